@@ -1,0 +1,59 @@
+JOB ?= jobs/mnist.yml
+INVENTORY ?= inventory/local.yml
+ROLE ?=
+ARGS ?=
+PYTHON ?= $(shell for p in python3.11 python3.12 python3.13 python3; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --editable
+
+# Quote a value for the shell. zsh leaves the ~ of JOB=~/job.yml alone; tfherd expands it.
+quoted = '$(subst ','\'',$(value $(1)))'
+
+.DEFAULT_GOAL := help
+.PHONY: help setup deploy plan status stop role build test lint lock
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | while IFS=: read -r name text; do printf '  %-8s %s\n' "$$name" "$$text"; done
+
+setup: .venv/installed ## Install tfherd into .venv/
+
+deploy: setup ## Check, ship, start, watch and collect JOB on INVENTORY
+plan: setup ## Show the tasks as they would start
+status: setup ## Show where the run stands
+stop: setup ## End the run
+deploy plan status stop:
+	@$(BIN)/tfherd $@ $(call quoted,JOB) -i $(call quoted,INVENTORY) $(value ARGS)
+
+role: setup ## Run ROLE alone
+	@$(BIN)/tfherd role $(call quoted,ROLE) $(call quoted,JOB) -i $(call quoted,INVENTORY) $(value ARGS)
+
+build: setup ## Fill the cache, so that deploying needs no internet
+	@$(BIN)/tfherd build $(call quoted,JOB) $(value ARGS)
+
+test: lint ## Lint, then run every test; ARGS go to pytest
+	$(BIN)/pytest $(value ARGS)
+
+lint: .venv/installed-for-tests ## Run ruff, mypy and ansible-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PATH="$(CURDIR)/$(BIN):$$PATH" ansible-lint --offline playbooks roles
+
+lock: setup ## Resolve the lock files again from what they want
+	$(BIN)/python -m tfherd.runtime.relock runtimes/*.lock tests/lab/*.lock
+
+$(BIN)/uv:
+	@test -n "$(PYTHON)" || { echo "tfherd needs Python 3.11 or later. Install it, or name it: make PYTHON=/path/to/python3.11" >&2; exit 1; }
+	@echo "Setup     Installing tfherd into .venv/" >&2
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet --quiet --disable-pip-version-check 'uv>=0.13,<0.14'
+
+.venv/installed: pyproject.toml | $(BIN)/uv
+	@$(INSTALL) .
+	@touch $@
+
+.venv/installed-for-tests: .venv/installed
+	@$(INSTALL) '.[test]'
+	@touch $@

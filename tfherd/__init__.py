@@ -1,0 +1,1 @@
+"""The laptop's side of tfherd. Nothing in this package imports TensorFlow."""

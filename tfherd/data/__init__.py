@@ -1,0 +1,1 @@
+"""Data folders for the built-in trainer, made without TensorFlow."""

@@ -1,0 +1,83 @@
+"""What the work has to tell the user.
+
+Ansible runs our steps in forked workers that have no terminal, so they emit events, and
+whoever owns the terminal listens.
+"""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+PIPE_VARIABLE = "TFHERD_EVENTS_FD"
+_SECONDS_BETWEEN_BAR_UPDATES = 0.1
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: Literal["line", "warning", "error", "output", "bar", "bar_end", "submitted"]
+    label: str = ""
+    text: str = ""
+    done: float = 0
+    total: float | None = None
+
+
+Listener = Callable[[Event], None]
+_listeners: list[Listener] = []
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def emit(event: Event) -> None:
+    for listener in _listeners:
+        listener(event)
+
+
+def say(phase: str, text: str) -> None:
+    emit(Event("line", phase, text))
+
+
+def warn(text: str) -> None:
+    emit(Event("warning", text=text))
+
+
+def output(text: str) -> None:
+    """The command's result, for standard output as it is."""
+    emit(Event("output", text=text))
+
+
+@contextmanager
+def bar(label: str) -> Iterator[Callable[[float, float | None, str], None]]:
+    """Show a progress bar. Yields a function of (done, total, text) that is cheap to call often."""
+    last_update = 0.0
+
+    def update(done: float, total: float | None, text: str) -> None:
+        nonlocal last_update
+        if time.monotonic() - last_update >= _SECONDS_BETWEEN_BAR_UPDATES:
+            last_update = time.monotonic()
+            emit(Event("bar", label, text, done, total))
+
+    emit(Event("bar", label))
+    try:
+        yield update
+    finally:
+        emit(Event("bar_end", label))
+
+
+def write_to_pipe(event: Event) -> None:
+    """Hand an event to the `tfherd` command that started this Ansible process."""
+    os.write(int(os.environ[PIPE_VARIABLE]), json.dumps(asdict(event)).encode() + b"\n")
+
+
+def parse(line: str) -> Event:
+    return Event(**json.loads(line))

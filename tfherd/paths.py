@@ -1,0 +1,20 @@
+"""Where things are on the laptop."""
+
+import os
+from pathlib import Path
+
+_PARENT = Path(__file__).resolve().parent.parent
+
+# A checkout is the collection; a wheel installs it beside this package.
+COLLECTION = _PARENT if (_PARENT / "galaxy.yml").exists() else _PARENT / "ansible_collections/tfherd/cluster"
+
+
+def cache_dir() -> Path:
+    if chosen := os.environ.get("TFHERD_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tfherd"
+
+
+def shown(path: Path) -> str:
+    """The short form of a path, for messages."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,0 +1,1 @@
+"""Locked environments: built on the laptop, unpacked on hosts."""

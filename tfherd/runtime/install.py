@@ -1,0 +1,118 @@
+"""Install a lock's packages for x86-64 Linux into a folder, on any laptop, running none of them."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import rattler
+from rattler.exceptions import InstallerError
+from uv import find_uv_bin
+
+from tfherd import events
+from tfherd.errors import UserError, last_lines
+from tfherd.runtime.lock import CONDA_CHANNEL, CONDA_PLATFORM, PYPI_PLATFORM, Lock
+
+_CURE = "Check this machine's internet connection and free disk space, then try again."
+
+
+def install(lock: Lock, prefix: Path, label: str) -> None:
+    with events.bar(label) as update:
+        if lock.conda:
+            _install_conda(lock, prefix, _CondaProgress(update))
+        if lock.pypi:
+            events.emit(events.Event("bar", label, f"downloading {len(lock.pypi)} Python packages"))
+            _install_pypi(lock, prefix)
+    for pattern in lock.wants.leave_out:
+        for path in list(prefix.glob(pattern)):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
+
+
+def site_packages(lock: Lock, prefix: Path) -> Path:
+    return prefix / f"lib/python{lock.wants.python}/site-packages"
+
+
+def run_uv(arguments: list[str], python: str, requirements: str) -> str:
+    target = ["--python", sys.executable, "--python-version", python, "--python-platform", PYPI_PLATFORM]
+    done = subprocess.run(
+        [find_uv_bin(), "pip", *arguments, *target],
+        input=requirements,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if done.returncode:
+        raise UserError(f"Could not get the Python packages:\n{last_lines(done.stderr, 12)}\n{_CURE}")
+    return done.stdout
+
+
+class _CondaProgress:
+    """The part of rattler's InstallerReporter that we show."""
+
+    def __init__(self, update: Callable[[float, float | None, str], None]) -> None:
+        self._update = update
+        self._done = 0
+        self._total = 0
+
+    def on_transaction_start(self, total_operations: int) -> None:
+        self._total = total_operations
+
+    def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
+        self._update(self._done, self._total, f"downloading packages, {self._done} of {self._total}")
+
+    def on_transaction_operation_complete(self, operation: int) -> None:
+        self._done += 1
+
+
+def _record(file: str, sha256: str) -> rattler.RepoDataRecord:
+    subdir, file_name = file.split("/")
+    name, version, build = re.sub(r"\.(conda|tar\.bz2)$", "", file_name).rsplit("-", 2)
+    channel = os.environ.get("TFHERD_CONDA_MIRROR") or rattler.Channel(CONDA_CHANNEL).base_url
+    package = rattler.PackageRecord(
+        name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256)
+    )
+    return rattler.RepoDataRecord(package, file_name, f"{channel.rstrip('/')}/{file}", channel)
+
+
+def _install_conda(lock: Lock, prefix: Path, progress: _CondaProgress) -> None:
+    try:
+        asyncio.run(
+            rattler.install(
+                [_record(file, sha256) for file, sha256 in lock.conda.items()],
+                prefix,
+                platform=rattler.Subdir(CONDA_PLATFORM),
+                execute_link_scripts=False,
+                show_progress=False,
+                reporter=progress,  # type: ignore[arg-type]
+            )
+        )
+    except InstallerError as error:
+        raise UserError(f"Could not get the {CONDA_CHANNEL} packages: {error}\n{_CURE}") from None
+
+
+def _install_pypi(lock: Lock, prefix: Path) -> None:
+    requirements = "\n".join(
+        " ".join([pin, *(f"--hash=sha256:{digest}" for digest in hashes)])
+        for pin, hashes in lock.pypi.items()
+    )
+    target = site_packages(lock, prefix)
+    flags = ["--require-hashes", "--no-deps", "--target", str(target)]
+    run_uv(["install", "--requirements", "-", *flags], lock.wants.python, requirements)
+    _move_scripts(target / "bin", prefix / "bin")
+
+
+def _move_scripts(source: Path, destination: Path) -> None:
+    """uv points console scripts at the laptop's Python; on a host they take the one on PATH."""
+    destination.mkdir(exist_ok=True)
+    for script in source.glob("*"):
+        body = re.sub(rb"\A#!.*\n('''exec'.*\n' '''\n)?", b"#!/usr/bin/env python\n", script.read_bytes())
+        (destination / script.name).write_bytes(body)
+        (destination / script.name).chmod(0o755)
+    shutil.rmtree(source, ignore_errors=True)

@@ -1,0 +1,148 @@
+"""Layers: the archives that hosts unpack once and all their jobs share."""
+
+import hashlib
+import shutil
+import tarfile
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import zstandard
+
+from tfherd import events, wording
+from tfherd.cache import cached
+from tfherd.errors import UserError
+from tfherd.paths import COLLECTION, cache_dir
+from tfherd.runtime.install import install
+from tfherd.runtime.lock import Lock
+
+# Raise this when the same lock would give different files, so that caches and hosts get the new ones.
+_RECIPE = 1
+_HOST_PACKAGES = ("launcher", "trainer")
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    version: str
+    lock: Lock | None  # None for our own launcher and trainer
+    compressed: bool = True
+
+    @property
+    def id(self) -> str:
+        return f"{self.name}-{self.version}"
+
+
+@dataclass(frozen=True)
+class Archive:
+    path: Path
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Layers:
+    """What one job's hosts may need."""
+
+    tools: Layer
+    tfherd: Layer
+    runtime: Layer
+    cuda: Layer
+
+    @classmethod
+    def of(cls, runtime: str) -> "Layers":
+        return cls(tools(), _own_code(), _shipped(runtime), _shipped(f"{runtime}-cuda"))
+
+
+def locked(name: str, lock: Lock, compressed: bool = True) -> Layer:
+    version = hashlib.sha256(f"{_RECIPE} {lock.digest()}".encode()).hexdigest()[:16]
+    return Layer(name, version, lock, compressed)
+
+
+def tools() -> Layer:
+    """Python, supervisord, rsync and zstd. Not compressed: a bare host has only tar."""
+    return locked("tools", Lock.shipped("tools"), compressed=False)
+
+
+def _shipped(name: str) -> Layer:
+    return locked(name, Lock.shipped(name))
+
+
+def _own_files() -> list[Path]:
+    files = (file for package in _HOST_PACKAGES for file in (COLLECTION / package).rglob("*"))
+    return sorted(file.relative_to(COLLECTION) for file in files if file.suffix in (".py", ".json"))
+
+
+def _own_code() -> Layer:
+    digest = hashlib.sha256()
+    for file in _own_files():
+        digest.update(f"{file}\0".encode() + (COLLECTION / file).read_bytes() + b"\0")
+    return Layer("tfherd", digest.hexdigest()[:16], None)
+
+
+def archive(layer: Layer) -> Archive:
+    """The layer's archive in the cache, built if it is not there."""
+    folder = cached(f"layers/{layer.id}", lambda folder: _build(layer, folder))
+    return Archive(folder / "archive", (folder / "sha256").read_text())
+
+
+def damaged(layer: Layer) -> UserError:
+    return UserError(
+        f"The {layer.name} layer did not arrive as it was built, so it was not installed. Deploy again. "
+        f"If it happens again, the cached copy is damaged: delete {cache_dir() / 'layers' / layer.id}."
+    )
+
+
+def unpacked(layer: Layer) -> Path:
+    """The layer's files, to run on this machine."""
+
+    def unpack(folder: Path) -> None:
+        with archive(layer).path.open("rb") as file:
+            stream = zstandard.ZstdDecompressor().stream_reader(file) if layer.compressed else file
+            with tarfile.open(fileobj=stream, mode="r|") as tar:
+                tar.extractall(folder, filter="tar")
+
+    return cached(f"unpacked/{layer.id}", unpack)
+
+
+def _build(layer: Layer, folder: Path) -> None:
+    began = time.monotonic()
+    tree, packed = folder / "tree", folder / "archive"
+    if layer.lock:
+        events.say("Runtime", f"Building {layer.name} (once; it stays in {cache_dir()})")
+        install(layer.lock, tree, f"Building {layer.name}")
+    else:
+        for file in _own_files():
+            (tree / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(COLLECTION / file, tree / file)
+    with events.bar(f"Packing {layer.name}") as update:
+        _pack(tree, packed, layer.compressed, update)
+    shutil.rmtree(tree)
+    with packed.open("rb") as stream:
+        (folder / "sha256").write_text(hashlib.file_digest(stream, "sha256").hexdigest())
+    if layer.lock:
+        took = wording.duration(time.monotonic() - began)
+        events.say("Runtime", f"Built {layer.name}: {wording.size(packed.stat().st_size)} in {took}")
+
+
+def _pack(
+    tree: Path, packed: Path, compressed: bool, update: Callable[[float, float | None, str], None]
+) -> None:
+    total = sum(path.lstat().st_size for path in tree.rglob("*"))
+    done = 0
+
+    def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        nonlocal done
+        update(done, total, wording.size(done))
+        done += member.size
+        return member.replace(uid=0, gid=0, uname="", gname="", mtime=1_600_000_000, deep=False)
+
+    with packed.open("wb") as file:
+        compressor = zstandard.ZstdCompressor(level=3, threads=-1)
+        with (
+            compressor.stream_writer(file) if compressed else nullcontext(file) as stream,
+            tarfile.open(fileobj=stream, mode="w|", format=tarfile.GNU_FORMAT, bufsize=1 << 16) as tar,
+        ):
+            for path in sorted(tree.iterdir()):
+                tar.add(path, path.name, filter=anonymous)

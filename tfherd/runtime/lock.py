@@ -1,0 +1,46 @@
+"""Lock files: every package of one environment, each with its SHA-256."""
+
+import hashlib
+from pathlib import Path
+from typing import Literal
+
+import yaml
+from pydantic import BaseModel, ConfigDict
+
+from tfherd.paths import COLLECTION
+
+CONDA_CHANNEL = "conda-forge"
+CONDA_PLATFORM: Literal["linux-64"] = "linux-64"
+PYPI_PLATFORM = "x86_64-manylinux2014"
+
+
+class Wants(BaseModel):
+    """The part of a lock that people write. `make lock` resolves it into the rest."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    python: str = "3.11"
+    conda: list[str] = []
+    pypi: list[str] = []
+    pypi_dependencies: bool = True
+    leave_out: list[str] = []
+
+
+class Lock(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Literal[1] = 1
+    wants: Wants
+    conda: dict[str, str] = {}  # "subdir/file name": hash
+    pypi: dict[str, list[str]] = {}  # "name==version": hashes of its files
+
+    @classmethod
+    def read(cls, path: Path) -> "Lock":
+        return cls.model_validate(yaml.safe_load(path.read_bytes()))
+
+    @classmethod
+    def shipped(cls, name: str) -> "Lock":
+        return cls.read(COLLECTION / "runtimes" / f"{name}.lock")
+
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()
