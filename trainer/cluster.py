@@ -1,0 +1,126 @@
+"""This process's place in the cluster, and how tasks meet and part."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import os
+from contextlib import suppress
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from trainer.errors import CannotTrain
+
+log = logging.getLogger(__name__)
+
+
+def ps_device(index: int) -> str:
+    return f"/job:ps/task:{index}"
+
+
+def shared_queue(name: str, capacity: int, ps: int = 0) -> Any:
+    """A queue of integers on a ps. Tasks that use the same name get the same queue."""
+    with tf.device(ps_device(ps)):
+        return tf.FIFOQueue(capacity, tf.int64, shapes=[[]], shared_name=name, name=name)
+
+
+def _addresses(flag: str) -> list[str]:
+    return [address.strip() for address in flag.split(",") if address.strip()]
+
+
+class Member:
+    def __init__(self, flags: argparse.Namespace) -> None:
+        jobs = {"ps": _addresses(flags.ps_hosts), "worker": _addresses(flags.worker_hosts)}
+        self.index: int = flags.task_index
+        self.is_ps: bool = flags.job_name == "ps"
+        self.is_chief = not self.is_ps and self.index == 0
+        self.ps_count = len(jobs["ps"])
+        self.worker_count = max(1, len(jobs["worker"]))
+        self.alone = self.ps_count == 0
+        self._check(jobs)
+
+        self.device = "" if self.alone else f"/job:{flags.job_name}/task:{self.index}"
+        self.cpu = f"{self.device}/device:CPU:0"
+        self._config = tf.ConfigProto(
+            allow_soft_placement=True, log_device_placement=flags.log_device_placement
+        )
+        self._config.gpu_options.allow_growth = True
+        self._target = ""
+        if not self.alone:
+            # Without filters, a task would wait for ever on one that has left.
+            self._config.device_filters.extend([self.device] if self.is_ps else [self.device, "/job:ps"])
+            self._server = tf.train.Server(jobs, flags.job_name, self.index, config=self._config)
+            self._target = self._server.target
+
+    def _check(self, jobs: dict[str, list[str]]) -> None:
+        if self.alone and self.worker_count > 1:
+            raise CannotTrain("Several workers need a ps. Give --ps_hosts too.")
+        if self.ps_count and not jobs["worker"]:
+            raise CannotTrain("--ps_hosts is given, but --worker_hosts is empty.")
+        job, count = ("ps", self.ps_count) if self.is_ps else ("worker", self.worker_count)
+        if self.index >= count:
+            raise CannotTrain(f"--task_index is {self.index}, but --{job}_hosts lists {count}.")
+
+    def placement(self) -> Any:
+        """A scope that computes here and puts each variable on the ps that holds the fewest bytes."""
+        if self.alone:
+            return tf.device("")
+        loads = [0] * self.ps_count
+
+        def lightest_ps(variable_op: Any) -> int:
+            ps = loads.index(min(loads))
+            loads[ps] += tf.TensorShape(variable_op.get_attr("shape")).num_elements() or 0
+            return ps
+
+        setter = tf.train.replica_device_setter(
+            self.ps_count,
+            worker_device=self.device,
+            ps_ops=["VariableV2", "VarHandleOp"],
+            ps_strategy=lightest_ps,
+        )
+        return tf.device(setter)
+
+    def session(self) -> Any:
+        session = tf.Session(self._target, config=self._config)
+        own_gpus = [d for d in session.list_devices() if d.device_type == "GPU" and "/job:ps" not in d.name]
+        given = os.environ.get("TFHERD_GPUS")
+        if given and not own_gpus:
+            raise CannotTrain(
+                f"This worker was given GPU {given}, but TensorFlow sees no GPU. Check the NVIDIA driver, "
+                "or set tfherd_gpus=none for this host to train on its CPU."
+            )
+        return session
+
+    def serve(self) -> None:
+        """Be a ps until the chief says that training is over."""
+        log.info("ps %d is serving", self.index)
+        self.session().run(shared_queue("dismiss", 1, self.index).dequeue())
+        log.info("ps %d is done", self.index)
+
+
+class Roll:
+    """The chief counts the other workers in before the first step and out after the last."""
+
+    def __init__(self, member: Member) -> None:
+        others = member.worker_count - 1
+        self._join = self._leave = tf.no_op()
+        if others:
+            joined, left = shared_queue("joined", others), shared_queue("left", others)
+            if member.is_chief:
+                self._join, self._leave = joined.dequeue_many(others), left.dequeue_many(others)
+            else:
+                self._join, self._leave = joined.enqueue(member.index), left.enqueue(member.index)
+        self._dismissals = [shared_queue("dismiss", 1, ps).enqueue(0) for ps in range(member.ps_count)]
+
+    def join(self, session: Any) -> None:
+        session.run(self._join)
+
+    def leave(self, session: Any) -> None:
+        session.run(self._leave)
+
+    def dismiss_ps(self, session: Any) -> None:
+        for dismissal in self._dismissals:
+            # A ps may be gone before its answer is sent.
+            with suppress(tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.UnknownError):
+                session.run(dismissal)

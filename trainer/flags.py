@@ -1,0 +1,46 @@
+"""The command line. flags.json lists the flags, so that the laptop can check a job against them."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+from pathlib import Path
+from typing import Any, Callable, Sequence
+
+
+def switch(text: str) -> bool:
+    if text.lower() in ("true", "yes", "on", "1"):
+        return True
+    if text.lower() in ("false", "no", "off", "0"):
+        return False
+    raise ValueError(text)
+
+
+_CONVERTERS: dict[str, Callable[[str], Any]] = {
+    "text": str,
+    "switch": switch,
+    "integer": int,
+    "number": float,
+}
+
+
+def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
+    known = json.loads(Path(__file__).with_name("flags.json").read_text())
+    parser = argparse.ArgumentParser("python -m trainer", usage="%(prog)s [--FLAG=VALUE ...]")
+    for name, flag in known.items():
+        parser.add_argument(
+            f"--{name}",
+            type=_CONVERTERS[flag["type"]],
+            default=flag["default"],
+            choices=flag.get("choices"),
+            help=f"{flag['help']} (default: %(default)r)",
+            **({"nargs": "?", "const": True} if flag["type"] == "switch" else {}),
+        )
+    flags = parser.parse_args(argv)
+    for name, flag in known.items():
+        if "minimum" in flag and not getattr(flags, name) >= flag["minimum"]:
+            parser.error(f"--{name} must be at least {flag['minimum']}")
+        if "minimum" in flag and getattr(flags, name) > flag.get("maximum", math.inf):
+            parser.error(f"--{name} must be at most {flag['maximum']}")
+    return flags

@@ -1,0 +1,34 @@
+"""A TFRecord file, read in any order."""
+
+from __future__ import annotations
+
+import os
+import struct
+from array import array
+from pathlib import Path
+
+from trainer.errors import CannotTrain
+
+_HEADER = 12  # the length and its checksum
+_FOOTER = 4  # the data's checksum
+
+
+class RecordFile:
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("rb", buffering=0)
+        self._offsets = array("Q", [0])
+        size = path.stat().st_size
+        while self._offsets[-1] + _HEADER <= size:
+            (length,) = struct.unpack("<Q", os.pread(self._file.fileno(), 8, self._offsets[-1]))
+            self._offsets.append(self._offsets[-1] + _HEADER + min(length, size) + _FOOTER)
+        if size == 0 or self._offsets[-1] != size:
+            raise CannotTrain(
+                f"{path} is empty, cut short or not an uncompressed TFRecord file. Make it again."
+            )
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def __getitem__(self, index: int) -> bytes:
+        start = self._offsets[index] + _HEADER
+        return os.pread(self._file.fileno(), self._offsets[index + 1] - _FOOTER - start, start)

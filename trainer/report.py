@@ -1,0 +1,87 @@
+"""What the chief tells the world: its log, TensorBoard's event files and the keeper's progress file."""
+
+from __future__ import annotations
+
+import logging
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from trainer.files import write_json
+from trainer.model import Metrics
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_PROGRESS = 0.5
+
+
+class Report:
+    def __init__(self, folder: Path, first_step: int, max_steps: int, examples_per_step: int) -> None:
+        self._training = tf.summary.FileWriter(str(folder), tf.get_default_graph())
+        self._validation = tf.summary.FileWriter(str(folder / "validation"))
+        for writer in (self._training, self._validation):
+            # TensorBoard then drops the points of an earlier attempt that went past the checkpoint.
+            writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), first_step + 1)
+        self._progress_file = os.environ.get("TFHERD_PROGRESS")
+        self._progress_written = 0.0
+        self._max_steps = max_steps
+        self._examples_per_step = examples_per_step
+        self._step = self._logged_step = first_step
+        self._logged_at = time.monotonic()
+        self._speed = 0.0
+        self._metrics: Metrics = {}
+        self._validated_step: int | None = None
+        self.alive()
+
+    def stepped(self, step: int) -> None:
+        self._step = step
+        self.alive()
+
+    def trained(self, step: int, scores: Metrics) -> None:
+        now = time.monotonic()
+        self._speed = (step - self._logged_step) * self._examples_per_step / (now - self._logged_at)
+        self._logged_step, self._logged_at = step, now
+        self._metrics.update({name: float(value) for name, value in scores.items()})
+        _write(self._training, step, {**scores, "examples_per_second": self._speed})
+        log.info("step %d: %s, %.0f examples/s", step, _listed(scores), self._speed)
+
+    def validated(self, step: int, scores: Metrics) -> None:
+        self._validated_step = step
+        self._metrics.update({f"val_{name}": value for name, value in scores.items()})
+        _write(self._validation, step, scores)
+        log.info("step %d: validation %s", step, _listed(scores))
+
+    def alive(self) -> None:
+        if time.monotonic() - self._progress_written >= _SECONDS_BETWEEN_PROGRESS:
+            self._write_progress()
+
+    def close(self) -> None:
+        self._training.close()
+        self._validation.close()
+        self._write_progress()
+
+    def _write_progress(self) -> None:
+        self._progress_written = time.monotonic()
+        if self._progress_file:
+            progress: dict[str, Any] = {
+                "global_step": self._step,
+                "max_steps": self._max_steps,
+                "examples_per_step": self._examples_per_step,
+                "examples_per_second": round(self._speed, 2),
+                "validated_step": self._validated_step,
+                "metrics": self._metrics,
+            }
+            write_json(Path(self._progress_file), progress)
+
+
+def _listed(scores: Metrics) -> str:
+    return ", ".join(f"{name} {value:.4f}" for name, value in scores.items())
+
+
+def _write(writer: Any, step: int, scores: Metrics) -> None:
+    values = [tf.Summary.Value(tag=name, simple_value=value) for name, value in scores.items()]
+    writer.add_summary(tf.Summary(value=values), step)
+    writer.flush()

@@ -1,0 +1,139 @@
+"""The ways in which workers update the weights, behind one interface."""
+
+from __future__ import annotations
+
+import argparse
+from abc import ABC, abstractmethod
+from typing import Any, Callable
+
+import tensorflow.compat.v1 as tf
+
+from trainer.cluster import Member, ps_device, shared_queue
+from trainer.model import Metrics
+from trainer.positions import Positions
+
+_GO, _STOP = 1, 0
+
+_OPTIMIZERS: dict[str, Callable[[float], Any]] = {
+    "adam": tf.train.AdamOptimizer,
+    "momentum": lambda lr: tf.train.MomentumOptimizer(lr, momentum=0.9),
+    "rmsprop": tf.train.RMSPropOptimizer,
+    "sgd": tf.train.GradientDescentOptimizer,
+}
+
+
+class Updates(ABC):
+    """The chief calls `step` until it has had enough, then `halt`. The other workers call `follow`."""
+
+    in_step: bool
+    batches_per_step: int
+
+    def __init__(self, member: Member) -> None:
+        # The chief's word to each other worker: go, or stop.
+        queues = {worker: shared_queue(f"word_{worker}", 2) for worker in range(1, member.worker_count)}
+        if member.is_chief:
+            self._go = tf.group([queue.enqueue(_GO) for queue in queues.values()])
+            self._stop = tf.group([queue.enqueue(_STOP) for queue in queues.values()])
+        else:
+            self._word = queues[member.index].dequeue()
+            self._has_word = queues[member.index].size() > 0
+
+    @abstractmethod
+    def step(self, session: Any) -> tuple[int, Metrics]:
+        """Train once; return the global step after it, and the scores."""
+
+    @abstractmethod
+    def follow(self, session: Any, begin: Callable[[], None]) -> int:
+        """Train as long as the chief says, calling `begin` first. Return the number of batches done."""
+
+    def halt(self, session: Any) -> None:
+        session.run(self._stop)
+
+
+class Barrier(Updates):
+    """Each step applies the mean of exactly one gradient from every worker.
+
+    SyncReplicasOptimizer does not: it lets fast workers run ahead.
+    """
+
+    in_step = True
+
+    def __init__(self, member: Member, optimizer: Any, scores: dict[str, Any], positions: Positions) -> None:
+        super().__init__(member)
+        self.batches_per_step = self._workers = member.worker_count
+        self._offers: list[Any] = []
+        gradients = [
+            (self._mean(gradient, variable.device, f"mean/{variable.op.name}"), variable)
+            for gradient, variable in optimizer.compute_gradients(scores["loss"])
+            if gradient is not None
+        ]
+        means = {name: self._mean(score, ps_device(0), f"mean_{name}") for name, score in scores.items()}
+        with tf.control_dependencies([optimizer.apply_gradients(gradients)]):
+            self._step = (_count_step(), means, positions.advance(list(range(self._workers))).op)
+
+    def _mean(self, value: Any, device: str, name: str) -> Any:
+        value = tf.convert_to_tensor(value)
+        with tf.device(device):
+            accumulator = tf.ConditionalAccumulator(value.dtype, value.shape, shared_name=name)
+            # No offer can be stale behind the barrier, so none may be dropped as stale.
+            self._offers.append(accumulator.apply_grad(value, local_step=tf.int64.max))
+            return accumulator.take_grad(self._workers)
+
+    def step(self, session: Any) -> tuple[int, Metrics]:
+        (global_step, scores, _), _, _ = session.run((self._step, self._offers, self._go))
+        return int(global_step), scores
+
+    def follow(self, session: Any, begin: Callable[[], None]) -> int:
+        batches = 0
+        while session.run(self._word) == _GO:
+            if not batches:
+                begin()
+            session.run(self._offers)
+            batches += 1
+        return batches
+
+
+class Independent(Updates):
+    """Each worker applies its own gradients as they come. One worker alone is a case of this."""
+
+    in_step = False
+    batches_per_step = 1
+
+    def __init__(
+        self, member: Member, optimizer: Any, scores: dict[str, Any], positions: Positions, max_steps: int
+    ) -> None:
+        super().__init__(member)
+        self._max_steps = max_steps
+        self._others_started = False
+        with tf.control_dependencies([optimizer.minimize(scores["loss"])]):
+            self._step = (_count_step(), scores, positions.advance([member.index]).op)
+
+    def step(self, session: Any) -> tuple[int, Metrics]:
+        global_step, scores, _ = session.run(self._step)
+        # The others start after the chief's first step, so that curves begin with that step.
+        if not self._others_started and global_step < self._max_steps:
+            session.run(self._go)
+            self._others_started = True
+        return int(global_step), scores
+
+    def follow(self, session: Any, begin: Callable[[], None]) -> int:
+        if session.run(self._word) == _STOP:
+            return 0
+        begin()
+        batches = 0
+        while True:
+            (global_step, _, _), told_to_stop = session.run((self._step, self._has_word))
+            batches += 1
+            if told_to_stop or global_step >= self._max_steps:
+                return batches
+
+
+def _count_step() -> Any:
+    return tf.assign_add(tf.train.get_global_step(), 1, use_locking=True)
+
+
+def build(member: Member, flags: argparse.Namespace, scores: dict[str, Any], positions: Positions) -> Updates:
+    optimizer = _OPTIMIZERS[flags.optimizer](flags.lr)
+    if flags.issync and member.worker_count > 1:
+        return Barrier(member, optimizer, scores, positions)
+    return Independent(member, optimizer, scores, positions, flags.max_steps)
