@@ -1,0 +1,34 @@
+"""python -m launcher COMMAND RUN_FOLDER HOST"""
+
+import argparse
+import json
+import logging
+import sys
+from pathlib import Path
+
+from launcher import start
+from launcher.keeper import Keeper
+from launcher.run_folder import RunFolder
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m launcher")
+    parser.add_argument("command", choices=["bring-up", "start-keeper", "keep"])
+    parser.add_argument("run_folder", type=Path)
+    parser.add_argument("host")
+    arguments = parser.parse_args()
+    run = RunFolder(arguments.run_folder.absolute(), arguments.host)
+    try:
+        if arguments.command == "bring-up":
+            start.bring_up(run, json.load(sys.stdin))  # on standard input, since it holds the secret
+        elif arguments.command == "start-keeper":
+            start.start_keeper(run)
+        else:
+            logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+            Keeper(run).keep()
+    except (start.CannotStart, OSError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+"""The keeper: one per run, on the chief's host. It looks, asks `machine` what to do, and does it."""
+
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from launcher import machine, record
+from launcher.machine import Exit, Rules, Seen, Signal, Start, State
+from launcher.remote import NoAnswer, Supervisor
+from launcher.run_folder import Document, RunFolder, read_json, write_json
+
+log = logging.getLogger("keeper")
+
+_SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_BETWEEN_STARTS = 0.15  # long enough for a task to be under way before the next is spawned
+_SECONDS_BETWEEN_SCANS = 2.0
+_SECONDS_TO_SHUT_DOWN = 10.0
+
+# Unix time that a corrected clock cannot move.
+_EPOCH = time.time() - time.monotonic()
+
+
+def _now() -> float:
+    return _EPOCH + time.monotonic()
+
+
+class Keeper:
+    def __init__(self, run: RunFolder) -> None:
+        self._run = run
+        self._plan, self._launch = run.plan(), run.launch()
+        self._rules = Rules(
+            {task["name"]: task["host"] for task in self._plan["tasks"]},
+            began_at=_now(),
+            **self._plan["rules"],
+        )
+        self._hosts = {
+            host: Supervisor(endpoint, self._launch["secret"])
+            for host, endpoint in self._plan["supervisors"].items()
+        }
+        self._pool = ThreadPoolExecutor(min(32, len(self._hosts)))
+        self._heard_at = dict.fromkeys(self._hosts, _now())
+        self._tasks: dict[str, Exit | None] = {}
+        self._started_at: dict[str, float] = {}
+        self._recorded: Document = {}
+        self._scanned_at = self._progress_at = 0.0
+        self._newest_write = 0.0
+
+    def keep(self) -> None:
+        state = State("starting", _now())
+        self._record(state, Seen(_now(), {}))
+        write_json(self._run.root / "inputs.json", self._plan["inputs"])
+        while True:
+            seen = self._look(state.restarts)
+            before = state
+            state, commands = machine.advance(self._rules, state, seen)
+            if state.phase != before.phase:
+                log.info("%s%s", state.phase, f": {state.fault.cause}" if state.fault else "")
+            if state.phase == "ended":
+                break
+            if state.restarts != before.restarts:
+                self._tasks.clear()
+                self._started_at.clear()
+                continue
+            for command in commands:
+                self._carry_out(command, state.restarts)
+            with suppress(OSError):  # a full disk must not end the supervision
+                self._record(state, seen)
+            time.sleep(_SECONDS_BETWEEN_LOOKS if state.phase == "running" else _SECONDS_BETWEEN_STARTS)
+        # Others first, so that a final run.json means that nothing is left there. Our own follows our exit.
+        list(self._pool.map(self._shut_down, [host for host in self._hosts if host != self._run.host]))
+        self._record(state, seen)
+
+    def _look(self, attempt: int) -> Seen:
+        def ask(host: str) -> None:
+            with suppress(NoAnswer):
+                report = self._hosts[host].call("report", attempt)
+                self._heard_at[host] = now = _now()
+                for task, end in report.items():
+                    if self._tasks.get(task) is None:
+                        self._tasks[task] = Exit(end["code"], now - end["age"]) if end else None
+
+        list(self._pool.map(ask, self._hosts))
+        if self._rules.stall_timeout:
+            self._scan_for_progress()
+        return Seen(
+            _now(),
+            dict(self._tasks),
+            dict(self._heard_at),
+            self._progress_at,
+            self._run.stop_request.exists(),
+        )
+
+    def _scan_for_progress(self) -> None:
+        """Any write by the chief counts, so a long validation or a growing checkpoint is no stall."""
+        if _now() - self._scanned_at < _SECONDS_BETWEEN_SCANS:
+            return
+        self._scanned_at = _now()
+        newest = max(map(_written_at, [self._run.progress, *(self._run.root / "model").rglob("*")]))
+        if newest != self._newest_write:
+            self._newest_write, self._progress_at = newest, _now()
+
+    def _carry_out(self, command: Start | Signal, attempt: int) -> None:
+        host = self._rules.hosts_of_tasks[command.task]
+        try:
+            if isinstance(command, Start):
+                self._started_at[command.task] = round(_now(), 3)
+                self._hosts[host].call("start", command.task, attempt)
+                log.info("started %s on %s", command.task, host)
+            else:
+                self._hosts[host].call("signal", command.task, int(command.number))
+                log.info("sent signal %d to %s on %s", command.number, command.task, host)
+        except NoAnswer as error:
+            log.info("%s did not answer (%s)", host, error)
+
+    def _shut_down(self, host: str) -> None:
+        deadline = _now() + _SECONDS_TO_SHUT_DOWN
+        with suppress(NoAnswer):
+            while _now() < deadline:
+                self._hosts[host].call("shutdown")
+                time.sleep(0.1)
+
+    def _record(self, state: State, seen: Seen) -> None:
+        progress = read_json(self._run.progress)
+        document = record.compose(
+            self._plan, self._launch, self._rules.began_at, state, seen, self._started_at, progress
+        )
+        if document != self._recorded:
+            write_json(self._run.record, document)
+            self._recorded = document
+
+
+def _written_at(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return 0.0

@@ -1,0 +1,218 @@
+"""Every decision of the keeper, as a pure state machine.
+
+starting -> running -> finishing (the chief is done) -> halting -> ended
+                    -> saving (stop, or timeout)     ->    |
+                    -> (a fault)                     ->    '-> waiting -> starting
+"""
+
+import signal
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+CHIEF = "worker-0"
+EXIT_DO_NOT_RETRY = 2  # from the built-in trainer: bad flags, bad data, NaN
+
+HOST_SILENCE = 30.0
+FINISH_GRACE = 30.0  # for the other workers, once the chief is done
+PS_GRACE = 3.0  # for a script's ps, which may never end, once all workers are done
+SAVE_GRACE = 120.0
+TERM_GRACE = 10.0
+LONGEST_BACK_OFF = 60.0
+
+Phase = Literal["starting", "running", "finishing", "saving", "halting", "waiting", "ended"]
+Outcome = Literal["succeeded", "failed", "stopped"]
+
+
+@dataclass(frozen=True)
+class Rules:
+    hosts_of_tasks: Mapping[str, str]  # in start order
+    built_in: bool
+    restarts: int
+    began_at: float
+    timeout: float | None = None
+    stall_timeout: float | None = None
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int  # minus the signal's number if one killed the task
+    at: float
+
+
+@dataclass(frozen=True)
+class Seen:
+    now: float
+    tasks: Mapping[str, Exit | None]  # those spawned in this attempt; None while one runs
+    heard_at: Mapping[str, float] = field(default_factory=dict)  # by host
+    progress_at: float = 0.0
+    stop_requested: bool = False
+
+
+@dataclass(frozen=True)
+class Fault:
+    cause: str
+    at: float
+    task: str | None = None
+    host: str | None = None
+    exit_code: int | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    phase: Phase
+    since: float
+    restarts: int = 0
+    outcome: Outcome | None = None  # None while the run may still go on
+    fault: Fault | None = None
+
+
+@dataclass(frozen=True)
+class Start:
+    task: str
+
+
+@dataclass(frozen=True)
+class Signal:
+    task: str
+    number: int
+
+
+Decision = tuple[State, list[Start | Signal]]
+
+
+def advance(rules: Rules, state: State, seen: Seen) -> Decision:
+    match state.phase:
+        case "starting" | "running":
+            return _supervise(rules, state, seen)
+        case "finishing":
+            return _finish(rules, state, seen)
+        case "saving":
+            return _await_save(rules, state, seen)
+        case "halting":
+            return _await_halt(rules, state, seen)
+        case "waiting":
+            return _back_off(rules, state, seen)
+        case "ended":
+            return state, []
+
+
+def _supervise(rules: Rules, state: State, seen: Seen) -> Decision:
+    chief = seen.tasks.get(CHIEF)
+    crash = _first_crash(rules, seen)
+    unstarted = [task for task in rules.hosts_of_tasks if task not in seen.tasks]
+    if chief and chief.code == 0 and not (crash and crash.at <= chief.at):
+        if unstarted:  # a quick chief does not keep the others from running
+            return _fail_on_lost_host(rules, state, seen) or (state, [Start(unstarted[0])])
+        return replace(state, phase="finishing", since=seen.now, outcome="succeeded", fault=None), []
+    if crash:
+        hopeless = rules.built_in and crash.exit_code == EXIT_DO_NOT_RETRY
+        return _halt_after(crash, rules, state, seen, retry=not hopeless)
+    if ending := _ending(rules, state, seen):
+        if rules.built_in and CHIEF in seen.tasks:
+            return replace(ending, phase="saving", since=seen.now), [Signal(CHIEF, signal.SIGTERM)]
+        return _halt(ending, seen)
+    if lost := _fail_on_lost_host(rules, state, seen):
+        return lost
+    if unstarted:
+        return state, [Start(unstarted[0])]
+    if rules.stall_timeout and seen.now - max(state.since, seen.progress_at) > rules.stall_timeout:
+        stall = Fault(f"There was no progress for {rules.stall_timeout:g} s (stall_timeout)", seen.now)
+        return _halt_after(stall, rules, state, seen, retry=True)
+    return replace(state, phase="running"), []
+
+
+def _finish(rules: Rules, state: State, seen: Seen) -> Decision:
+    running = _running(seen)
+    last_exit = max(ended.at for ended in seen.tasks.values() if ended)
+    only_ps_linger = all(task.startswith("ps-") for task in running) and seen.now - last_exit > PS_GRACE
+    out_of_time = seen.now - state.since > FINISH_GRACE or seen.stop_requested
+    if not running or out_of_time or (only_ps_linger and not rules.built_in):
+        return _halt(state, seen)
+    return state, []
+
+
+def _await_save(rules: Rules, state: State, seen: Seen) -> Decision:
+    chief = seen.tasks.get(CHIEF)
+    if chief and chief.code == 0:  # it reached its last step before it heard
+        return replace(state, phase="finishing", since=seen.now, outcome="succeeded", fault=None), []
+    if chief or _first_crash(rules, seen) or seen.now - state.since > SAVE_GRACE:
+        return _halt(state, seen)
+    return state, []
+
+
+def _await_halt(rules: Rules, state: State, seen: Seen) -> Decision:
+    lost = _lost_hosts(seen)
+    if running := [task for task in _running(seen) if rules.hosts_of_tasks[task] not in lost]:
+        overdue = seen.now - state.since > TERM_GRACE
+        return state, [Signal(task, signal.SIGKILL) for task in running if overdue]
+    if lost and state.outcome in (None, "failed"):
+        # Tasks crash when a peer's host goes, and sooner than its silence is noticed.
+        state = replace(state, outcome="failed", fault=_earlier(state.fault, _silence(lost[0], seen)))
+    return replace(state, phase="ended" if state.outcome else "waiting", since=seen.now), []
+
+
+def _back_off(rules: Rules, state: State, seen: Seen) -> Decision:
+    if ending := _ending(rules, state, seen):
+        return replace(ending, phase="ended", since=seen.now), []
+    if seen.now - state.since >= min(2.0 ** min(state.restarts, 10), LONGEST_BACK_OFF):
+        return replace(state, phase="starting", since=seen.now, restarts=state.restarts + 1), []
+    return state, []
+
+
+def _ending(rules: Rules, state: State, seen: Seen) -> State | None:
+    if seen.stop_requested:
+        return replace(state, outcome="stopped", fault=None)
+    if rules.timeout and seen.now - rules.began_at > rules.timeout:
+        fault = Fault(f"The run reached its timeout of {rules.timeout:g} s", seen.now)
+        return replace(state, outcome="failed", fault=fault)
+    return None
+
+
+def _fail_on_lost_host(rules: Rules, state: State, seen: Seen) -> Decision | None:
+    lost = _lost_hosts(seen)
+    return _halt_after(_silence(lost[0], seen), rules, state, seen, retry=False) if lost else None
+
+
+def _halt_after(fault: Fault, rules: Rules, state: State, seen: Seen, retry: bool) -> Decision:
+    goes_on = retry and state.restarts < rules.restarts
+    return _halt(replace(state, fault=fault, outcome=None if goes_on else "failed"), seen)
+
+
+def _halt(state: State, seen: Seen) -> Decision:
+    return replace(state, phase="halting", since=seen.now), [
+        Signal(t, signal.SIGTERM) for t in _running(seen)
+    ]
+
+
+def _running(seen: Seen) -> list[str]:
+    return [task for task, ended in seen.tasks.items() if ended is None]
+
+
+def _lost_hosts(seen: Seen) -> list[str]:
+    return [host for host, heard_at in seen.heard_at.items() if seen.now - heard_at > HOST_SILENCE]
+
+
+def _silence(host: str, seen: Seen) -> Fault:
+    cause = (
+        f"{host} did not answer the chief's host for {HOST_SILENCE:g} s (is it down, or behind a firewall?)"
+    )
+    return Fault(cause, seen.heard_at[host], host=host)
+
+
+def _earlier(fault: Fault | None, other: Fault) -> Fault:
+    return fault if fault and fault.at < other.at else other
+
+
+def _first_crash(rules: Rules, seen: Seen) -> Fault | None:
+    crashes = [(ended.at, task, ended.code) for task, ended in seen.tasks.items() if ended and ended.code]
+    if not crashes:
+        return None
+    at, task, code = min(crashes)
+    how = (
+        f"exited with code {code}"
+        if code > 0
+        else f"was killed by signal {-code} ({signal.strsignal(-code)})"
+    )
+    host = rules.hosts_of_tasks[task]
+    return Fault(f"{task} on {host} {how}", at, task, host, code)

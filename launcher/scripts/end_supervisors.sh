@@ -1,0 +1,12 @@
+# End this run's supervisords on this machine, and with them its tasks: those of the $launches named.
+for live in "$run"/hosts/*/live; do
+    alive "$live" || continue
+    case " $launches " in *" $launch "*) ;; *) continue ;; esac
+    kill "$pid" 2>/dev/null || true
+    waited=0
+    while alive "$live"; do
+        waited=$((waited + 1))
+        [ "$waited" -lt 30 ] || kill -KILL "$pid" 2>/dev/null || true
+        sleep 1
+    done
+done

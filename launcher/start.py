@@ -1,0 +1,111 @@
+"""Freeze the staged plan and bring up this host's supervisord; on the chief's host, the keeper too."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+from launcher.remote import NoAnswer, Supervisor
+from launcher.run_folder import Document, RunFolder, read_json, write_json, write_whole
+
+_SECONDS_TO_COME_UP = 60
+_RESULTS = ("model", "logs", "run.json", "progress.json", "inputs.json")
+
+
+class CannotStart(Exception):
+    pass
+
+
+def bring_up(run: RunFolder, launch: Document) -> None:
+    # supervisord inherits this lock and holds it for as long as it lives.
+    with (run.own / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise CannotStart(
+                "Another deploy has just started this run. Deploy again to attach to it."
+            ) from None
+        freeze(run, launch)
+        _spawn_supervisord(run, launch["secret"], lock.fileno())
+    _wait_for(run.live.exists, f"supervisord did not come up. See {run.own / 'supervisord.log'}.")
+
+
+def freeze(run: RunFolder, launch: Document) -> None:
+    shutil.rmtree(run.frozen, ignore_errors=True)
+    shutil.copytree(run.staged, run.frozen)
+    write_json(run.frozen / "launch.json", launch)
+    run.live.unlink(missing_ok=True)
+    plan = run.plan()
+    with (run.root / "lock").open("w") as lock:  # other hosts may share this home
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        _move_other_results_aside(run, launch["id"])
+        _drop_unused_versions(run, plan["inputs"])
+        run.stop_request.unlink(missing_ok=True)
+        for folder in ("model", "logs", "work"):
+            (run.root / folder).mkdir(exist_ok=True)
+
+
+def start_keeper(run: RunFolder) -> None:
+    """Returns once run.json speaks of this launch."""
+    launch = run.launch()
+    try:
+        Supervisor(run.plan()["supervisors"][run.host], launch["secret"]).call("start", "keeper", 0)
+    except NoAnswer as error:
+        raise CannotStart(f"supervisord did not answer ({error}). Deploy again.") from None
+    _wait_for(
+        lambda: read_json(run.record).get("launch") == launch["launch"],
+        f"The keeper did not come up. See {run.root / 'logs/keeper.log'}.",
+    )
+
+
+def _move_other_results_aside(run: RunFolder, run_id: str) -> None:
+    id_file = run.root / "id"
+    earlier_id = id_file.read_text() if id_file.exists() else run_id
+    if earlier_id != run_id:
+        aside = run.root / "earlier" / earlier_id
+        while any((aside / name).exists() and (run.root / name).exists() for name in _RESULTS):
+            aside = aside.with_name(aside.name + "+")
+        aside.mkdir(parents=True, exist_ok=True)
+        for name in _RESULTS:
+            if (run.root / name).exists():
+                (run.root / name).rename(aside / name)
+    write_whole(id_file, run_id)
+
+
+def _drop_unused_versions(run: RunFolder, inputs: Document) -> None:
+    for kind in ("code", "data"):
+        for version in (run.root / kind).glob("*"):
+            if version.name != inputs[kind]:
+                shutil.rmtree(version, ignore_errors=True)
+
+
+def _spawn_supervisord(run: RunFolder, secret: str, lock: int) -> None:
+    environment = {
+        "TFHERD_HOST": run.host,
+        "TFHERD_PASSWORD": "{SHA}" + hashlib.sha1(secret.encode()).hexdigest(),
+    }
+    done = subprocess.run(
+        [sys.executable, "-sPm", "supervisor.supervisord", "-c", run.frozen / "supervisord.conf"],
+        cwd=run.root,
+        env=os.environ | environment,
+        pass_fds=[lock],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if done.returncode:
+        port = run.plan()["supervisors"][run.host]["port"]
+        raise CannotStart(f"supervisord could not start on port {port}. Deploy again.\n{done.stderr.strip()}")
+
+
+def _wait_for(condition: Callable[[], bool], otherwise: str) -> None:
+    deadline = time.monotonic() + _SECONDS_TO_COME_UP
+    while not condition():
+        if time.monotonic() > deadline:
+            raise CannotStart(otherwise)
+        time.sleep(0.02)

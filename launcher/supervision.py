@@ -1,0 +1,113 @@
+"""Our extension of supervisord: the calls that the keeper makes, and what a host does without them."""
+
+import ctypes
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from supervisor import events
+from supervisor.states import SupervisorStates
+
+from launcher.machine import HOST_SILENCE
+from launcher.run_folder import RunFolder, write_whole
+
+KEEPER = "keeper"
+_KEEPER_SILENCE = 2 * HOST_SILENCE
+_PR_SET_PDEATHSIG = 1
+
+
+class Supervision:
+    """Public methods are served as `tfherd.NAME` over supervisord's XML-RPC."""
+
+    def __init__(self, supervisord: Any, run: RunFolder) -> None:
+        self._supervisord = supervisord
+        self._run = run
+        self._heard_at = time.monotonic()
+        self._attempts: dict[str, int] = {}
+        self._exits: dict[str, tuple[int, float]] = {}
+        events.subscribe(events.SupervisorRunningEvent, self._on_running)
+        events.subscribe(events.Tick5Event, self._on_tick)
+
+    def start(self, name: str, attempt: int) -> bool:
+        """Spawn a program, once per attempt however often the call is repeated."""
+        process = self._process(name)
+        if self._attempts.get(name) != attempt and not process.pid:
+            self._attempts[name] = attempt
+            self._exits.pop(name, None)
+            if process.spawn() is None:
+                process.give_up()
+                self._exits[name] = (127, time.monotonic())
+        return True
+
+    def signal(self, name: str, number: int) -> bool:
+        if pid := self._process(name).pid:
+            _signal_group(pid, number)
+        return True
+
+    def report(self, attempt: int) -> dict[str, dict[str, float]]:
+        """The tasks spawned in this attempt. Ends are told as ages, since hosts' clocks differ."""
+        self._supervisord.reap()
+        self._heard_at = now = time.monotonic()
+        spawned = [name for name, number in self._attempts.items() if number == attempt and name != KEEPER]
+        report: dict[str, dict[str, float]] = {name: {} for name in spawned}
+        for name, (code, at) in self._exits.items():
+            if name in report:
+                report[name] = {"code": code, "age": now - at}
+        return report
+
+    def shutdown(self) -> bool:
+        self._supervisord.options.mood = SupervisorStates.SHUTDOWN
+        return True
+
+    def _process(self, name: str) -> Any:
+        return self._supervisord.process_groups[name].processes[name]
+
+    def _on_running(self, event: Any) -> None:
+        for name in self._supervisord.process_groups:
+            self._watch_exit(name)
+        # Even if supervisord is killed outright, no task is left holding a GPU.
+        libc = ctypes.CDLL(None)
+        os.register_at_fork(after_in_child=lambda: libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL))
+        write_whole(self._run.live, _live_line(self._run))
+
+    def _watch_exit(self, name: str) -> None:
+        # supervisord's own exit status is -1 for every signal, and its times are whole seconds.
+        process = self._process(name)
+        finish = process.finish
+
+        def note_and_finish(pid: int, status: int) -> None:
+            self._exits[name] = (os.waitstatus_to_exitcode(status), time.monotonic())
+            _signal_group(pid, signal.SIGKILL)  # children that the task left behind
+            finish(pid, status)
+            if name == KEEPER:
+                self.shutdown()
+
+        process.finish = note_and_finish
+
+    def _on_tick(self, event: Any) -> None:
+        if time.monotonic() - self._heard_at > _KEEPER_SILENCE:
+            self._supervisord.options.logger.warn("the keeper has gone silent; stopping all tasks")
+            self.shutdown()
+
+
+def _signal_group(leader: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, number)
+
+
+def _live_line(run: RunFolder) -> str:
+    """For scripts/common.sh: this very process, even after a reboot or the reuse of its id; and what it holds."""
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    start_time = Path("/proc/self/stat").read_text().rpartition(") ")[2].split()[19]
+    plan = run.plan()
+    tasks = [task for task in plan["tasks"] if task["host"] == run.host]
+    ports = [plan["supervisors"][run.host]["port"], *(task["port"] for task in tasks)]
+    claims = [f"port={port}" for port in ports] + [f"gpu={gpu}" for task in tasks for gpu in task["gpus"]]
+    return " ".join([boot, str(os.getpid()), start_time, run.launch()["launch"], *claims]) + "\n"
+
+
+def make(supervisord: Any) -> Supervision:
+    return Supervision(supervisord, RunFolder(Path.cwd(), os.environ["TFHERD_HOST"]))
