@@ -5,6 +5,7 @@ starting -> running -> finishing (the chief is done) -> halting -> ended
                     -> (a fault)                     ->    '-> waiting -> starting
 """
 
+import math
 import signal
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -100,7 +101,7 @@ def advance(rules: Rules, state: State, seen: Seen) -> Decision:
 def _supervise(rules: Rules, state: State, seen: Seen) -> Decision:
     chief = seen.tasks.get(CHIEF)
     crash = _first_crash(rules, seen)
-    unstarted = [task for task in rules.hosts_of_tasks if task not in seen.tasks]
+    unstarted = _unstarted(rules, seen)
     if chief and chief.code == 0 and not (crash and crash.at <= chief.at):
         if unstarted:  # a quick chief does not keep the others from running
             return _fail_on_lost_host(rules, state, seen) or (state, [Start(unstarted[0])])
@@ -136,7 +137,7 @@ def _await_save(rules: Rules, state: State, seen: Seen) -> Decision:
     chief = seen.tasks.get(CHIEF)
     if chief and chief.code == 0:  # it reached its last step before it heard
         return replace(state, phase="finishing", since=seen.now, outcome="succeeded", fault=None), []
-    if chief or _first_crash(rules, seen) or seen.now - state.since > SAVE_GRACE:
+    if chief or _first_crash(rules, seen) or _lost_hosts(seen) or seen.now - state.since > SAVE_GRACE:
         return _halt(state, seen)
     return state, []
 
@@ -146,6 +147,14 @@ def _await_halt(rules: Rules, state: State, seen: Seen) -> Decision:
     if running := [task for task in _running(seen) if rules.hosts_of_tasks[task] not in lost]:
         overdue = seen.now - state.since > TERM_GRACE
         return state, [Signal(task, signal.SIGKILL) for task in running if overdue]
+    for task in _unstarted(rules, seen)[:1]:
+        # Its host may have spawned it and not yet said so.
+        host = rules.hosts_of_tasks[task]
+        if host not in lost and seen.heard_at.get(host, math.inf) < state.since:
+            return state, []
+    if state.fault and state.fault.task and (crash := _first_crash(rules, seen)):
+        # The crash that caused the others may have been the last to be reported.
+        state = replace(state, fault=_earlier(crash, state.fault))
     if lost and state.outcome in (None, "failed"):
         # Tasks crash when a peer's host goes, and sooner than its silence is noticed.
         state = replace(state, outcome="failed", fault=_earlier(state.fault, _silence(lost[0], seen)))
@@ -180,9 +189,12 @@ def _halt_after(fault: Fault, rules: Rules, state: State, seen: Seen, retry: boo
 
 
 def _halt(state: State, seen: Seen) -> Decision:
-    return replace(state, phase="halting", since=seen.now), [
-        Signal(t, signal.SIGTERM) for t in _running(seen)
-    ]
+    halting = replace(state, phase="halting", since=seen.now)
+    return halting, [Signal(task, signal.SIGTERM) for task in _running(seen)]
+
+
+def _unstarted(rules: Rules, seen: Seen) -> list[str]:
+    return [task for task in rules.hosts_of_tasks if task not in seen.tasks]
 
 
 def _running(seen: Seen) -> list[str]:
@@ -190,7 +202,9 @@ def _running(seen: Seen) -> list[str]:
 
 
 def _lost_hosts(seen: Seen) -> list[str]:
-    return [host for host, heard_at in seen.heard_at.items() if seen.now - heard_at > HOST_SILENCE]
+    """The longest silent first."""
+    lost = [host for host, heard_at in seen.heard_at.items() if seen.now - heard_at > HOST_SILENCE]
+    return sorted(lost, key=lambda host: seen.heard_at[host])
 
 
 def _silence(host: str, seen: Seen) -> Fault:
