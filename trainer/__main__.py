@@ -3,18 +3,24 @@ from __future__ import annotations
 import argparse
 import logging
 import os
+import signal
 import sys
 import traceback
 import warnings
 
 from trainer import flags as command_line
-from trainer.errors import EXIT_DO_NOT_RETRY, CannotTrain
+from trainer.errors import TrainerError
+
+
+def _runs_on_cpu_anyway() -> bool:
+    """Then TensorFlow's "cuInit failed" is no error."""
+    no_gpu = os.environ.get("CUDA_VISIBLE_DEVICES") == "" or not os.path.exists("/dev/nvidiactl")
+    return no_gpu and not os.environ.get("TFHERD_GPUS")
 
 
 def run(flags: argparse.Namespace) -> int:
     # TensorFlow is imported late, so that --help is quick and its deprecation notices can be muted first.
-    no_gpu_wanted = os.environ.get("CUDA_VISIBLE_DEVICES") == ""  # then "cuInit failed" is no error
-    level = "0" if flags.log_device_placement else "3" if no_gpu_wanted else "2"
+    level = "0" if flags.log_device_placement else "3" if _runs_on_cpu_anyway() else "2"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", level)
     warnings.simplefilter("ignore", FutureWarning)
     warnings.filterwarnings("ignore", "tf.data static optimizations")
@@ -31,6 +37,8 @@ def run(flags: argparse.Namespace) -> int:
 
 def main() -> None:
     flags = command_line.parse()
+    # Python's own handler never runs while a task waits inside TensorFlow, as a ps always does.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     log = logging.getLogger("trainer")
     handler = logging.StreamHandler(sys.stdout)
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
@@ -39,9 +47,9 @@ def main() -> None:
     log.propagate = False
     try:
         code = run(flags)
-    except CannotTrain as error:
+    except TrainerError as error:
         print(f"error: {error}", file=sys.stderr)
-        code = EXIT_DO_NOT_RETRY
+        code = error.exit_code
     except Exception:
         traceback.print_exc()
         code = 1

@@ -39,6 +39,7 @@ class Classifier(Model):
         self._flags = flags
         self._net = tf.make_template(flags.net, nets.find(flags.net))
         self._data = ImageFolder(Path(flags.dataset_dir))
+        self._weights: list[Any] = []
 
     def describe(self) -> dict[str, Any]:
         height, _, channels = self._data.shape
@@ -57,6 +58,8 @@ class Classifier(Model):
             iterator = tf.data.make_initializable_iterator(dataset)
             position, images, labels = iterator.get_next()
         logits = self._net(images, len(self._data.classes), True, seeded_dropout(flags.seed, position, feed))
+        # Listed now, before the optimizer adds its own variables under the net's name.
+        self._weights = [variable.value() for variable in self._net.global_variables]
         return iterator.initializer, _scores(logits, labels)
 
     def build_validation(self, cpu: str) -> Callable[[Any, Callable[[], None]], Metrics] | None:
@@ -71,10 +74,12 @@ class Classifier(Model):
 
         def validate(session: Any, alive: Callable[[], None]) -> Metrics:
             session.run(iterator.initializer)
+            # One copy serves every batch: it crosses the network once, and async workers cannot change it.
+            weights = dict(zip(self._weights, session.run(self._weights)))
             examples, sums = 0, dict.fromkeys(scores, 0.0)
             while True:
                 try:
-                    count, means = session.run(batch)
+                    count, means = session.run(batch, weights)
                 except tf.errors.OutOfRangeError:
                     return {name: total / examples for name, total in sums.items()}
                 examples += int(count)

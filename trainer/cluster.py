@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from trainer.errors import CannotTrain
+from trainer.errors import CannotTrain, TrainerError
 
 log = logging.getLogger(__name__)
 
@@ -50,10 +50,19 @@ class Member:
         if not self.alone:
             # Without filters, a task would wait for ever on one that has left.
             self._config.device_filters.extend([self.device] if self.is_ps else [self.device, "/job:ps"])
-            self._server = tf.train.Server(jobs, flags.job_name, self.index, config=self._config)
+            try:
+                self._server = tf.train.Server(jobs, flags.job_name, self.index, config=self._config)
+            except tf.errors.UnknownError:
+                address = jobs[flags.job_name][self.index]
+                raise TrainerError(f"Cannot listen at {address}. Is the port in use?") from None
             self._target = self._server.target
 
     def _check(self, jobs: dict[str, list[str]]) -> None:
+        for job, addresses in jobs.items():
+            for address in addresses:
+                host, _, port = address.rpartition(":")
+                if not (host and port.isdecimal() and 0 < int(port) < 65536):
+                    raise CannotTrain(f"--{job}_hosts lists {address!r}. Write each task as ADDRESS:PORT.")
         if self.alone and self.worker_count > 1:
             raise CannotTrain("Several workers need a ps. Give --ps_hosts too.")
         if self.ps_count and not jobs["worker"]:

@@ -4,5 +4,20 @@
 EXIT_DO_NOT_RETRY = 2
 
 
-class CannotTrain(Exception):
+class TrainerError(Exception):
+    """Another attempt may succeed."""
+
+    exit_code = 1
+
+
+class CannotTrain(TrainerError):
     """The same flags and data would fail the same way again."""
+
+    exit_code = EXIT_DO_NOT_RETRY
+
+
+def gist(error: Exception) -> str:
+    """The cause in one of TensorFlow's errors, without the graph's stack that follows it."""
+    lines = str(getattr(error, "message", error)).splitlines()
+    preambles = ("From /job:", "root error(s) found")
+    return next((line.strip(" .") for line in lines if not any(p in line for p in preambles)), repr(error))

@@ -17,30 +17,37 @@ def switch(text: str) -> bool:
     raise ValueError(text)
 
 
+def number(text: str) -> float:
+    if not math.isfinite(float(text)):
+        raise ValueError(text)
+    return float(text)
+
+
 _CONVERTERS: dict[str, Callable[[str], Any]] = {
     "text": str,
     "switch": switch,
     "integer": int,
-    "number": float,
+    "number": number,
 }
 
 
 def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
     known = json.loads(Path(__file__).with_name("flags.json").read_text())
-    parser = argparse.ArgumentParser("python -m trainer", usage="%(prog)s [--FLAG=VALUE ...]")
+    parser = argparse.ArgumentParser("python -m trainer", "%(prog)s [--FLAG=VALUE ...]", allow_abbrev=False)
     for name, flag in known.items():
+        bare: dict[str, Any] = {"nargs": "?", "const": True} if flag["type"] == "switch" else {}
         parser.add_argument(
             f"--{name}",
             type=_CONVERTERS[flag["type"]],
             default=flag["default"],
             choices=flag.get("choices"),
             help=f"{flag['help']} (default: %(default)r)",
-            **({"nargs": "?", "const": True} if flag["type"] == "switch" else {}),
+            **bare,
         )
     flags = parser.parse_args(argv)
     for name, flag in known.items():
-        if "minimum" in flag and not getattr(flags, name) >= flag["minimum"]:
+        if "minimum" in flag and getattr(flags, name) < flag["minimum"]:
             parser.error(f"--{name} must be at least {flag['minimum']}")
-        if "minimum" in flag and getattr(flags, name) > flag.get("maximum", math.inf):
+        if "maximum" in flag and getattr(flags, name) > flag["maximum"]:
             parser.error(f"--{name} must be at most {flag['maximum']}")
     return flags

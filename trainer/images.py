@@ -21,7 +21,8 @@ class ImageFolder:
         for name in ("dataset.json", "train.tfrecords"):
             if not (folder / name).is_file():
                 raise CannotTrain(
-                    f"{folder / name} is missing. Point the job's data (--dataset_dir, by hand) at a data folder."
+                    f"{folder / name} is missing. "
+                    "Point the job's data (--dataset_dir, by hand) at a data folder."
                 )
         try:
             about = json.loads((folder / "dataset.json").read_text(encoding="utf-8-sig"))
@@ -36,6 +37,9 @@ class ImageFolder:
             raise CannotTrain(f"{folder / 'dataset.json'} has format {about['format']}. Upgrade tfherd.")
         self._train = RecordFile(folder / "train.tfrecords")
         self._validation = folder / "val.tfrecords"
+        self._has_validation = self._validation.is_file() and self._validation.stat().st_size > 0
+        if self._has_validation:
+            RecordFile(self._validation)  # if it is cut short, say so now and not at the first validation
 
     def training(self, seed: int, start: Any, batch_size: int, worker: int, workers: int) -> Any:
         """Endless (position, images, labels), from the position that the tensor `start` holds."""
@@ -54,7 +58,7 @@ class ImageFolder:
 
     def validation(self, batch_size: int) -> Any:
         """(images, labels), every example once; None if the folder has none."""
-        if not self._validation.is_file() or self._validation.stat().st_size == 0:
+        if not self._has_validation:
             return None
         return tf.data.TFRecordDataset(str(self._validation)).batch(batch_size).map(self._decode).prefetch(1)
 

@@ -14,7 +14,7 @@ import tensorflow.compat.v1 as tf
 from trainer import updates
 from trainer.checkpoints import Checkpoints
 from trainer.cluster import Member, Roll
-from trainer.errors import CannotTrain
+from trainer.errors import CannotTrain, TrainerError, gist
 from trainer.model import Feed, Metrics, Model
 from trainer.positions import Positions
 from trainer.report import Report
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class Graph:
-    """The part of the graph that every worker builds, in the same order, so that seeds and placement agree."""
+    """What every worker builds, in the same order, so that seeds and placement agree."""
 
     def __init__(self, member: Member, model: Model, flags: argparse.Namespace) -> None:
         tf.set_random_seed(flags.seed)
@@ -43,8 +43,17 @@ class Graph:
 def train(member: Member, model: Model, flags: argparse.Namespace) -> int:
     """Train to `max_steps`, and return the process's exit code."""
     graph = Graph(member, model, flags)
-    if member.is_chief:
-        return Chief(member, model, graph, flags).lead()
+    try:
+        return Chief(member, model, graph, flags).lead() if member.is_chief else _follow(member, graph)
+    except (tf.errors.InvalidArgumentError, tf.errors.DataLossError) as error:
+        raise CannotTrain(
+            f"{gist(error)}. Check that the records in {flags.dataset_dir} match its dataset.json."
+        ) from None
+    except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
+        raise TrainerError(f"Lost contact with a ps ({gist(error)}). See its log.") from None
+
+
+def _follow(member: Member, graph: Graph) -> int:
     session = member.session()
     graph.roll.join(session)
     log.info("worker %d has joined", member.index)
@@ -60,7 +69,10 @@ class Chief:
     def __init__(self, member: Member, model: Model, graph: Graph, flags: argparse.Namespace) -> None:
         self._graph, self._flags = graph, flags
         folder = Path(flags.model_dir).absolute()
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise CannotTrain(f"Cannot make the folder {folder} (--model_dir): {error.strerror}.") from None
         self._checkpoints = Checkpoints(
             folder, member.cpu, {**model.describe(), "optimizer": flags.optimizer}
         )
@@ -69,6 +81,8 @@ class Chief:
         self._checkpoints.restore_or_initialise(self._session)
         graph.positions.resume(self._session, graph.updates.in_step)
         self._session.run(graph.start_input)
+        if member.worker_count > 1:
+            log.info("waiting for the other workers")
         graph.roll.join(self._session)
         log.info("all workers have joined")
 
@@ -87,10 +101,7 @@ class Chief:
         while step < flags.max_steps:
             previous = step
             step, scores = graph.updates.step(session)
-            if not math.isfinite(scores["loss"]):
-                raise CannotTrain(
-                    f"The loss is {scores['loss']} at step {step}. Lower lr, or check the data."
-                )
+            _check_finite("loss", scores["loss"], step)
             if step >= flags.max_steps or self._stop_signal:
                 break
             self._report.stepped(step)
@@ -118,11 +129,18 @@ class Chief:
 
     def _validate(self, step: int) -> None:
         if self._graph.validate:
-            self._report.validated(step, self._graph.validate(self._session, self._report.alive))
+            scores = self._graph.validate(self._session, self._report.alive)
+            _check_finite("validation loss", scores["loss"], step)
+            self._report.validated(step, scores)
 
     def _stop_soon(self, number: int, frame: Any) -> None:
         self._stop_signal = number
         signal.signal(number, signal.SIG_DFL)  # a second signal does not wait for the save
+
+
+def _check_finite(name: str, value: float, step: int) -> None:
+    if not math.isfinite(value):
+        raise CannotTrain(f"The {name} is {value} at step {step}. Lower lr, or check the data.")
 
 
 def passed(every: int, previous: int, step: int) -> bool:

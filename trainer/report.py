@@ -22,9 +22,10 @@ class Report:
     def __init__(self, folder: Path, first_step: int, max_steps: int, examples_per_step: int) -> None:
         self._training = tf.summary.FileWriter(str(folder), tf.get_default_graph())
         self._validation = tf.summary.FileWriter(str(folder / "validation"))
-        for writer in (self._training, self._validation):
+        if first_step < max_steps:
             # TensorBoard then drops the points of an earlier attempt that went past the checkpoint.
-            writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), first_step + 1)
+            for writer in (self._training, self._validation):
+                writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), first_step + 1)
         self._progress_file = os.environ.get("TFHERD_PROGRESS")
         self._progress_written = 0.0
         self._max_steps = max_steps
