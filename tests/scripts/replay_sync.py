@@ -1,0 +1,42 @@
+"""Do a sync cluster's arithmetic in one thread of control, where nothing can race.
+
+replay_sync.py WORKERS OUT.npz --FLAG=VALUE ... goes on with plain SGD from the checkpoint in
+--model_dir: each worker's gradient in turn, then their mean. It writes the weights to OUT.npz.
+"""
+
+import json
+import sys
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from trainer import flags as command_line
+from trainer.classifier import Classifier
+from trainer.model import Feed
+
+
+def main():
+    workers, out, flags = int(sys.argv[1]), sys.argv[2], command_line.parse(sys.argv[3:])
+    checkpoint = tf.train.latest_checkpoint(flags.model_dir)
+    first_step = int(tf.train.load_variable(checkpoint, "global_step"))
+    start = tf.constant(first_step * workers * flags.batch_size, tf.int64)
+
+    model = Classifier(flags)
+    inputs, scores = zip(*(model.build_training(Feed(start, n, workers, "/cpu:0")) for n in range(workers)))
+    weights = tf.trainable_variables()
+    gradients = [tf.gradients(score["loss"], weights) for score in scores]
+    means = [tf.placeholder(tf.float32, weight.shape) for weight in weights]
+    update = tf.train.GradientDescentOptimizer(flags.lr).apply_gradients(zip(means, weights))
+
+    with tf.Session() as session:
+        tf.train.Saver().restore(session, checkpoint)
+        session.run(inputs)
+        for _ in range(first_step, flags.max_steps):
+            offers = [session.run(gradient) for gradient in gradients]
+            session.run(update, {mean: sum(parts) / workers for mean, parts in zip(means, zip(*offers))})
+        np.savez(out, **session.run({weight.op.name: weight for weight in weights}))
+    print(json.dumps({"steps": flags.max_steps - first_step}))
+
+
+if __name__ == "__main__":
+    main()

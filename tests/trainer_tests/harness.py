@@ -1,0 +1,160 @@
+"""Real trainer processes on loopback, and what they leave behind."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from tfherd.runtime import layers
+
+ROOT = Path(__file__).parents[2]
+CHIEF = "worker-0"
+PATIENCE = 180  # seconds; only a hang takes that long
+
+
+@cache
+def interpreter() -> Path:
+    return layers.unpacked(layers.Layers.of("tf1.14").runtime) / "bin/python"
+
+
+def environment(**extra: str) -> dict[str, str]:
+    # Not inherited: proxies break gRPC, and without cached bytecode each start takes seconds longer.
+    return {"PATH": os.defpath, "LANG": "C.UTF-8", "CUDA_VISIBLE_DEVICES": "", **extra}
+
+
+def run_script(name: str, *arguments: object, **env: str) -> Any:
+    """The JSON that one of tests/scripts prints."""
+    command = [interpreter(), ROOT / "tests/scripts" / name, *map(str, arguments)]
+    done = subprocess.run(command, env=environment(**env), capture_output=True, text=True, timeout=PATIENCE)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def free_addresses(count: int) -> list[str]:
+    with ExitStack() as held:
+        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]
+
+
+@dataclass
+class Results:
+    """A model folder, as stock TensorFlow reads it."""
+
+    checkpoint: str
+    global_step: int
+    events: dict[str, dict[str, list[list[float]]]]
+    values: dict[str, np.ndarray]
+
+    @classmethod
+    def read(cls, model_dir: Path, scratch: Path) -> Self:
+        found = run_script("read_results.py", model_dir, "--values", scratch / "values.npz")
+        with np.load(scratch / "values.npz") as values:
+            return cls(found["checkpoint"], found["global_step"], found["events"], dict(values))
+
+    def steps(self, curve: str) -> list[int]:
+        return [int(step) for step, _ in self.events[curve].get("loss", [])]
+
+    @property
+    def weights(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in self.values.items() if name.endswith(("/kernel", "/bias"))}
+
+    @property
+    def positions(self) -> list[int]:
+        return [int(position) for position in self.values["input_positions"] if position >= 0]
+
+
+def distances(one: Results, other: Results) -> list[float]:
+    """The largest difference within each kernel and bias."""
+    assert one.weights.keys() == other.weights.keys()
+    return [float(np.abs(value - other.weights[name]).max()) for name, value in one.weights.items()]
+
+
+class Run:
+    """The tasks of one run. Each has its own folder, as on hosts that share no disk."""
+
+    def __init__(self, folder: Path, ps: int = 0, workers: int = 1, **flags: object) -> None:
+        self.folder = folder
+        self.tasks = [f"ps-{n}" for n in range(ps)] + [f"worker-{n}" for n in range(workers)]
+        self.model_dir = folder / CHIEF / "model"
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._flags = flags
+        if ps:
+            addresses = free_addresses(ps + workers)
+            self._flags |= {"ps_hosts": ",".join(addresses[:ps]), "worker_hosts": ",".join(addresses[ps:])}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for process in self._processes.values():
+            process.kill()
+            process.wait()
+
+    def inherit(self, earlier: "Run") -> None:
+        shutil.copytree(earlier.model_dir, self.model_dir)
+
+    def start(self, tasks: Iterable[str] | None = None, env: Mapping[str, str] = {}) -> None:
+        for task in tasks or self.tasks:
+            job, index = task.split("-")
+            home = self.folder / task
+            home.mkdir(parents=True, exist_ok=True)
+            flags = {"job_name": job, "task_index": index, "model_dir": home / "model", **self._flags}
+            with (self.folder / f"{task}.log").open("w") as log:
+                self._processes[task] = subprocess.Popen(
+                    [interpreter(), "-m", "trainer", *(f"--{name}={value}" for name, value in flags.items())],
+                    cwd=home,
+                    env=environment(PYTHONPATH=str(ROOT), TFHERD_PROGRESS=str(home / "progress.json"), **env),
+                    stdout=log,
+                    stderr=subprocess.STDOUT,
+                )
+
+    def signal(self, task: str, number: int) -> None:
+        self._processes[task].send_signal(number)
+
+    def wait_for_line(self, task: str, text: str) -> None:
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            alive = self._processes[task].poll() is None and time.monotonic() < deadline
+            if text in self.log(task):
+                return
+            assert alive, f"{task} never said {text!r}\n{self._logs()}"
+            time.sleep(0.02)
+
+    def exit_code(self, task: str = CHIEF) -> int:
+        try:
+            return self._processes[task].wait(PATIENCE)
+        except subprocess.TimeoutExpired:
+            raise AssertionError(f"{task} did not end\n{self._logs()}") from None
+
+    def exit_codes(self) -> dict[str, int]:
+        return {task: self.exit_code(task) for task in self.tasks}
+
+    def complete(self) -> Self:
+        with self:
+            self.start()
+            assert self.exit_code() == 0, self._logs()
+            assert set(self.exit_codes().values()) == {0}, self._logs()
+        return self
+
+    def log(self, task: str = CHIEF) -> str:
+        return (self.folder / f"{task}.log").read_text()
+
+    def progress(self) -> dict[str, Any]:
+        return json.loads((self.folder / CHIEF / "progress.json").read_text())
+
+    @cached_property
+    def results(self) -> Results:
+        return Results.read(self.model_dir, self.folder)
+
+    def _logs(self) -> str:
+        return "\n".join(f"--- {task}\n{self.log(task)[-2000:]}" for task in self._processes)
