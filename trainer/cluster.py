@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import logging
 import os
+import threading
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +15,9 @@ import tensorflow.compat.v1 as tf
 from trainer.errors import CannotTrain, TrainerError
 
 log = logging.getLogger(__name__)
+
+_SECONDS_TO_ANSWER = 0.3
+_SECONDS_TO_DISMISS = 10.0
 
 
 def ps_device(index: int) -> str:
@@ -106,6 +111,7 @@ class Member:
         log.info("ps %d is serving", self.index)
         self.session().run(shared_queue("dismiss", 1, self.index).dequeue())
         log.info("ps %d is done", self.index)
+        time.sleep(_SECONDS_TO_ANSWER)  # the chief's call is still open
 
 
 class Roll:
@@ -129,7 +135,15 @@ class Roll:
         session.run(self._leave)
 
     def dismiss_ps(self, session: Any) -> None:
-        for dismissal in self._dismissals:
-            # A ps may be gone before its answer is sent.
-            with suppress(tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.UnknownError):
+        """A ps may be gone before its answer is sent. TensorFlow then fails, or waits for it for ever."""
+
+        def dismiss(dismissal: Any) -> None:
+            with suppress(tf.errors.OpError):
                 session.run(dismissal)
+
+        calls = [threading.Thread(target=dismiss, args=[each], daemon=True) for each in self._dismissals]
+        for call in calls:
+            call.start()
+        deadline = time.monotonic() + _SECONDS_TO_DISMISS
+        for call in calls:
+            call.join(max(0, deadline - time.monotonic()))

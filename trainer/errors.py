@@ -20,4 +20,5 @@ def gist(error: Exception) -> str:
     """The cause in one of TensorFlow's errors, without the graph's stack that follows it."""
     lines = str(getattr(error, "message", error)).splitlines()
     preambles = ("From /job:", "root error(s) found")
-    return next((line.strip(" .") for line in lines if not any(p in line for p in preambles)), repr(error))
+    cause = next((line for line in lines if not any(p in line for p in preambles)), type(error).__name__)
+    return cause.partition("Label values:")[0].strip(" .")  # a whole batch's labels would follow

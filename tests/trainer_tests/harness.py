@@ -19,7 +19,9 @@ from tfherd.runtime import layers
 
 ROOT = Path(__file__).parents[2]
 CHIEF = "worker-0"
-PATIENCE = 180  # seconds; only a hang takes that long
+PATIENCE = 120  # seconds; only a hang takes that long
+# Another folder for each process, so a ps that is asked to write the chief's files cannot reach them.
+_OWN_MODEL_DIR = "/proc/self/cwd/model"
 
 
 @cache
@@ -108,7 +110,7 @@ class Run:
             job, index = task.split("-")
             home = self.folder / task
             home.mkdir(parents=True, exist_ok=True)
-            flags = {"job_name": job, "task_index": index, "model_dir": home / "model", **self._flags}
+            flags = {"job_name": job, "task_index": index, "model_dir": _OWN_MODEL_DIR, **self._flags}
             with (self.folder / f"{task}.log").open("w") as log:
                 self._processes[task] = subprocess.Popen(
                     [interpreter(), "-m", "trainer", *(f"--{name}={value}" for name, value in flags.items())],

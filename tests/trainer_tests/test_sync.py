@@ -14,8 +14,10 @@ TOLERANCE = 1e-5
 
 
 def assert_same_training(cluster: Run, alone: Run, untrained: Run) -> None:
-    assert max(distances(cluster.results, alone.results)) <= TOLERANCE
-    assert min(distances(cluster.results, untrained.results)) > 50 * TOLERANCE
+    apart, moved = distances(cluster.results, alone.results), distances(cluster.results, untrained.results)
+    print(f"{len(cluster.tasks)} tasks: {max(apart):.1e} apart, after moving up to {max(moved):.1e}")
+    assert max(apart) <= TOLERANCE
+    assert min(moved) > 50 * TOLERANCE
 
 
 @pytest.fixture(scope="module")

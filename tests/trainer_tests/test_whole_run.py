@@ -17,6 +17,11 @@ def test_every_task_exits_0(run):
     assert run.exit_codes() == dict.fromkeys(run.tasks, 0)
 
 
+def test_a_run_of_one_step_with_three_ps_ends(new_run):
+    run = new_run(ps=3, workers=2, issync=False, max_steps=1).complete()
+    assert run.progress()["global_step"] == 1
+
+
 def test_curves_start_at_step_1_though_a_worker_is_late(run):
     assert "loss" not in (run.folder / "before-the-last-worker.log").read_text()
     assert run.results.steps("training")[0] == 1
@@ -58,7 +63,7 @@ def test_only_the_chief_writes_files(run):
 
 
 def test_the_checkpoint_of_two_ps_is_whole_and_opens_from_another_folder(new_run, sync_run):
-    assert str(sync_run.folder) not in (sync_run.model_dir / "checkpoint").read_text()
+    assert "/" not in (sync_run.model_dir / "checkpoint").read_text()
     moved = new_run(after=sync_run).results
     assert {name: list(value.shape) for name, value in moved.weights.items()} == {
         "mnist_cnn/conv1/kernel": [5, 5, 1, 32],
