@@ -6,7 +6,7 @@ PYTHON ?= $(shell for p in python3.11 python3.12 python3.13 python3; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --editable
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable
 
 # Quote a value for the shell. zsh leaves the ~ of JOB=~/job.yml alone; tfherd expands it.
 quoted = '$(subst ','\'',$(value $(1)))'
@@ -39,7 +39,7 @@ lint: .venv/installed-for-tests ## Run ruff, mypy and ansible-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PATH="$(CURDIR)/$(BIN):$$PATH" ansible-lint --offline playbooks roles
+	PATH="$(CURDIR)/$(BIN):$$PATH" PYTHONWARNINGS=ignore ansible-lint -q playbooks roles
 
 lock: setup ## Resolve the lock files again from what they want
 	$(BIN)/python -m tfherd.runtime.relock runtimes/*.lock tests/lab/*.lock

@@ -9,11 +9,12 @@ import sys
 import time
 from collections.abc import Callable
 
+from launcher import work_folder
 from launcher.remote import NoAnswer, Supervisor
 from launcher.run_folder import Document, RunFolder, read_json, write_json, write_whole
 
 _SECONDS_TO_COME_UP = 60
-_RESULTS = ("model", "logs", "run.json", "progress.json", "inputs.json")
+_RESULTS = ("model", "logs", "work", "run.json", "progress.json", "inputs.json")
 
 
 class CannotStart(Exception):
@@ -45,8 +46,13 @@ def freeze(run: RunFolder, launch: Document) -> None:
         _move_other_results_aside(run, launch["id"])
         _drop_unused_versions(run, plan["inputs"])
         run.stop_request.unlink(missing_ok=True)
+        if progress := read_json(run.progress):
+            progress.pop("max_steps", None)  # it may have changed; the step and metrics still hold
+            write_json(run.progress, progress)
         for folder in ("model", "logs", "work"):
             (run.root / folder).mkdir(exist_ok=True)
+        code = plan["inputs"]["code"]
+        work_folder.fill(run.root / "work", run.root / "code" / code if code else None)
 
 
 def start_keeper(run: RunFolder) -> None:

@@ -99,7 +99,7 @@ def _signal_group(leader: int, number: int) -> None:
 
 
 def _live_line(run: RunFolder) -> str:
-    """For scripts/common.sh: this very process, even after a reboot or the reuse of its id; and what it holds."""
+    """For scripts/common.sh: this very process, even after a reboot or a reuse of its id, and its claims."""
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     start_time = Path("/proc/self/stat").read_text().rpartition(") ")[2].split()[19]
     plan = run.plan()

@@ -1,5 +1,6 @@
 """Entries of the laptop's cache: built once, and visible only when whole."""
 
+import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -26,3 +27,10 @@ def cached(name: str, build: Callable[[Path], None]) -> Path:
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return entry
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)

@@ -1,8 +1,10 @@
 """Where things are on the laptop."""
 
 import os
+from importlib.metadata import version
 from pathlib import Path
 
+VERSION = version("tfherd")
 _PARENT = Path(__file__).resolve().parent.parent
 
 # A checkout is the collection; a wheel installs it beside this package.

@@ -39,6 +39,6 @@ put_in_place() {
 }
 
 launcher() {
-    unset PYTHONHOME
+    unset PYTHONHOME PYTHONDONTWRITEBYTECODE
     PYTHONPATH=$tfherd "$tools/bin/python3" -sPm launcher "$1" "$run" "$host"
 }

@@ -1,8 +1,10 @@
-# Check $incoming/archive against $sha256, unpack it beside itself, and only then rename it to $layer.
+# Take an archive on standard input, check it against $sha256, unpack it, and only then rename it to $layer.
+mkdir -p "$incoming"
 cd "$incoming"
 trap 'rm -rf "$incoming"' EXIT
 rm -rf unpacked
 mkdir -p unpacked "${layer%/*}"
+cat >archive
 
 verify() {
     "$1/bin/python3" -I -c '

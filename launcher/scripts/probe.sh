@@ -1,9 +1,12 @@
 # Everything the plan needs to know about this host, in one call that writes nothing.
-case $home in
-    /*) ;;
-    "~" | "~/"*) home=$HOME${home#"~"} ;;
-    *) home=$HOME/$home ;;
-esac
+absolute() {
+    case $1 in
+        /*) printf '%s\n' "$1" ;;
+        "~" | "~/"*) printf '%s\n' "$HOME${1#"~"}" ;;
+        *) printf '%s\n' "$HOME/$1" ;;
+    esac
+}
+home=$(absolute "$home")
 run=$home/runs/$name
 
 section system
@@ -14,6 +17,10 @@ section home
 printf '%s\n' "$home"
 section ssh_connection
 echo "${SSH_CONNECTION:-}"
+
+section missing_paths
+[ -z "$python" ] || [ -x "$(absolute "$python")" ] || echo tfherd_python
+[ -z "$data_on_hosts" ] || [ -e "$(absolute "$data_on_hosts")" ] || echo data_on_hosts
 
 section listening
 cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | while read -r _ address _ state _; do

@@ -1,0 +1,12 @@
+from typing import Any
+
+from ansible_collections.tfherd.cluster.plugins.plugin_utils.connection import AnsibleConnection
+from ansible_collections.tfherd.cluster.plugins.plugin_utils.steps import StepAction, plain
+
+from tfherd.steps.context import HostStep
+
+
+class ActionModule(StepAction):
+    def make_step(self, common: dict[str, Any], task_vars: dict[str, Any]) -> HostStep:
+        host = plain(self._task.delegate_to or task_vars["inventory_hostname"])
+        return HostStep(**common, host=host, connection=AnsibleConnection(self._connection))

@@ -1,0 +1,5 @@
+---
+- name: Send the code that changed
+  tfherd.cluster.on_host:
+    step: folders.ship
+    kind: code

@@ -1,0 +1,94 @@
+"""Plans and run records, in words for the terminal."""
+
+import json
+from collections.abc import Sequence
+
+from tfherd import wording
+from tfherd.facts import Document
+from tfherd.plan import Plan
+from tfherd.render import command_lines
+
+_PHASES = {
+    "starting": "starting the tasks",
+    "finishing": "finishing",
+    "saving": "saving a checkpoint",
+    "halting": "stopping the tasks",
+    "waiting": "waiting to restart",
+    "ended": "finishing",
+}
+
+
+def plan_as_json(plan: Plan) -> str:
+    tasks = [{"name": task.name, **vars(task)} for task in plan.tasks]
+    return json.dumps(
+        {"ps_hosts": plan.ps_hosts, "worker_hosts": plan.worker_hosts, "tasks": tasks}, indent=2
+    )
+
+
+def plan_as_text(plan: Plan) -> str:
+    rows = [(task.name, task.host, task.endpoint, _devices(task.gpus)) for task in plan.tasks]
+    chief = next(task for task in plan.tasks if task.job == "worker")
+    command = " \\\n    ".join(command_lines(chief.argv))
+    return (
+        f"{_table(('TASK', 'HOST', 'ADDRESS', 'DEVICE'), rows)}\n\n"
+        f"{chief.name}, the chief, runs:\n  {command}\n\n"
+        "No host was contacted, so addresses, ports and GPUs are provisional."
+    )
+
+
+def task_counts(plan: Plan) -> str:
+    jobs = [task.job for task in plan.tasks]
+    gpus = sum(len(task.gpus) for task in plan.tasks)
+    parts = [f"{jobs.count('ps')} ps"] if "ps" in jobs else []
+    parts += [wording.counted(jobs.count(job), job) for job in ("worker", "evaluator") if job in jobs]
+    devices = f"with {wording.counted(gpus, 'GPU')}" if gpus else "CPU only"
+    return f"{' and '.join(parts)} on {wording.counted(len(plan.layouts), 'host')}, {devices}"
+
+
+def status(record: Document) -> str:
+    rows = [
+        (task["name"], task["host"], _devices(task["gpus"]), _task_state(task)) for task in record["tasks"]
+    ]
+    lines = [headline(record), *([f"{record['fault']['cause']}."] if record["fault"] else [])]
+    return "\n".join([*lines, "", _table(("TASK", "HOST", "DEVICE", "STATE"), rows)])
+
+
+def headline(record: Document) -> str:
+    """As in `mnist succeeded at step 200 in 45 s; validation accuracy 97.1%`."""
+    text = f"{record['name']} {'is running' if record['state'] == 'running' else record['state']}"
+    if record["global_step"]:
+        text += f" at step {record['global_step']:,}"
+    if record["ended_at"]:
+        text += f" after {wording.duration(record['ended_at'] - record['started_at'])}"
+    if record["restarts"]:
+        text += f" and {wording.counted(record['restarts'], 'restart')}"
+    if "val_accuracy" in record["metrics"]:
+        text += f"; validation accuracy {record['metrics']['val_accuracy']:.1%}"
+        if record["validated_step"] != record["global_step"]:
+            text += f" at step {record['validated_step']:,}"
+    return text
+
+
+def progress(record: Document) -> str:
+    if record["phase"] != "running":
+        return _PHASES[record["phase"]]
+    if "max_steps" not in record:
+        return "running" if record["job"]["command"] else "waiting for all tasks to join"
+    text = f"step {record['global_step']:,}/{record['max_steps']:,}"
+    if "loss" in record["metrics"]:
+        text += f"  loss {record['metrics']['loss']:.3f}  {record['examples_per_second']:,.0f} examples/s"
+    return text
+
+
+def _devices(gpus: Sequence[int]) -> str:
+    return f"GPU {','.join(map(str, gpus))}" if gpus else "CPU"
+
+
+def _task_state(task: Document) -> str:
+    code = task["exit_code"]
+    return task["state"] if code is None else f"exited {code}" if code >= 0 else f"ended by signal {-code}"
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in [header, *rows])

@@ -1,0 +1,63 @@
+"""inputs.json: all that counts as a change to a run. Ports, chosen GPUs and the laptop's paths do not."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+from tfherd import plan, trainer_flags
+from tfherd.facts import Document
+from tfherd.inventory import Cluster
+from tfherd.job import Job
+
+_FORMAT = 1
+
+
+def describe(job: Job, cluster: Cluster, code: str | None, data: str | None) -> Document:
+    """Defaults are left out, so that a release with a new key or flag does not see a change."""
+    resolved = job.model_dump(
+        mode="json", exclude={"name", "code", "data", "args", "env"}, exclude_defaults=True
+    )
+    return {
+        "format": _FORMAT,
+        **resolved,
+        "args": trainer_flags.without_defaults(job.args) if job.built_in else job.args,
+        "env": {
+            key: hashlib.sha256(f"{job.name} {text}".encode()).hexdigest() for key, text in job.env.items()
+        },
+        "code": code,
+        "data": data,
+        "tasks": {
+            f"{name}-{index}": host for (name, index), host in plan.hosts_of_tasks(job, cluster).items()
+        },
+        "hosts": {
+            host: cluster.hosts[host].settings.model_dump(
+                by_alias=True, exclude={"workers"}, exclude_defaults=True
+            )
+            for host in cluster.task_hosts
+        },
+    }
+
+
+def changes(before: Document, after: Document) -> list[str]:
+    return list(_changes(before, after, ""))
+
+
+def _changes(before: Document, after: Document, place: str) -> Iterator[str]:
+    for key in {**after, **before}:
+        old, new = before.get(key), after.get(key)
+        if old == new:
+            continue
+        if place == "hosts." and None in (old, new):
+            continue  # told under `tasks`
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from _changes(old, new, f"{place}{key}.")
+        elif place == "env." or (not place and key in ("code", "data", "command")):
+            yield f"{place}{key}"
+        elif place == "tasks.":
+            yield f"hosts ({key}: {old or 'none'} -> {new or 'none'})"
+        else:
+            yield f"{place}{key} ({_shown(old)} -> {_shown(new)})"
+
+
+def _shown(value: Any) -> str:
+    return "not set" if value is None else f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,134 @@
+"""The cluster that an inventory describes, once Ansible has resolved its groups and variables."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from tfherd.errors import UserError, explained, raise_all
+
+MOST_TASKS = 1024
+PREFIX = "tfherd_"
+
+
+class Settings(BaseModel):
+    """The host variables, without their prefix."""
+
+    model_config = ConfigDict(extra="forbid", alias_generator=lambda name: PREFIX + name)
+
+    workers: int = Field(1, ge=1)
+    gpus: Literal["auto"] | list[int] = "auto"  # `none` is an empty list
+    address: str | None = None
+    port: int = Field(2222, ge=1024, le=65535)
+    home: str = "~/.tfherd"
+    python: str | None = None
+
+    @field_validator("gpus", mode="before")
+    @classmethod
+    def _ids(cls, value: Any) -> Any:
+        text = (",".join(map(str, value)) if isinstance(value, list) else str(value)).strip().lower()
+        if text == "auto":
+            return text
+        if text in ("none", "false", "no", "off", ""):
+            return []
+        if not re.fullmatch(r"[0-9]+([\s,;]+[0-9]+)*", text.strip("[], ")):
+            raise ValueError(f"{text!r} will not do. Write auto, none, or ids such as 0,1.")
+        return [int(gpu) for gpu in re.findall(r"[0-9]+", text)]
+
+    @field_validator("address")
+    @classmethod
+    def _without_port(cls, address: str | None) -> str | None:
+        if address is not None and not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", address):
+            raise ValueError(f"{address!r} will not do. Write an IPv4 address or a host name, with no port.")
+        return address
+
+    @field_validator("home", "python")
+    @classmethod
+    def _fits_a_search_path(cls, path: str | None) -> str | None:
+        if path is not None and not re.fullmatch(r"[^:\x00-\x1f]*[^:/\x00-\x1f]/*", path):
+            raise ValueError(f"{path!r} will not do. Write a path with no ':' or line break in it.")
+        return path and path.rstrip("/")
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    settings: Settings
+    ssh_target: str
+    is_laptop: bool
+
+
+@dataclass(frozen=True)
+class Cluster:
+    hosts: dict[str, Host]  # every host of the inventory, with tasks or not
+    ps: list[str]
+    workers: list[str]  # a host appears once for each worker that it runs
+    has_evaluator: bool
+
+    @property
+    def chief(self) -> str:
+        return self.workers[0]
+
+    @property
+    def task_hosts(self) -> list[str]:
+        return list(dict.fromkeys([*self.ps, *self.workers]))
+
+
+def read(
+    source: str,
+    groups: Mapping[str, Sequence[str]],
+    variables: Mapping[str, Mapping[str, Any]],
+    other_variables: Collection[str] = (),
+) -> Cluster:
+    """`variables` are by host. `other_variables` have our prefix but are no host settings."""
+    hosts, problems = {}, []
+    for name, given in variables.items():
+        try:
+            hosts[name] = _host(name, given, other_variables)
+        except UserError as error:
+            problems += [f"{source}: {name}: {line}" for line in str(error).splitlines()]
+    raise_all(problems)
+
+    ps = list(groups.get("ps", []))
+    worker_hosts = list(dict.fromkeys([*groups.get("workers", []), *groups.get("worker", [])]))
+    evaluators = list(groups.get("evaluator", []))
+    _check_groups(source, groups, worker_hosts, evaluators)
+    tasks = len(ps) + len(evaluators) + sum(hosts[name].settings.workers for name in worker_hosts)
+    if tasks > MOST_TASKS:
+        raise UserError(f"{source}: that is {tasks:,} tasks, and the limit is {MOST_TASKS:,}. Use fewer.")
+    workers = [name for name in worker_hosts for _ in range(hosts[name].settings.workers)]
+    return Cluster(hosts, ps, workers, bool(evaluators))
+
+
+def _host(name: str, given: Mapping[str, Any], other_variables: Collection[str]) -> Host:
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.@:+-]*", name):
+        raise UserError(
+            "a host's name may hold letters, digits and _.@:+- only. Rename it; set ansible_host."
+        )
+    ours = {
+        key: value for key, value in given.items() if key.startswith(PREFIX) and key not in other_variables
+    }
+    try:
+        settings = Settings.model_validate(ours)
+    except ValidationError as invalid:
+        known = [PREFIX + field for field in Settings.model_fields]
+        raise UserError("\n".join(explained(error, known) for error in invalid.errors())) from None
+    is_laptop = str(given.get("ansible_connection")).rpartition(".")[2] == "local"
+    return Host(name, settings, str(given.get("ansible_host", name)).rpartition("@")[2], is_laptop)
+
+
+def _check_groups(source: str, groups: Collection[str], workers: list[str], evaluators: list[str]) -> None:
+    for group in groups:
+        if group != group.lower() and group.lower() in ("ps", "worker", "workers", "evaluator"):
+            raise UserError(f"{source}: group names are case-sensitive. Rename {group} to {group.lower()}.")
+    if not workers:
+        found = ", ".join(sorted(set(groups) - {"all", "ungrouped"})) or "none"
+        raise UserError(
+            f"{source}: the group workers has no hosts (groups found: {found}). Add at least one."
+        )
+    if evaluators not in ([], workers[:1]):
+        raise UserError(
+            f"{source}: the evaluator reads the chief's disk, so its group may hold only {workers[0]}."
+        )

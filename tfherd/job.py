@@ -1,0 +1,152 @@
+"""The job file's schema. A new job key is one field here."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from tfherd import placeholders, trainer_flags
+
+SAMPLE_MNIST = "sample:mnist"
+_BUILT_IN_STALL_TIMEOUT = 600.0
+_OURS_TO_SET = {
+    "CUDA_VISIBLE_DEVICES": "Choose GPUs with tfherd_gpus in the inventory.",
+    "CUDA_DEVICE_ORDER": "GPU ids are always those of nvidia-smi.",
+}
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("cannot hold a NUL character. Remove it.")
+    return text
+
+
+def _comma_separated(value: Any) -> Any:
+    is_flat_list = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return ",".join(value) if is_flat_list else value
+
+
+def _zero_if_off(value: Any) -> Any:
+    return 0 if str(value).lower() in ("off", "none", "false", "no") else value
+
+
+Text = Annotated[str, AfterValidator(_without_nul)]
+Seconds = Annotated[float, BeforeValidator(_zero_if_off), Field(ge=0, allow_inf_nan=False)]
+Folded = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+class Job(BaseModel):
+    """Validate with `context={"folder": ...}`, the folder that paths are relative to."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    code: Path | None = None
+    command: list[Text] = []
+    args: dict[Text, Annotated[Text, BeforeValidator(_comma_separated)]] = {}
+    env: dict[str, Text] = {}
+    cluster: Annotated[Literal["flags", "tf_config", "manual"], Folded] = "flags"
+    data: Text | None = None
+    data_on_hosts: Text | None = None
+    runtime: Annotated[Literal["tf1.14"], Folded] = "tf1.14"
+    gpus_per_worker: int = Field(1, ge=0)
+    restarts: int = Field(3, ge=0)
+    stall_timeout: Seconds | None = None  # 0 is off
+    timeout: Seconds = 0
+
+    @property
+    def built_in(self) -> bool:
+        return not self.command
+
+    @property
+    def data_folder(self) -> Path | None:
+        return Path(self.data) if self.data and self.data != SAMPLE_MNIST else None
+
+    @field_validator("name")
+    @classmethod
+    def _fits_a_folder(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
+            raise ValueError(
+                f"{name!r} cannot name a folder. Use up to 100 letters, digits, '.', '_' and '-', "
+                "beginning with a letter or digit."
+            )
+        return name
+
+    @field_validator("code", "data", mode="before")
+    @classmethod
+    def _beside_the_job_file(cls, path: Any, info: ValidationInfo) -> Any:
+        if not isinstance(path, str):
+            return path
+        if info.field_name == "data" and path.lower().startswith("sample:"):
+            if path.lower() != SAMPLE_MNIST:
+                raise ValueError(f"there is no {path}. Write {SAMPLE_MNIST}, or name a folder.")
+            return SAMPLE_MNIST
+        folder: Path = (info.context or {}).get("folder", Path.cwd())
+        return str((folder / os.path.expanduser(_without_nul(path))).resolve())
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _split(cls, command: Any) -> Any:
+        if not isinstance(command, str):
+            return command
+        try:
+            return shlex.split(placeholders.without_spaces(command))
+        except ValueError:
+            raise ValueError("a quote is never closed. Close it, or write the command as a list.") from None
+
+    @field_validator("args")
+    @classmethod
+    def _without_dashes(cls, args: dict[str, str]) -> dict[str, str]:
+        bare = {key.lstrip("-"): value for key, value in args.items()}
+        if len(bare) < len(args) or "" in bare:
+            raise ValueError("a flag has no name, or is given twice. Write each once, without dashes.")
+        return bare
+
+    @field_validator("env")
+    @classmethod
+    def _settable(cls, env: dict[str, str]) -> dict[str, str]:
+        for key in env:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", key):
+                raise ValueError(f"{key!r} cannot name a variable. Use letters, digits and '_'.")
+            if key in _OURS_TO_SET:
+                raise ValueError(f"tfherd sets {key} for each task. {_OURS_TO_SET[key]}")
+        return env
+
+    @model_validator(mode="after")
+    def _settle(self) -> Self:
+        if self.data and self.data_on_hosts:
+            raise ValueError("data and data_on_hosts are both given. Keep one.")
+        if self.built_in:
+            self._settle_built_in()
+        texts = [*self.command, *self.args.values(), *self.env.values()]
+        if not (self.data or self.data_on_hosts) and any("data_dir" in placeholders.used(t) for t in texts):
+            raise ValueError("{{ data_dir }} is used, but the job has no data. Add data or data_on_hosts.")
+        if self.stall_timeout is None:
+            self.stall_timeout = _BUILT_IN_STALL_TIMEOUT if self.built_in else 0
+        return self
+
+    def _settle_built_in(self) -> None:
+        if self.cluster != "flags":
+            raise ValueError(
+                f"cluster: {self.cluster} is for your own script. Add command, or remove cluster."
+            )
+        if self.gpus_per_worker > 1:
+            raise ValueError(
+                "gpus_per_worker: the built-in trainer uses one GPU per worker. "
+                "Remove it, and raise tfherd_workers in the inventory."
+            )
+        self.args = trainer_flags.checked(self.args)
+        if not (self.data or self.data_on_hosts or "dataset_dir" in self.args):
+            self.data = SAMPLE_MNIST

@@ -1,0 +1,211 @@
+"""The plan: one pure function from a job, a cluster and its hosts' facts to what each task runs."""
+
+import json
+import posixpath
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tfherd import gpus, placeholders, trainer_flags
+from tfherd.addresses import Addresses
+from tfherd.errors import UserError, last_lines, raise_all
+from tfherd.facts import Facts
+from tfherd.inventory import Cluster
+from tfherd.job import Job
+from tfherd.layout import Layout
+
+
+@dataclass(frozen=True)
+class Versions:
+    """The ids of the layers, and the content hashes of code and data."""
+
+    tools: str
+    tfherd: str
+    runtime: str
+    cuda: str
+    code: str | None
+    data: str | None
+
+
+@dataclass(frozen=True)
+class Place:
+    job: str  # ps, worker or evaluator
+    index: int
+    host: str
+    address: str
+    port: int
+    gpus: list[int]
+
+    @property
+    def name(self) -> str:
+        return f"{self.job}-{self.index}"
+
+    @property
+    def endpoint(self) -> str:
+        return f"{self.address}:{self.port}"
+
+
+@dataclass(frozen=True)
+class Task(Place):
+    argv: list[str]
+    env: dict[str, str]
+    search_first: dict[str, str]  # goes before what the host has in PATH and its like
+    cwd: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    tasks: list[Task]  # in start order
+    ps_hosts: str
+    worker_hosts: str
+    supervisors: dict[str, tuple[str, int]]  # by host
+    layouts: dict[str, Layout]
+    versions: Versions
+
+    def on(self, host: str) -> list[Task]:
+        return [task for task in self.tasks if task.host == host]
+
+
+def check(job: Job, cluster: Cluster, inventory_name: str) -> None:
+    """What is wrong whatever the hosts turn out to be like."""
+    if job.built_in and len(cluster.workers) > 1 and not cluster.ps:
+        raise UserError(
+            f"{inventory_name}: {len(cluster.workers)} workers need a ps, and the group ps has no hosts. "
+            "Add one; it can be a worker's host."
+        )
+
+
+def hosts_of_tasks(job: Job, cluster: Cluster) -> dict[tuple[str, int], str]:
+    """In start order. The four flags have no word for an evaluator."""
+    evaluators = [cluster.chief] if cluster.has_evaluator and job.cluster != "flags" else []
+    jobs = {"ps": cluster.ps, "worker": cluster.workers, "evaluator": evaluators}
+    return {(name, index): host for name, hosts in jobs.items() for index, host in enumerate(hosts)}
+
+
+def make(job: Job, cluster: Cluster, facts: Mapping[str, Facts], versions: Versions) -> Plan:
+    addresses = Addresses(cluster, facts)
+    gpus_left = choose_gpus(job, cluster, facts)
+    places = []
+    for (name, index), host in hosts_of_tasks(job, cluster).items():
+        own_gpus = []
+        if name == "worker":
+            own_gpus, gpus_left[host] = (
+                gpus_left[host][: job.gpus_per_worker],
+                gpus_left[host][job.gpus_per_worker :],
+            )
+        places.append(Place(name, index, host, addresses.of[host], addresses.take_port(host), own_gpus))
+
+    ps, workers = ([place.endpoint for place in places if place.job == name] for name in ("ps", "worker"))
+    spec = {"ps": ps, "worker": workers}
+    if job.cluster == "tf_config":
+        spec = {"ps": ps, "chief": workers[:1], "worker": workers[1:]}
+    values = {
+        "ps_hosts": ",".join(ps),
+        "worker_hosts": ",".join(workers),
+        "chief_host": workers[0],
+        "cluster_json": json.dumps({name: endpoints for name, endpoints in spec.items() if endpoints}),
+    }
+    layouts = {host: Layout(facts[host].user_home, facts[host].home, job.name, host) for host in addresses.of}
+    tasks = [
+        _task(job, place, values, layouts[place.host], cluster.hosts[place.host].settings.python, versions)
+        for place in places
+    ]
+    supervisors = {host: (address, addresses.take_port(host)) for host, address in addresses.of.items()}
+    return Plan(tasks, values["ps_hosts"], values["worker_hosts"], supervisors, layouts, versions)
+
+
+def choose_gpus(job: Job, cluster: Cluster, facts: Mapping[str, Facts]) -> dict[str, list[int]]:
+    chosen: dict[str, list[int]] = {}
+    problems = []
+    for host in dict.fromkeys(cluster.workers):
+        settings, found = cluster.hosts[host].settings, facts[host]
+        if found.gpu_error and "No devices were found" not in found.gpu_error:
+            problems.append(
+                f"{host}: nvidia-smi failed ({last_lines(found.gpu_error, 1)}). "
+                "Have the driver mended, or set tfherd_gpus=none to use the CPU."
+            )
+            continue
+        # Several hosts of an inventory may be one machine.
+        twins = [gpu for other in chosen if facts[other].address == found.address for gpu in chosen[other]]
+        ours, claimed = found.run.claims.gpus, found.other_claims.gpus
+        if settings.gpus == "auto":
+            ours, claimed = ours - set(twins), claimed | set(twins)
+        try:
+            chosen[host] = gpus.choose(
+                settings.gpus, settings.workers * job.gpus_per_worker, found.gpus, ours, claimed
+            )
+        except UserError as error:
+            problems.append(f"{host}: {error}")
+    raise_all(problems)
+    return chosen
+
+
+def _task(
+    job: Job,
+    place: Place,
+    cluster_values: Mapping[str, str],
+    layout: Layout,
+    own_python: str | None,
+    versions: Versions,
+) -> Task:
+    job_name, task_index = place.job, place.index
+    if job.cluster == "tf_config" and place.job == "worker":
+        job_name, task_index = ("worker", place.index - 1) if place.index else ("chief", 0)
+    data_dir = layout.version("data", versions.data) if versions.data else ""
+    values = {
+        **cluster_values,
+        "job_name": job_name,
+        "task_index": str(task_index),
+        "data_dir": layout.given(job.data_on_hosts) if job.data_on_hosts else data_dir,
+        "model_dir": f"{layout.run}/model",
+    }
+    python = layout.given(own_python) if own_python else f"{layout.layer(versions.runtime)}/bin/python"
+
+    env = _environment(job, place, layout, values)
+    search_first = {"PATH": posixpath.dirname(python)}
+    if job.built_in or not job.code:  # otherwise our packages could hide the user's
+        search_first["PYTHONPATH"] = layout.layer(versions.tfherd)
+    if place.gpus and not own_python:
+        search_first["LD_LIBRARY_PATH"] = f"{layout.layer(versions.cuda)}/lib"
+    if not own_python:
+        env.setdefault("PYTHONNOUSERSITE", "1")
+    return Task(
+        **vars(place),
+        argv=_argv(job, python, values),
+        env=env,
+        search_first=search_first,
+        cwd=f"{layout.run}/work",
+    )
+
+
+def _argv(job: Job, python: str, values: Mapping[str, str]) -> list[str]:
+    program, *words = job.command or ["python", "-m", "trainer"]
+    flags = dict(job.args)
+    if job.built_in:
+        flags = {"dataset_dir": "{{ data_dir }}", "model_dir": "{{ model_dir }}", **flags}
+    if job.cluster == "flags":
+        flags |= {name: f"{{{{ {name} }}}}" for name in trainer_flags.CLUSTER_FLAGS}
+    return [
+        python if program in ("python", "python3") else placeholders.filled(program, values),
+        *(placeholders.filled(word, values) for word in words),
+        *(f"--{name}={placeholders.filled(value, values)}" for name, value in flags.items()),
+    ]
+
+
+def _environment(job: Job, place: Place, layout: Layout, values: Mapping[str, str]) -> dict[str, str]:
+    visible = ",".join(map(str, place.gpus))
+    env = {
+        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",  # the ids of nvidia-smi
+        "CUDA_VISIBLE_DEVICES": visible,
+        "PYTHONUNBUFFERED": "1",
+        # Nothing is written outside tfherd_home.
+        "TMPDIR": f"{layout.run}/tmp/{place.name}",
+        "KERAS_HOME": layout.path("cache/keras"),
+    }
+    if visible:
+        env |= {"CUDA_CACHE_PATH": layout.path("cache/cuda"), "TFHERD_GPUS": visible}
+    if place.name == "worker-0":
+        env["TFHERD_PROGRESS"] = f"{layout.run}/progress.json"
+    if job.cluster == "tf_config":
+        task = {"type": values["job_name"], "index": int(values["task_index"])}
+        env["TF_CONFIG"] = json.dumps({"cluster": json.loads(values["cluster_json"]), "task": task})
+    return env | {key: placeholders.filled(value, values) for key, value in job.env.items()}

@@ -1,0 +1,127 @@
+"""Run one of our playbooks, and show its events in place of Ansible's own output."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import FrameType
+
+import yaml
+
+from tfherd import events
+from tfherd.errors import UserError, last_lines
+from tfherd.paths import COLLECTION
+
+_FORKS = "32"
+_SETTINGS = {
+    "ANSIBLE_DEPRECATION_WARNINGS": "false",
+    "ANSIBLE_INVENTORY_UNPARSED_FAILED": "true",
+    "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "true",
+    "ANSIBLE_RETRY_FILES_ENABLED": "false",
+    "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",  # or macOS aborts Ansible's forked workers
+}
+
+
+@dataclass
+class Outcome:
+    code: int = 0
+    signal: int = 0  # that interrupted it
+    heard: set[str] = field(default_factory=set)  # kinds of events
+
+
+class _Literal(str):
+    """Text that Ansible must not take for a template."""
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+_Dumper.add_representer(
+    _Literal, lambda dumper, text: dumper.represent_scalar("!unsafe", str(text), style='"')
+)
+
+
+def run(
+    name: str, inventory: Path, variables: Mapping[str, object], options: Sequence[str], verbosity: int
+) -> Outcome:
+    if not inventory.exists():
+        raise UserError(f"{inventory}: there is no such inventory. Name one with -i (make: INVENTORY=).")
+    with tempfile.TemporaryDirectory(prefix="tfherd-") as scratch, tempfile.TemporaryFile() as transcript:
+        # In a file, since --set may carry a secret.
+        variables_file = Path(scratch, "variables.yml")
+        variables_file.write_text(yaml.dump({k: _literal(v) for k, v in variables.items()}, Dumper=_Dumper))
+        argv = [
+            *(sys.executable, str(Path(sys.executable).with_name("ansible-playbook"))),
+            *(str(COLLECTION / "playbooks" / f"{name}.yml"), f"--inventory={inventory.absolute()}"),
+            *(f"--extra-vars=@{variables_file}", f"--forks={_FORKS}", *["-v"] * (verbosity - 1), *options),
+        ]
+        outcome = _relay(argv, None if verbosity else transcript.fileno())
+        transcript.seek(0)
+        said = transcript.read().decode(errors="replace")
+    if outcome.signal or "error" in outcome.heard or verbosity:
+        return outcome
+    if outcome.code:
+        raise UserError(_ansible_error(said, inventory))
+    if "no hosts matched" in said:
+        raise UserError(f"{inventory}: it lists no hosts. Add some, in the groups ps and workers.")
+    if not outcome.heard and options:
+        events.output(said.strip())  # such as --list-tasks
+    return outcome
+
+
+def _literal(value: object) -> object:
+    if isinstance(value, list):
+        return [_literal(item) for item in value]
+    return _Literal(value) if isinstance(value, str) else value
+
+
+def _relay(argv: list[str], transcript: int | None) -> Outcome:
+    outcome = Outcome()
+    reading, writing = os.pipe()
+    process = subprocess.Popen(
+        argv,
+        env=os.environ | _SETTINGS | {events.PIPE_VARIABLE: str(writing)},
+        pass_fds=[writing],
+        stdout=transcript,
+        stderr=transcript,
+    )
+    os.close(writing)
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        outcome.signal = number
+        process.send_signal(signal.SIGINT)  # on which Ansible ends its workers and tidies up
+
+    before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        with open(reading, encoding="ascii") as pipe:
+            for line in pipe:
+                if not outcome.signal:
+                    event = events.parse(line)
+                    outcome.heard.add(event.kind)
+                    events.emit(event)
+    except BaseException:
+        process.send_signal(signal.SIGINT)
+        raise
+    finally:
+        outcome.code = process.wait()
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    return outcome
+
+
+def _ansible_error(said: str, inventory: Path) -> str:
+    # Ansible tries each of its inventory readers in turn; only the one for this kind of file has a point.
+    reader = "yaml" if inventory.suffix in (".yml", ".yaml", ".json") else "ini"
+    unparsed = re.search(rf"Failed to parse inventory with '{reader}' plugin: (.*)", said)
+    if unparsed and "Completely failed to parse" in said:
+        line = re.search(rf"Origin: {re.escape(str(inventory.absolute()))}:(\d+)", said)
+        place = f"{inventory}, line {line[1]}" if line else inventory
+        return f"{place}: Ansible cannot read it. {unparsed[1]}\nSee the examples in inventory/."
+    errors = re.findall(r"^(?:\[ERROR\]|ansible-playbook: error): (.*)", said, flags=re.MULTILINE)
+    return f"Ansible stopped: {errors[0] if errors else last_lines(said, 10)}\nAdd -v to see all its output."

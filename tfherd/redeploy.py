@@ -1,0 +1,106 @@
+"""What `deploy` does about a run that exists already. Pure: docs/reference.md has the table."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from tfherd import inputs, trainer_flags
+from tfherd.errors import UserError
+from tfherd.facts import Document, Facts, RunOnHost
+from tfherd.job import Job
+
+_START_OVER = "Deploy with --fresh to start at step 0 (earlier results are kept), or use a new name."
+_MOST_CHANGES_NAMED = 6
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Literal["start", "attach", "collect"]
+    reason: str
+    resumes: bool = False
+    stops_first: bool = False
+
+
+def standing(run: RunOnHost) -> Document:
+    """The run's record, corrected if it says `running` when nothing is left to end it."""
+    record = run.record
+    if record.get("state") != "running" or record["launch"] in run.launches:
+        return record
+    host = chief_of(record)
+    cause = f"The run's keeper on {host} is gone (was the host rebooted, or the process killed?)"
+    tasks = [{**task, "state": "lost"} if task["state"] == "running" else task for task in record["tasks"]]
+    fault = {"cause": cause, "task": None, "host": host}
+    return {**record, "state": "failed", "phase": "ended", "fault": fault, "tasks": tasks}
+
+
+def chief_of(record: Document) -> str:
+    return str(next(task["host"] for task in record["tasks"] if task["name"] == "worker-0"))
+
+
+def decide(
+    job: Job,
+    wanted: Document,
+    dataset: Document,
+    chief: str,
+    facts: Mapping[str, Facts],
+    *,
+    restart: bool = False,
+    fresh: bool = False,
+) -> Decision:
+    """`wanted` is the new inputs.json, and `dataset` the data's dataset.json where the laptop has it."""
+    found = facts[chief]
+    running = any(standing(other.run).get("state") == "running" for other in facts.values())
+    if fresh:
+        earlier = any(other.run.record for other in facts.values())
+        reason = "Starting at step 0" + ("; earlier results are moved aside" if earlier else "")
+        return Decision("start", reason, stops_first=running)
+    if not found.run.record:
+        _refuse_moved_chief(job, chief, facts)
+        return Decision("start", "Starting a new run")
+
+    changed = inputs.changes(found.inputs, wanted)
+    named = ", ".join(changed[:_MOST_CHANGES_NAMED]) + (", ..." if changed[_MOST_CHANGES_NAMED:] else "")
+    if not changed and running:
+        return Decision("attach", f"{job.name} is running and nothing changed; attaching to it")
+    if not changed and found.run.record["state"] == "succeeded":
+        return Decision("collect", f"{job.name} has succeeded and nothing changed; --fresh trains it again")
+    if changed and job.built_in and (obstacle := next(_obstacles(job, dataset, found), None)):
+        raise UserError(f"{job.name} cannot go on with this change: {named}.\n{obstacle}\n{_START_OVER}")
+    if running and not restart:
+        raise UserError(
+            f"{job.name} is running, and this has changed: {named}.\n"
+            "Deploy with --restart to resume with the change from the last checkpoint."
+        )
+    if running:
+        reason = "Restarting from the last checkpoint"
+    elif found.checkpoint_step is None:
+        reason = "Starting again, with no checkpoint to resume from" if job.built_in else "Starting again"
+    else:
+        reason = f"Resuming from step {found.checkpoint_step:,}"
+    return Decision("start", reason + (f"; changed: {named}" if changed else ""), True, running)
+
+
+def _refuse_moved_chief(job: Job, chief: str, facts: Mapping[str, Facts]) -> None:
+    for host, found in facts.items():
+        if found.run.record:
+            raise UserError(
+                f"The checkpoints of {job.name} are on {host}, but this inventory makes {chief} the chief.\n"
+                f"To resume, list {host} first in the group workers.\n{_START_OVER}"
+            )
+
+
+def _obstacles(job: Job, dataset: Document, found: Facts) -> Iterator[str]:
+    if found.checkpoint_step is None:
+        return
+    needed = {name: trainer_flags.value(job.args, name) for name in ("net", "optimizer")}
+    needed |= {name: dataset[name] for name in ("classes", "size", "channels") if name in dataset}
+    for name, value in needed.items():
+        if found.trainer.get(name, value) != value:
+            detail = "other classes" if name == "classes" else f"{name} {found.trainer[name]}, not {value}"
+            yield f"Its checkpoint no longer fits: it was made with {detail}."
+    max_steps = int(trainer_flags.value(job.args, "max_steps"))
+    if found.checkpoint_step >= max_steps:
+        yield (
+            f"It has no steps left: it is at step {found.checkpoint_step:,}, and max_steps is {max_steps:,}. "
+            "Raise args.max_steps to train on."
+        )

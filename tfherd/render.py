@@ -1,0 +1,113 @@
+"""The files that `configure` puts on a host. The same plan gives the same bytes."""
+
+import hashlib
+import json
+import shlex
+from dataclasses import asdict
+
+import jinja2
+
+from tfherd.addresses import LOOPBACK, is_loopback
+from tfherd.facts import Document
+from tfherd.job import Job
+from tfherd.paths import COLLECTION, VERSION
+from tfherd.plan import Plan
+
+START_MARKER = "=== tfherd starts"
+_FORMAT = 1
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy")  # gRPC would obey them
+_UNSET = [
+    *("PYTHONHOME", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE"),  # meant for the host's own Python
+    *("TFHERD_HOST", "TFHERD_PASSWORD"),  # supervisord's
+    *_PROXIES,
+    *map(str.upper, _PROXIES),
+]
+
+
+def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, str]:
+    """Contents by file name. `digest` stands for all the others."""
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(COLLECTION / "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters["quote"] = shlex.quote
+    templates.globals |= {"name": job.name, "host": host}
+
+    files = {
+        f"{task.name}.sh": templates.get_template("launch.sh.j2").render(
+            task=task, start_marker=START_MARKER, unset=_UNSET, command_lines=command_lines(task.argv)
+        )
+        for task in plan.on(host)
+    }
+    if host == _chief(plan):
+        layout = plan.layouts[host]
+        files["keeper.sh"] = templates.get_template("keeper.sh.j2").render(
+            tfherd=layout.layer(plan.versions.tfherd),
+            python=f"{layout.layer(plan.versions.tools)}/bin/python3",
+            run=layout.run,
+        )
+    supervisor = _supervisors(plan)[host]
+    files["supervisord.conf"] = templates.get_template("supervisord.conf.j2").render(
+        programs=[name.removesuffix(".sh") for name in files],
+        listens_on=supervisor["address"] if is_loopback(supervisor["address"]) else "0.0.0.0",
+        port=supervisor["port"],
+    )
+    files["plan.json"] = json.dumps(_for_the_keeper(job, plan, inputs), indent=2) + "\n"
+    return {**files, "digest": hashlib.sha256(json.dumps(files).encode()).hexdigest()}
+
+
+def command_lines(argv: list[str]) -> list[str]:
+    lines: list[str] = []
+    for word in argv:
+        if not lines or word.startswith("--"):
+            lines.append(shlex.quote(word))
+        else:
+            lines[-1] += f" {shlex.quote(word)}"
+    return lines
+
+
+def _chief(plan: Plan) -> str:
+    return next(task.host for task in plan.tasks if task.job == "worker")
+
+
+def _supervisors(plan: Plan) -> dict[str, Document]:
+    """Only the keeper calls them, so the one on its own host listens on loopback alone."""
+    chief = _chief(plan)
+    return {
+        host: {"address": LOOPBACK if host == chief else address, "port": port}
+        for host, (address, port) in plan.supervisors.items()
+    }
+
+
+def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> Document:
+    resolved = job.model_dump(mode="json") | {"env": dict.fromkeys(job.env, "(not recorded)")}
+    return {
+        "format": _FORMAT,
+        "name": job.name,
+        "tasks": [
+            {
+                "name": task.name,
+                "host": task.host,
+                "address": task.address,
+                "port": task.port,
+                "gpus": task.gpus,
+            }
+            for task in plan.tasks
+        ],
+        "supervisors": _supervisors(plan),
+        "rules": {
+            "built_in": job.built_in,
+            "restarts": job.restarts,
+            "timeout": job.timeout or None,
+            "stall_timeout": job.stall_timeout or None,
+        },
+        "inputs": inputs,
+        "to_repeat": {
+            "job": resolved,
+            "ps_hosts": plan.ps_hosts,
+            "worker_hosts": plan.worker_hosts,
+            "versions": {"release": VERSION, **asdict(plan.versions)},
+        },
+    }

@@ -1,0 +1,69 @@
+"""A folder's selected files at one moment, named by their content."""
+
+import hashlib
+import json
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfherd import events, wording
+from tfherd.cache import write_whole
+from tfherd.errors import UserError
+from tfherd.paths import cache_dir
+
+
+@dataclass(frozen=True)
+class File:
+    sha256: str
+    size: int
+    executable: bool
+    stamp: str
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    root: Path
+    folders: list[str]
+    files: dict[str, File]
+    version: str
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files.values())
+
+    def check_unchanged(self) -> None:
+        for name, file in self.files.items():
+            if _stamp((self.root / name).stat()) != file.stamp:
+                raise UserError(f"{self.root / name} changed while it was being sent. Deploy again.")
+
+
+def take(root: Path, selected: list[str]) -> Snapshot:
+    """Reads only the files that were touched since the last snapshot of `root`."""
+    memory = cache_dir() / "hashes" / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}-1.json"
+    remembered: dict[str, str] = json.loads(memory.read_bytes()) if memory.exists() else {}
+    stats = {name: (root / name).stat() for name in selected if not name.endswith("/")}
+    total, done = sum(found.st_size for found in stats.values()), 0
+    files = {}
+    with events.bar(f"Reading {root.name}") as update:
+        for name, found in stats.items():
+            update(done, total, wording.size(done))
+            stamp = _stamp(found)
+            sha256 = remembered.get(stamp) or _sha256(root / name)
+            files[name] = File(sha256, found.st_size, bool(found.st_mode & stat.S_IXUSR), stamp)
+            done += found.st_size
+    if (hashes := {file.stamp: file.sha256 for file in files.values()}) != remembered:
+        write_whole(memory, json.dumps(hashes).encode())
+
+    folders = [name for name in selected if name.endswith("/")]
+    content = json.dumps([folders, [(name, file.sha256, file.executable) for name, file in files.items()]])
+    return Snapshot(root, folders, files, hashlib.sha256(content.encode()).hexdigest()[:16])
+
+
+def _stamp(found: os.stat_result) -> str:
+    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,170 @@
+"""What a step is given, and what it can ask for."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tfherd import events, inputs, plan, selection, snapshot
+from tfherd.data import sample
+from tfherd.errors import UserError
+from tfherd.facts import Document, Facts
+from tfherd.inventory import Cluster
+from tfherd.job import Job
+from tfherd.layout import Layout, layer_folder
+from tfherd.paths import cache_dir
+from tfherd.results import Results
+from tfherd.runtime.layers import Layers
+from tfherd.snapshot import Snapshot
+from tfherd.steps.notebook import Notebook
+from tfherd.transport.link import Connection, Link
+
+_MOST_HOSTS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    purpose: str  # deploy, plan, status, stop, or the name of one role
+    job: Job
+    cluster: Cluster
+    runs: Path
+    private_files: list[Path]  # the inventory's, and keys and passwords that Ansible was given
+
+
+@dataclass
+class Step:
+    notebook: Notebook
+    arguments: Mapping[str, Any]
+    check_mode: bool
+    play_hosts: list[str]  # those that --limit leaves
+
+    @cached_property
+    def request(self) -> Request:
+        request: Request = self.notebook.read("request")
+        return request
+
+    @property
+    def job(self) -> Job:
+        return self.request.job
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.request.cluster
+
+    @property
+    def results(self) -> Results:
+        return Results(self.request.runs, self.job.name)
+
+    @property
+    def layers(self) -> Layers:
+        return self.notebook.once("layers", lambda: Layers.of(self.job.runtime))
+
+    @property
+    def nothing_to_start(self) -> bool:
+        return self.notebook.has("decision") and self.notebook.read("decision").action != "start"
+
+    def reached(self, host: str) -> bool:
+        return self.notebook.has(f"facts-{host}")
+
+    def facts(self, host: str) -> Facts:
+        facts: Facts = self.notebook.read(f"facts-{host}")
+        return facts
+
+    def all_facts(self) -> dict[str, Facts]:
+        return {host: self.facts(host) for host in self.cluster.hosts if self.reached(host)}
+
+    def snapshot(self, kind: str) -> Snapshot | None:
+        return self.notebook.once(kind, self._code if kind == "code" else self._data)
+
+    def version(self, kind: str) -> str | None:
+        def of_snapshot() -> str | None:
+            found = self.snapshot(kind)
+            return found.version if found else None
+
+        return self.notebook.once(f"{kind}-version", of_snapshot)  # without loading the list of files again
+
+    def versions(self, code: str | None, data: str | None) -> plan.Versions:
+        layers = self.layers
+        return plan.Versions(layers.tools.id, layers.tfherd.id, layers.runtime.id, layers.cuda.id, code, data)
+
+    def plan(self) -> plan.Plan:
+        versions = self.versions(self.version("code"), self.version("data"))
+        return self.notebook.once(
+            "plan", lambda: plan.make(self.job, self.cluster, self.all_facts(), versions)
+        )
+
+    def inputs(self) -> Document:
+        return inputs.describe(self.job, self.cluster, self.version("code"), self.version("data"))
+
+    def dataset(self) -> Document:
+        """The data's dataset.json, if it is for the built-in trainer and on the laptop."""
+        data = self.snapshot("data")
+        if not (self.job.built_in and data and "dataset.json" in data.files):
+            return {}
+        try:
+            return dict(json.loads((data.root / "dataset.json").read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise UserError(
+                f"{data.root / 'dataset.json'} is not a JSON object ({error}). Mend it."
+            ) from None
+
+    def _code(self) -> Snapshot | None:
+        root, data = self.job.code, self.job.data_folder
+        if root is None:
+            return None
+        homes = [Path(self.facts(name).home) for name, host in self.cluster.hosts.items() if host.is_laptop]
+        ours = [self.request.runs, cache_dir(), *homes, *([data] if data else [])]
+        return snapshot.take(root, selection.code(root, [*ours, *self.request.private_files]))
+
+    def _data(self) -> Snapshot | None:
+        root = self.job.data and (self.job.data_folder or sample.mnist())
+        return snapshot.take(root, selection.data(root)) if root else None
+
+
+@dataclass
+class HostStep(Step):
+    host: str
+    connection: Connection
+
+    @property
+    def is_chief(self) -> bool:
+        return self.host == self.cluster.chief
+
+    @property
+    def found(self) -> Facts:
+        return self.facts(self.host)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.found.user_home, self.found.home, self.job.name, self.host)
+
+    @cached_property
+    def link(self) -> Link:
+        layout, layers = self.layout, self.layers
+        tools = layer_folder(layers.tools.id)
+        if tools not in self.found.folders:  # those of the release that started the run will do to fetch it
+            tools = next(
+                (name for name in sorted(self.found.folders) if name.startswith("layers/tools-")), tools
+            )
+        folders = {"tools": layout.path(tools), "tfherd": layout.layer(layers.tfherd.id)}
+        return Link(self.host, self.connection, home=layout.home, run=layout.run, **folders)
+
+    def learn(self, **facts: Any) -> None:
+        self.notebook.write(f"facts-{self.host}", replace(self.found, **facts))
+
+    def report(self, phase: str, outcome: str) -> None:
+        """The last host to report prints a line for each different outcome."""
+        self.notebook.write(f"{phase}-{self.host}", outcome)
+        if not all(self.notebook.has(f"{phase}-{host}") for host in self.play_hosts):
+            return
+        if self.notebook.once(f"{phase}.printer", lambda: self.host) != self.host:
+            return
+        hosts_by_outcome: dict[str, list[str]] = {}
+        for host in self.play_hosts:
+            hosts_by_outcome.setdefault(self.notebook.read(f"{phase}-{host}"), []).append(host)
+        for text, hosts in hosts_by_outcome.items():
+            if text:
+                named = ", ".join(hosts) if len(hosts) <= _MOST_HOSTS_NAMED else f"{len(hosts)} hosts"
+                events.say(phase, f"{named}: {text}")

@@ -1,0 +1,91 @@
+"""Hand the run to the hosts: a supervisord on each, then the keeper on the chief's."""
+
+import json
+import secrets
+import time
+from collections.abc import Iterator
+
+from tfherd import events, redeploy, render
+from tfherd.errors import UserError, raise_all
+from tfherd.facts import Document
+from tfherd.layout import version_folder
+from tfherd.redeploy import Decision
+from tfherd.steps import runtime, stop, watch
+from tfherd.steps.context import HostStep, Step
+
+
+def decide(step: Step) -> Decision:
+    def work_out() -> Decision:
+        restart, fresh = step.arguments["restart"], step.arguments["fresh"]
+        decision = redeploy.decide(
+            step.job,
+            step.inputs(),
+            step.dataset(),
+            step.cluster.chief,
+            step.all_facts(),
+            restart=restart,
+            fresh=fresh,
+        )
+        left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
+        if decision.action == "start" and left_out:
+            raise UserError(
+                f"A run starts on all its hosts, and --limit leaves out {', '.join(left_out)}. Remove it."
+            )
+        return decision
+
+    return step.notebook.once("decision", work_out)
+
+
+def prepare(step: Step) -> None:
+    decision = decide(step)
+    events.say("Start", f"Would do this: {decision.reason}" if step.check_mode else decision.reason)
+    if decision.action != "start" or step.check_mode:
+        return
+    raise_all(problem for host in step.cluster.task_hosts for problem in _lacks(step, host))
+    new_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    run_id = step.facts(step.cluster.chief).run.record["id"] if decision.resumes else new_id
+    step.notebook.write(
+        "launch", {"id": run_id, "launch": secrets.token_hex(8), "secret": secrets.token_hex(24)}
+    )
+
+
+def stop_earlier(step: HostStep) -> bool:
+    return _starts(step) and decide(step).stops_first and stop.ask_keeper(step)
+
+
+def bring_up(step: HostStep) -> bool:
+    if not _starts(step):
+        return step.check_mode and not step.nothing_to_start
+    stop.sweep(step)
+    if step.host not in step.cluster.task_hosts:
+        return False
+    launch: Document = step.notebook.read("launch")
+    step.link.tell(json.dumps(launch).encode(), "launcher bring-up")
+    return True
+
+
+def start_keeper(step: HostStep) -> bool:
+    if not step.is_chief or step.check_mode:
+        return False
+    if _starts(step):
+        step.link.run("launcher start-keeper")
+        watch.look(step)
+    events.emit(events.Event("submitted"))
+    return _starts(step)
+
+
+def _starts(step: Step) -> bool:
+    return step.notebook.has("launch")
+
+
+def _lacks(step: Step, host: str) -> Iterator[str]:
+    found = step.facts(host)
+    roles = ["runtime"] if runtime.missing_layers(step, host) else []
+    for kind in ("code", "data"):
+        version = step.version(kind)
+        if version and version_folder(step.job.name, kind, version) not in found.folders:
+            roles.append(kind)
+    if render.host_files(step.job, step.plan(), step.inputs(), host)["digest"] != found.staged:
+        roles.append("configure")
+    if roles:
+        yield f"{host}: it is not up to date. Run these roles first: {', '.join(roles)}."

@@ -1,0 +1,1 @@
+"""Every command and file that passes between the laptop and a host."""

@@ -1,0 +1,150 @@
+"""Run shell scripts on a host that may have no Python, over the connection that Ansible resolved."""
+
+import os
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, Protocol, TypeVar
+
+from tfherd.errors import UserError, last_lines
+from tfherd.paths import COLLECTION
+
+# What a login shell prints before this line is its own banner.
+MARKER = "tfherd-begins"
+# Any login shell can start this. The script then comes on standard input, out of the process list.
+_READ_SCRIPT = """sh -c 'read -r size && eval "$(dd bs=1 count="$size" 2>/dev/null)"'"""
+_SSH_FAILED = 255
+_CHUNK = 1 << 20
+_T = TypeVar("_T")
+
+_CURES = {
+    "IDENTIFICATION HAS CHANGED": "Its host key has changed. If you know why, update your known_hosts file.",
+    "Host key verification failed": "Its host key is unknown. Log in once with ssh, and check and accept it.",
+    "Permission denied": "Check ansible_user and your key; ssh-copy-id installs one.",
+    "Could not resolve": "Check its name, or set ansible_host.",
+}
+
+
+class Unreachable(UserError):
+    def __init__(self, host: str, said: str) -> None:
+        cure = next((cure for sign, cure in _CURES.items() if sign in said), "Check that ssh reaches it.")
+        cause = last_lines(said, 1).removeprefix("Failed to connect to the host via ssh: ").rstrip(". ")
+        super().__init__(f"{host}: cannot connect ({cause or 'the connection was lost'}). {cure}")
+
+
+class Connection(Protocol):
+    """Each method may raise ConnectionError."""
+
+    @property
+    def takes_input(self) -> bool: ...
+
+    def execute(self, command: str, stdin: bytes | None) -> tuple[int, bytes, bytes]: ...
+
+    def put(self, source: Path, destination: str) -> None: ...
+
+    def fetch(self, source: str, destination: Path) -> None: ...
+
+    def pipe(self) -> list[str] | None:
+        """A program that runs its last argument on the host, joined to our streams; None if there is none."""
+
+
+def script(name: str) -> str:
+    return (COLLECTION / "launcher/scripts" / name).read_text()
+
+
+class Link:
+    """Scripts get `variables`, and the functions of launcher/scripts/common.sh."""
+
+    def __init__(self, host: str, connection: Connection, **variables: str) -> None:
+        self.host = host
+        self.variables = {"host": host, **variables}
+        self._connection = connection
+
+    def pipe(self) -> list[str] | None:
+        return self._connected(self._connection.pipe)
+
+    def run(self, body: str, **variables: str) -> str:
+        text = self._script(f"{{\n{body}\n}} </dev/null", variables)
+        if self._connection.takes_input:
+            return self._execute(_READ_SCRIPT, _framed(text))
+        return self._execute(f"sh -c {shlex.quote(text)}", None)
+
+    def tell(self, content: bytes, body: str, **variables: str) -> str:
+        """Run a script with a little `content` on its standard input."""
+        if self._connection.takes_input:
+            return self._execute(_READ_SCRIPT, _framed(self._script(body, variables)) + content)
+        with tempfile.NamedTemporaryFile() as file:
+            Path(file.name).write_bytes(content)
+            return self._spool(Path(file.name), body, variables)
+
+    def feed(self, source: Path, sent: Callable[[int], None], body: str, **variables: str) -> str:
+        """Run a script with a file of any size on its standard input."""
+        pipe = self.pipe()
+        if pipe is None:
+            return self._spool(source, body, variables)
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err, source.open("rb") as file:
+            process = subprocess.Popen([*pipe, _READ_SCRIPT], stdin=subprocess.PIPE, stdout=out, stderr=err)
+            assert process.stdin
+            with suppress(BrokenPipeError), process.stdin:  # the script's own error says why
+                process.stdin.write(_framed(self._script(body, variables)))
+                while chunk := file.read(_CHUNK):
+                    process.stdin.write(chunk)
+                    sent(file.tell())
+            code = process.wait()
+            return self._answer(code, _contents(out), _contents(err))
+
+    def fetch(self, source: str, destination: Path) -> None:
+        self._connected(lambda: self._connection.fetch(source, destination))
+
+    def _spool(self, source: Path, body: str, variables: dict[str, str]) -> str:
+        spool = f"{self.variables['home']}/incoming/{self.host}/spool-{os.urandom(4).hex()}"
+        self.run('mkdir -p "${spool%/*}"', spool=spool)
+        self._connected(lambda: self._connection.put(source, spool))
+        return self.run(f'exec <"$spool"\nrm "$spool"\n{body}', spool=spool, **variables)
+
+    def _script(self, body: str, variables: dict[str, str]) -> str:
+        assignments = [f"{name}={shlex.quote(value)}" for name, value in (self.variables | variables).items()]
+        return "\n".join([f"echo; echo {MARKER}", *assignments, script("common.sh"), body])
+
+    def _execute(self, command: str, stdin: bytes | None) -> str:
+        return self._answer(*self._connected(lambda: self._connection.execute(command, stdin)))
+
+    def _answer(self, code: int, out: bytes, err: bytes) -> str:
+        said = err.decode(errors="replace")
+        banner, marker, answer = out.decode(errors="replace").partition(f"{MARKER}\n")
+        if code == _SSH_FAILED:
+            raise Unreachable(self.host, said)
+        if not marker:
+            raise Unreachable(self.host, f"its login shell ran no command: {last_lines(said + banner, 1)}")
+        if code:
+            raise UserError(
+                f"{self.host}: {last_lines(said, 4) or f'a command failed ({code})'}{cure_for(said)}"
+            )
+        return answer
+
+    def _connected(self, call: Callable[[], _T]) -> _T:
+        try:
+            return call()
+        except ConnectionError as error:
+            raise Unreachable(self.host, str(error)) from None
+
+
+def cure_for(said: str) -> str:
+    if any(sign in said for sign in ("No space left", "quota exceeded")):
+        return "\nFree some space there, or set tfherd_home to a folder on a larger disk."
+    if any(sign in said for sign in ("Permission denied", "Read-only file system", "Not a directory")):
+        return "\nSet tfherd_home to a folder in which you may write files and run programs."
+    return ""
+
+
+def _framed(text: str) -> bytes:
+    encoded = os.fsencode(text)
+    return b"%d\n%s" % (len(encoded), encoded)
+
+
+def _contents(file: BinaryIO) -> bytes:
+    file.seek(0)
+    return file.read()

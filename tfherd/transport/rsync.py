@@ -1,0 +1,112 @@
+"""rsync between the laptop and the copy of it in a host's tools layer."""
+
+import os
+import platform
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from tfherd.errors import UserError, last_lines
+from tfherd.facts import SUPPORTED_SYSTEM
+from tfherd.runtime import layers
+from tfherd.transport.link import MARKER, Link, cure_for
+
+_FILES_VANISHED = 24
+_MOST_LINK_DESTS = 20  # rsync's limit
+
+
+class Rsync:
+    """Paths on the host are relative to its `$home`, so rsync never has to quote one."""
+
+    def __init__(self, link: Link, program: str, pipe: list[str]) -> None:
+        self._link, self._program, self._pipe = link, program, pipe
+
+    @classmethod
+    def over(cls, link: Link) -> "Rsync | None":
+        pipe = link.pipe()
+        program = pipe and _on_laptop()
+        return cls(link, program, pipe) if pipe and program else None
+
+    def push(
+        self, root: Path, names: Iterable[str], target: str, earlier: list[str], done: Callable[[float], None]
+    ) -> int:
+        """Files that an `earlier` folder has are linked, or patched from there. Returns the bytes sent."""
+        bases = [f"--link-dest={os.path.relpath(folder, target)}" for folder in earlier[:_MOST_LINK_DESTS]]
+        with tempfile.NamedTemporaryFile() as listing:
+            # With a slash at its end, rsync would take all that a folder holds.
+            Path(listing.name).write_bytes(b"".join(b"./%s\0" % os.fsencode(n.rstrip("/")) for n in names))
+            selection = ["--from0", f"--files-from={listing.name}", "--copy-links"]
+            # Content decides, not times: the folder is named after it.
+            comparison = ["--checksum", "--perms", "--chmod=u=rwX,go=", *bases]
+            return self._run([*selection, *comparison, f"{root}/", f"host:{target}/"], done, "sent")
+
+    def pull(
+        self,
+        source: str,
+        names: list[str],
+        unfinished: list[str],
+        target: Path,
+        done: Callable[[float], None],
+    ) -> int:
+        """Returns the bytes received. Nothing in `target` is deleted."""
+        rules = [f"--exclude={pattern}" for pattern in unfinished]
+        for name in names:
+            rules += [f"--include=/{Path(name).parent}/", f"--include=/{name}", f"--include=/{name}/**"]
+        keeping = ["--recursive", "--times", "--links", "--safe-links", "--chmod=ugo=rwX"]
+        return self._run([*keeping, *rules, "--exclude=*", f"host:{source}/", f"{target}/"], done, "received")
+
+    def _run(self, arguments: list[str], done: Callable[[float], None], counter: str) -> int:
+        shell = ["--blocking-io", "--rsh", """sh -c 'eval "$TFHERD_RSH"' rsh"""]
+        with tempfile.TemporaryFile("w+", errors="replace") as errors:
+            process = subprocess.Popen(
+                [
+                    self._program,
+                    *shell,
+                    "--no-inc-recursive",
+                    "--info=progress2,stats2",
+                    "--outbuf=N",
+                    *arguments,
+                ],
+                env=os.environ | {"TFHERD_RSH": self._remote_shell(), "LC_ALL": "C"},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                text=True,  # which also ends a line at each progress report's carriage return
+                errors="replace",
+            )
+            moved = 0
+            for line in process.stdout or ():
+                if progress := re.match(r"\s*[\d,]+\s+(\d+)%", line):
+                    done(int(progress[1]) / 100)
+                elif total := re.match(rf"Total bytes {counter}: ([\d,]+)", line):
+                    moved = int(total[1].replace(",", ""))
+            if process.wait() not in (0, _FILES_VANISHED):
+                errors.seek(0)
+                said = errors.read()
+                cure = cure_for(said) if counter == "sent" else ""
+                raise UserError(f"{self._link.host}: copying failed.\n{last_lines(said, 4)}{cure}")
+        return moved
+
+    def _remote_shell(self) -> str:
+        """rsync calls it with a host, a program and options. It drops any banner, which would break rsync."""
+        home, tools = (shlex.quote(self._link.variables[name]) for name in ("home", "tools"))
+        server = f'cd {home} && umask 077 && echo && echo {MARKER} && exec {tools}/bin/rsync "$@"'
+        command = shlex.quote(f"sh -c {shlex.quote(server)} rsync ")
+        return (
+            f'shift 2; {shlex.join(self._pipe)} {command}"$*" | '
+            f'{{ while read -r line && [ "$line" != {MARKER} ]; do :; done; exec cat; }}'
+        )
+
+
+def _on_laptop() -> str | None:
+    if f"{platform.system()} {platform.machine()}" == SUPPORTED_SYSTEM:
+        return str(layers.unpacked(layers.tools()) / "bin/rsync")
+    program = shutil.which("rsync")
+    about = (
+        subprocess.run([program, "--version"], capture_output=True, check=False).stdout if program else b""
+    )
+    return program if re.match(rb"rsync\s+version v?3\.[1-9]", about) else None  # macOS has an older one
