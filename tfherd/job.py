@@ -62,6 +62,7 @@ class Job(BaseModel):
     data_on_hosts: Text | None = None
     runtime: Annotated[Literal["tf1.14"], Folded] = "tf1.14"
     gpus_per_worker: int = Field(1, ge=0)
+    gpu_memory_fraction: float | None = Field(None, gt=0, le=1, allow_inf_nan=False)
     restarts: int = Field(3, ge=0)
     stall_timeout: Seconds | None = None  # 0 is off
     timeout: Seconds = 0
