@@ -1,18 +1,22 @@
 """The one error that users see, and help with wording it."""
 
+import reprlib
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 from pydantic_core import ErrorDetails
 
 _EXPECTED = {
-    "dict": "keys with values, as in {key: value}",
+    "dict": "`key: value` pairs, with a space after each colon",
+    "finite": "a number",
     "float": "a number",
     "int": "a whole number",
     "list": "a line of text or a list",
     "path": "a folder's name",
-    "string": "one value, not a list or mapping",
+    "string": "text",
 }
+_BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most", "lt": "less than"}
+_MOST_PROBLEMS_TOLD = 50
 
 
 class UserError(Exception):
@@ -27,13 +31,19 @@ def message_of(error: UserError | OSError) -> str:
 
 def raise_all(problems: Iterable[str]) -> None:
     if lines := list(dict.fromkeys(problems)):
+        if lines[_MOST_PROBLEMS_TOLD:]:
+            lines[_MOST_PROBLEMS_TOLD:] = [f"... and {len(lines) - _MOST_PROBLEMS_TOLD:,} more."]
         raise UserError("\n".join(lines))
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
     choices = sorted(known)
-    if nearest := get_close_matches(word.lower(), choices, n=1):
-        return f"Did you mean {nearest[0]}?"
+    # A prefix that all share, such as tfherd_, would make any word look near.
+    prefixes = {"".join(choice.partition("_")[:2]) for choice in choices}
+    prefix = prefixes.pop() if len(prefixes) == 1 < len(choices) else ""
+    endings = [choice.removeprefix(prefix) for choice in choices]
+    if nearest := get_close_matches(word.lower().removeprefix(prefix), endings, n=1):
+        return f"Did you mean {prefix}{nearest[0]}?"
     return f"Choose from: {', '.join(choices)}."
 
 
@@ -46,11 +56,23 @@ def explained(error: ErrorDetails, known_keys: Iterable[str]) -> str:
         problem = "missing. Add it."
     elif error["type"] == "value_error":
         problem = str(error["ctx"]["error"])
-    elif expected := _EXPECTED.get(error["type"].partition("_")[0]):
-        problem = f"write {expected}."
     else:
-        problem = error["msg"].replace("Input should be", "write a value that is") + "."
+        problem = f"{_described(error['input'])} will not do. Write {_expected(error)}."
     return f"{key}: {problem}" if key else problem
+
+
+def _described(value: object) -> str:
+    if isinstance(value, list | dict):
+        return "a list" if isinstance(value, list) else "a mapping"
+    return "an empty value" if value in (None, "") else reprlib.repr(value)
+
+
+def _expected(error: ErrorDetails) -> str:
+    for name, words in _BOUNDS.items():
+        if name in error.get("ctx", {}):
+            return f"{words} {error['ctx'][name]:g}"
+    by_pydantic = error["msg"].removeprefix("Input should be ").replace("'", "")
+    return _EXPECTED.get(error["type"].partition("_")[0], by_pydantic)
 
 
 def last_lines(text: str, count: int) -> str:

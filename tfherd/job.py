@@ -27,7 +27,9 @@ _OURS_TO_SET = {
 }
 
 
-def _without_nul(text: str) -> str:
+def _passable(text: str) -> str:
+    if re.search(r"[\ud800-\udfff]", text):
+        raise ValueError("holds something that is not UTF-8 text. Type it again.")
     if "\0" in text:
         raise ValueError("cannot hold a NUL character. Remove it.")
     return text
@@ -38,12 +40,23 @@ def _comma_separated(value: Any) -> Any:
     return ",".join(value) if is_flat_list else value
 
 
-def _zero_if_off(value: Any) -> Any:
-    return 0 if str(value).lower() in ("off", "none", "false", "no") else value
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return 0 if value.lower() in ("off", "none", "false", "no") else float(value)
+    except ValueError:
+        raise ValueError(f"{value!r} will not do. Write a number of seconds, with no unit, or off.") from None
 
 
-Text = Annotated[str, AfterValidator(_without_nul)]
-Seconds = Annotated[float, BeforeValidator(_zero_if_off), Field(ge=0, allow_inf_nan=False)]
+def _on_one_line(command: str) -> str:
+    """Without the backslashes that continue a line. YAML may have made their line breaks spaces."""
+    quoted_or_escaped = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
+    return re.sub(rf"\\\n|(?<=\s)\\ |({quoted_or_escaped})", r"\1", command)
+
+
+Text = Annotated[str, AfterValidator(_passable)]
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0, allow_inf_nan=False)]
 Folded = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
@@ -95,7 +108,7 @@ class Job(BaseModel):
                 raise ValueError(f"there is no {path}. Write {SAMPLE_MNIST}, or name a folder.")
             return SAMPLE_MNIST
         folder: Path = (info.context or {}).get("folder", Path.cwd())
-        return str((folder / os.path.expanduser(_without_nul(path))).resolve())
+        return os.path.realpath(folder / os.path.expanduser(_passable(path)))
 
     @field_validator("command", mode="before")
     @classmethod
@@ -103,9 +116,20 @@ class Job(BaseModel):
         if not isinstance(command, str):
             return command
         try:
-            return shlex.split(placeholders.without_spaces(command))
+            return shlex.split(placeholders.without_spaces(_on_one_line(command)))
         except ValueError:
-            raise ValueError("a quote is never closed. Close it, or write the command as a list.") from None
+            raise ValueError(
+                "a quote is never closed, or a backslash comes last. Mend it, or write the command as a list."
+            ) from None
+
+    @field_validator("command")
+    @classmethod
+    def _begins_with_a_program(cls, command: list[str]) -> list[str]:
+        if command[:1] == [""]:
+            raise ValueError("its first word is empty. Begin with the program, as in python train.py.")
+        if command and (variable := re.match(r"([A-Za-z_]\w*)=", command[0])):
+            raise ValueError(f"no shell runs it, so it cannot set {variable[1]}. Move that to env.")
+        return command
 
     @field_validator("args")
     @classmethod

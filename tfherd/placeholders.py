@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 NAMES = (
     "ps_hosts",
@@ -18,6 +19,12 @@ _PLACEHOLDER = re.compile(r"\{\{\s*(" + "|".join(NAMES) + r")\s*\}\}")
 
 def used(text: str) -> set[str]:
     return set(_PLACEHOLDER.findall(text))
+
+
+def misspelt(text: str) -> dict[str, str]:
+    """Each {{ word }} that is nearly one of ours, with the name that it is near."""
+    words = (word for word in re.findall(r"\{\{\s*([\w-]+)\s*\}\}", text) if word not in NAMES)
+    return {word: name for word in words for name in get_close_matches(word.lower(), NAMES, 1, cutoff=0.8)}
 
 
 def without_spaces(text: str) -> str:

@@ -1,6 +1,7 @@
 """Check a job's `args` against the built-in trainer's own list of flags, without importing the trainer."""
 
 import json
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -36,6 +37,11 @@ def value(args: Mapping[str, str], name: str) -> str:
     return args.get(name, _spelt(_flags()[name]["default"]))
 
 
+def names() -> set[str]:
+    """The flags that a job may set."""
+    return _flags().keys() - {*CLUSTER_FLAGS, "model_dir"}
+
+
 def without_defaults(args: Mapping[str, str]) -> dict[str, str]:
     return {name: text for name, text in args.items() if text != value({}, name)}
 
@@ -48,12 +54,14 @@ def _checked(name: str, text: str) -> str:
             "args.model_dir: the model is kept in the run's folder. Remove it, or set tfherd_home."
         )
     if name not in _flags():
-        settable = _flags().keys() - {*CLUSTER_FLAGS, "model_dir"}
-        raise ValueError(f"args.{name}: the built-in trainer has no such flag. {suggest(name, settable)}")
+        raise ValueError(f"args.{name}: the built-in trainer has no such flag. {suggest(name, names())}")
     flag = _flags()[name]
     kind, described = _TYPES[flag["type"]]
+    given: str | float = text.lower() if "choices" in flag else text
+    if kind is int and re.fullmatch(r"[0-9]+(\.[0-9]+)?[eE]\+?[0-9]+", text):  # as in max_steps: 1e5
+        given = float(text)
     try:
-        parsed = TypeAdapter(kind).validate_python(text.lower() if "choices" in flag else text)
+        parsed = TypeAdapter(kind).validate_python(given)
     except ValidationError:
         raise ValueError(f"args.{name}: {text!r} will not do. Write {described}.") from None
     if "choices" in flag and parsed not in flag["choices"]:
