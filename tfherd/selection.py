@@ -1,17 +1,45 @@
 """Which files of a code or data folder go to the hosts."""
 
 import os
+import re
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from tfherd.errors import UserError
 
 _NEVER_CODE = (".git", "__pycache__")
 _SECRET_BEGINNINGS = (b"$ANSIBLE_VAULT;", b"-----BEGIN OPENSSH PRIVATE KEY")
 
-_Ignores = list[tuple[Path, GitIgnoreSpec]]  # outermost first
+
+@dataclass(frozen=True)
+class _Rule:
+    """One line of a .gitignore.
+
+    git holds each path against a line by itself, where pathspec lets a line that matches a folder
+    speak for all that is in it. Ending both line and path with a mark that no name can hold stops that.
+    """
+
+    folder: str
+    pattern: GitIgnoreSpecPattern
+
+    @classmethod
+    def parse(cls, folder: Path, line: str) -> "_Rule":
+        negation, glob = ("!", line[1:]) if line.startswith("!") else ("", line)
+        mark = "\0d" if glob.endswith("/") else "\0?"
+        glob = glob.removesuffix("/")
+        glob = glob if "/" in glob else f"**/{glob}"
+        glob = f"{glob}/*" if glob.endswith("/**") else glob
+        return cls(os.path.join(folder, ""), GitIgnoreSpecPattern(f"{negation}{glob}/{mark}"))
+
+    def matches(self, path: Path, is_folder: bool) -> bool:
+        relative = str(path).removeprefix(self.folder)
+        return self.pattern.match_file(relative + ("/\0d" if is_folder else "/\0f")) is not None
+
+
+_Ignores = list[_Rule]  # the last that matches decides
 
 
 def data(root: Path) -> list[str]:
@@ -21,7 +49,8 @@ def data(root: Path) -> list[str]:
 
 def code(root: Path, leave_out: Collection[Path]) -> list[str]:
     """As `data`, without what git would ignore, `leave_out`, vault files and SSH keys."""
-    left_out = {path.resolve() for path in [*leave_out, root / "runs"]} - {root.resolve()}
+    left_out = {path.resolve() for path in [*leave_out, root / "runs"]}
+    left_out -= {root.resolve(), *root.resolve().parents}  # these would take all of the code with them
     return list(_walk(root, "", (), _ignores_above(root), left_out))
 
 
@@ -75,24 +104,33 @@ def _ignores_in(folder: Path) -> _Ignores:
     file = folder / ".gitignore"
     if not file.is_file():
         return []
-    lines = file.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
-    try:
-        return [(folder, GitIgnoreSpec.from_lines(lines))]
-    except ValueError as error:
-        raise UserError(f"{file}: {error}. Correct that line.") from None
+    rules = []
+    text = file.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    for number, line in enumerate(text.split("\n"), 1):
+        line = re.sub(r"(?<!\\) +$", "", line)
+        if line.removeprefix("!").strip("/") and not line.startswith("#"):
+            try:
+                rules.append(_Rule.parse(folder, line))
+            except (ValueError, re.error):
+                raise UserError(f"{file}, line {number}: {line} is no valid pattern. Correct it.") from None
+    return rules
 
 
 def _ignores_above(root: Path) -> _Ignores:
     """Those of the repository that holds `root`, but none that ignores all of it: the job named it."""
     folders = [root, *root.parents]
     top = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    ignores = [ignore for folder in folders[top:0:-1] for ignore in _ignores_in(folder)]
-    return [ignore for ignore in ignores if not _ignored(root, True, [ignore])]
+    ignores: _Ignores = []
+    hidden = False
+    for depth in range(top, 0, -1):
+        ignores += _ignores_in(folders[depth])
+        hidden = hidden or _ignored(folders[depth - 1], True, ignores)
+    if hidden or all(_ignored(path, path.is_dir(), ignores) for path in root.iterdir()):
+        return [rule for rule in ignores if not rule.matches(root / "any name at all", True)]
+    return ignores
 
 
 def _ignored(path: Path, is_folder: bool, ignores: _Ignores) -> bool:
-    for folder, spec in reversed(ignores):
-        verdict = spec.check_file(f"{path.relative_to(folder)}{'/' if is_folder else ''}").include
-        if verdict is not None:
-            return verdict
-    return False
+    return next(
+        (bool(rule.pattern.include) for rule in reversed(ignores) if rule.matches(path, is_folder)), False
+    )

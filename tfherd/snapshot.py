@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import stat
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from tfherd import events, wording
 from tfherd.cache import write_whole
 from tfherd.errors import UserError
 from tfherd.paths import cache_dir
+
+# File times move in ticks, of up to 2 s. A second edit within one tick would leave the same stamp.
+_SETTLED_NANOSECONDS = 2_000_000_000
 
 
 @dataclass(frozen=True)
@@ -34,14 +38,16 @@ class Snapshot:
 
     def check_unchanged(self) -> None:
         for name, file in self.files.items():
-            if _stamp((self.root / name).stat()) != file.stamp:
-                raise UserError(f"{self.root / name} changed while it was being sent. Deploy again.")
+            path = self.root / name
+            if not path.exists() or _stamp(path.stat()) != file.stamp:
+                raise UserError(f"{path} changed while it was being sent. Deploy again.")
 
 
 def take(root: Path, selected: list[str]) -> Snapshot:
     """Reads only the files that were touched since the last snapshot of `root`."""
     memory = cache_dir() / "hashes" / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}-1.json"
-    remembered: dict[str, str] = json.loads(memory.read_bytes()) if memory.exists() else {}
+    remembered = _remembered(memory)
+    settled_before = time.time_ns() - _SETTLED_NANOSECONDS
     stats = {name: (root / name).stat() for name in selected if not name.endswith("/")}
     total, done = sum(found.st_size for found in stats.values()), 0
     files = {}
@@ -52,12 +58,21 @@ def take(root: Path, selected: list[str]) -> Snapshot:
             sha256 = remembered.get(stamp) or _sha256(root / name)
             files[name] = File(sha256, found.st_size, bool(found.st_mode & stat.S_IXUSR), stamp)
             done += found.st_size
-    if (hashes := {file.stamp: file.sha256 for file in files.values()}) != remembered:
+    settled = (file for name, file in files.items() if stats[name].st_ctime_ns < settled_before)
+    if (hashes := {file.stamp: file.sha256 for file in settled}) != remembered:
         write_whole(memory, json.dumps(hashes).encode())
 
     folders = [name for name in selected if name.endswith("/")]
     content = json.dumps([folders, [(name, file.sha256, file.executable) for name, file in files.items()]])
     return Snapshot(root, folders, files, hashlib.sha256(content.encode()).hexdigest()[:16])
+
+
+def _remembered(memory: Path) -> dict[str, str]:
+    try:
+        hashes: dict[str, str] = json.loads(memory.read_bytes())
+    except (FileNotFoundError, ValueError):  # a power cut can leave it empty
+        return {}
+    return hashes
 
 
 def _stamp(found: os.stat_result) -> str:
