@@ -1,5 +1,6 @@
 """Where tasks listen: an address for each host, and ports that nothing else has."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from tfherd.errors import UserError, raise_all
@@ -11,7 +12,7 @@ _LAST_PORT = 65535
 
 
 def is_loopback(address: str) -> bool:
-    return address.startswith("127.") or address in ("localhost", "::1")
+    return bool(re.fullmatch(r"127(\.[0-9]+)+|localhost(\.localdomain)?|::1", address.lower()))
 
 
 class Addresses:

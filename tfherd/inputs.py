@@ -39,7 +39,15 @@ def describe(job: Job, cluster: Cluster, code: str | None, data: str | None) -> 
 
 
 def changes(before: Document, after: Document) -> list[str]:
+    if "command" not in before and "command" not in after:  # name the trainer's defaults by their values
+        flags = sorted({*before.get("args", {}), *after.get("args", {})} & trainer_flags.names())
+        before, after = (_with_flags(inputs, flags) for inputs in (before, after))
     return list(_changes(before, after, ""))
+
+
+def _with_flags(inputs: Document, flags: list[str]) -> Document:
+    args = inputs.get("args", {})
+    return {**inputs, "args": args | {name: trainer_flags.value(args, name) for name in flags}}
 
 
 def _changes(before: Document, after: Document, place: str) -> Iterator[str]:
@@ -56,8 +64,11 @@ def _changes(before: Document, after: Document, place: str) -> Iterator[str]:
         elif place == "tasks.":
             yield f"hosts ({key}: {old or 'none'} -> {new or 'none'})"
         else:
-            yield f"{place}{key} ({_shown(old)} -> {_shown(new)})"
+            absent = "not set" if place == "args." else "default"
+            yield f"{place}{key} ({_shown(old, absent)} -> {_shown(new, absent)})"
 
 
-def _shown(value: Any) -> str:
-    return "not set" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+def _shown(value: Any, absent: str) -> str:
+    if isinstance(value, list):
+        return ",".join(map(str, value)) or "none"
+    return absent if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)

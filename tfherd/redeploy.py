@@ -49,14 +49,17 @@ def decide(
 ) -> Decision:
     """`wanted` is the new inputs.json, and `dataset` the data's dataset.json where the laptop has it."""
     found = facts[chief]
-    running = any(standing(other.run).get("state") == "running" for other in facts.values())
+    live = _live_runs(facts)
+    running = bool(live)
     if fresh:
         earlier = any(other.run.record for other in facts.values())
         reason = "Starting at step 0" + ("; earlier results are moved aside" if earlier else "")
         return Decision("start", reason, stops_first=running)
     if not found.run.record:
-        _refuse_moved_chief(job, chief, facts)
+        _refuse_moved_chief(job, chief, [host for host, other in facts.items() if other.run.record])
         return Decision("start", "Starting a new run")
+    # The chief may hold an older run, from before another host was made the chief with --fresh.
+    _refuse_moved_chief(job, chief, [host for host in live if live[host]["id"] != found.run.record["id"]])
 
     changed = inputs.changes(found.inputs, wanted)
     named = ", ".join(changed[:_MOST_CHANGES_NAMED]) + (", ..." if changed[_MOST_CHANGES_NAMED:] else "")
@@ -80,13 +83,23 @@ def decide(
     return Decision("start", reason + (f"; changed: {named}" if changed else ""), True, running)
 
 
-def _refuse_moved_chief(job: Job, chief: str, facts: Mapping[str, Facts]) -> None:
-    for host, found in facts.items():
-        if found.run.record:
-            raise UserError(
-                f"The checkpoints of {job.name} are on {host}, but this inventory makes {chief} the chief.\n"
-                f"To resume, list {host} first in the group workers.\n{_START_OVER}"
-            )
+def _live_runs(facts: Mapping[str, Facts]) -> dict[str, Document]:
+    """Records by host. Hosts that share a home all see one, but only its keeper's host can vouch for it."""
+    records = {host: standing(found.run) for host, found in facts.items()}
+    return {
+        host: record
+        for host, record in records.items()
+        if record.get("state") == "running" and (chief_of(record) == host or chief_of(record) not in facts)
+    }
+
+
+def _refuse_moved_chief(job: Job, chief: str, holders: list[str]) -> None:
+    if holders:
+        host = holders[0]
+        raise UserError(
+            f"The checkpoints of {job.name} are on {host}, but this inventory makes {chief} the chief.\n"
+            f"To resume, list {host} first in the group workers.\n{_START_OVER}"
+        )
 
 
 def _obstacles(job: Job, dataset: Document, found: Facts) -> Iterator[str]:
