@@ -16,9 +16,8 @@ def adopt(
         (target / folder).mkdir(parents=True, exist_ok=True)
     missing = []
     for name, (sha256, executable) in files.items():
-        if twin := next((base / name for base in earlier if _is(base / name, sha256, executable)), None):
-            os.link(twin, target / name)
-        else:
+        twin = next((base / name for base in earlier if _is(base / name, sha256, executable)), None)
+        if not (twin and _linked(twin, target / name)):
             missing.append(name)
     return missing
 
@@ -28,7 +27,7 @@ def pack(
 ) -> None:
     """Put into `parcel` the files under `names` whose size or time is not what the laptop has."""
     with tarfile.open(parcel, "w", dereference=True) as tar:
-        for path in (path for name in names for path in [source / name, *(source / name).rglob("*")]):
+        for path in (path for name in names for path in _files(source / name)):
             relative = path.relative_to(source)
             rooted = Path("/", relative)
             if any(part.match(pattern) for part in [rooted, *rooted.parents] for pattern in unfinished):
@@ -40,6 +39,19 @@ def pack(
                     tar.add(path, str(relative))
             except FileNotFoundError:
                 continue  # an old checkpoint that the trainer has just deleted
+
+
+def _files(top: Path) -> list[Path]:
+    """Unlike rglob, os.walk goes on when a folder vanishes, as the trainer's temporary ones do."""
+    return [top, *(Path(folder, name) for folder, _, names in os.walk(top) for name in names)]
+
+
+def _linked(twin: Path, name: Path) -> bool:
+    try:
+        os.link(twin, name)
+    except OSError:  # not every file system has hard links
+        return False
+    return True
 
 
 def _is(path: Path, sha256: str, executable: bool) -> bool:
