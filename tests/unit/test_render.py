@@ -1,0 +1,94 @@
+import configparser
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.unit.builders import cluster, job, planned, script_job
+from tfherd import inputs, render
+
+REPORT = "import json, os, sys; print(json.dumps([sys.argv[1:], dict(os.environ), os.getcwd()]))"
+AWKWARD = [
+    'it\'s "quoted"',
+    "$(echo run) `echo run` $HOME ${HOME}",
+    "100% %(here)s",
+    "two\nlines\n\n",
+    "a\r\nb\tc",
+    "{{ 7 * 7 }} {% if x %} {# note #}",
+    "back\\slash\\",
+    "* ~ ; & # !",
+    "--",
+    "Zoë 数",
+    "",
+]
+
+
+def files_of(job, host="a", **found):
+    hosts = cluster()
+    return render.host_files(job, planned(job, hosts, **found), inputs.describe(job, hosts, "c", "d"), host)
+
+
+def launch(tmp_path, host_env, words=(), **keys):
+    """Run worker 0's script in a home with an awkward name, and return its argv and environment."""
+    home = tmp_path / "it's a $home"
+    work = home / "runs/digits/work"
+    work.mkdir(parents=True)
+    asked = job(command=[sys.executable, "-ISc", REPORT, *words], cluster="manual", **keys)
+    script = tmp_path / "worker-0.sh"
+    script.write_bytes(files_of(asked, a={"home": str(home)})["worker-0.sh"].encode())
+    environment = {"PATH": os.defpath, **host_env}
+    done = subprocess.run(["sh", script], env=environment, capture_output=True, text=True, check=True)
+    argv, env, cwd = json.loads(done.stdout.splitlines()[-1])
+    assert Path(cwd) == work
+    return argv, env
+
+
+@pytest.mark.parametrize("text", AWKWARD)
+def test_argv_and_env_arrive_byte_for_byte(tmp_path, text):
+    argv, env = launch(tmp_path, {}, [text], args={"a": text}, env={"A": text})
+    assert (argv, env["A"]) == ([text, f"--a={text}"], text)
+
+
+def test_the_hosts_proxies_and_the_supervisors_password_do_not_reach_a_task(tmp_path):
+    names = ("https_proxy", "GRPC_PROXY", "TFHERD_PASSWORD", "KEPT")
+    _, env = launch(tmp_path, dict.fromkeys(names, "x"))
+    assert env.keys() & names == {"KEPT"}
+
+
+def test_the_runtime_comes_first_on_the_hosts_path(tmp_path):
+    _, env = launch(tmp_path, {})
+    assert env["PATH"] == f"{tmp_path}/it's a $home/layers/tf-1/bin:{os.defpath}"
+
+
+def test_a_host_gets_scripts_for_its_own_tasks_and_only_the_chiefs_a_keeper():
+    scripts = {host: [name for name in files_of(job(), host) if name.endswith(".sh")] for host in "ab"}
+    assert scripts == {"a": ["ps-0.sh", "worker-0.sh", "keeper.sh"], "b": ["worker-1.sh"]}
+
+
+def test_the_same_job_gives_the_same_bytes_in_every_process():
+    program = (
+        "from tests.unit.test_render import *; print(files_of(job(args={'lr': '1', 'seed': '2'}))['digest'])"
+    )
+    environment = os.environ | {"PYTHONHASHSEED": "7"}
+    root = Path(__file__).parents[2]
+    digest = subprocess.check_output([sys.executable, "-c", program], env=environment, cwd=root, text=True)
+    assert digest.strip() == files_of(job(args={"lr": "1", "seed": "2"}))["digest"]
+
+
+@pytest.mark.parametrize("change", [{"env": {"A": "b"}}, {"args": {"lr": "1"}}, {"restarts": 0}])
+def test_the_digest_follows_the_job(change):
+    assert files_of(job(**change))["digest"] != files_of(job())["digest"]
+
+
+def test_env_values_are_only_in_the_launch_scripts():
+    files = files_of(script_job(env={"TOKEN": "hunter2"}))
+    assert [name for name, text in files.items() if "hunter2" in text] == ["ps-0.sh", "worker-0.sh"]
+
+
+def test_the_chiefs_supervisor_listens_on_loopback_alone():
+    config = configparser.RawConfigParser()
+    config.read_string(files_of(job())["supervisord.conf"])
+    assert config["inet_http_server"]["port"] == "127.0.0.1:2224"
