@@ -19,10 +19,11 @@ def seeded_dropout(seed: int, position: Any, feed: Feed) -> Callable[[Any, float
     layers = itertools.count()
 
     def dropout(x: Any, rate: float) -> Any:
-        shape = tf.concat([[tf.shape(x)[0], feed.workers], tf.shape(x)[1:]], axis=0)
-        key = tf.stack([tf.constant((next(layers) << 32) + seed, tf.int64), position])
-        kept = tf.random.stateless_uniform(shape, key)[:, feed.worker] >= rate
-        return x * tf.reshape(tf.cast(kept, x.dtype), tf.shape(x)) / (1 - rate)
+        with tf.name_scope("dropout"):
+            shape = tf.concat([[tf.shape(x)[0], feed.workers], tf.shape(x)[1:]], axis=0)
+            key = tf.stack([tf.constant((next(layers) << 32) + seed, tf.int64), position])
+            kept = tf.random.stateless_uniform(shape, key)[:, feed.worker] >= rate
+            return x * tf.reshape(tf.cast(kept, x.dtype), tf.shape(x)) / (1 - rate)
 
     return dropout
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import logging
+import math
 import os
 import threading
 import time
@@ -34,6 +35,19 @@ def _addresses(flag: str) -> list[str]:
     return [address.strip() for address in flag.split(",") if address.strip()]
 
 
+def _gpu_options() -> Any:
+    text = os.environ.get("TFHERD_GPU_MEMORY_FRACTION")
+    if not text:
+        return tf.GPUOptions(allow_growth=True)
+    try:
+        fraction = float(text)
+    except ValueError:
+        fraction = math.nan
+    if not 0 < fraction <= 1:
+        raise CannotTrain(f"TFHERD_GPU_MEMORY_FRACTION is {text!r}. Write a number above 0 and at most 1.")
+    return tf.GPUOptions(per_process_gpu_memory_fraction=fraction)
+
+
 class Member:
     def __init__(self, flags: argparse.Namespace) -> None:
         jobs = {"ps": _addresses(flags.ps_hosts), "worker": _addresses(flags.worker_hosts)}
@@ -47,20 +61,22 @@ class Member:
 
         self.device = "" if self.alone else f"/job:{flags.job_name}/task:{self.index}"
         self.cpu = f"{self.device}/device:CPU:0"
+        # The Server gets this too: it claims the GPU's memory, before any session exists.
         self._config = tf.ConfigProto(
-            allow_soft_placement=True, log_device_placement=flags.log_device_placement
+            allow_soft_placement=True,
+            log_device_placement=flags.log_device_placement,
+            gpu_options=_gpu_options(),
         )
-        self._config.gpu_options.allow_growth = True
         self._target = ""
         if not self.alone:
             # Without filters, a task would wait for ever on one that has left.
             self._config.device_filters.extend([self.device] if self.is_ps else [self.device, "/job:ps"])
             try:
-                self._server = tf.train.Server(jobs, flags.job_name, self.index, config=self._config)
+                self.server = tf.train.Server(jobs, flags.job_name, self.index, config=self._config)
             except tf.errors.UnknownError:
                 address = jobs[flags.job_name][self.index]
                 raise TrainerError(f"Cannot listen at {address}. Is the port in use?") from None
-            self._target = self._server.target
+            self._target = self.server.target
 
     def _check(self, jobs: dict[str, list[str]]) -> None:
         for job, addresses in jobs.items():

@@ -11,11 +11,12 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from trainer import updates
+from trainer import drawing, updates
 from trainer.checkpoints import Checkpoints
 from trainer.cluster import Member, Roll
 from trainer.errors import CannotTrain, TrainerError, gist
 from trainer.model import Feed, Metrics, Model
+from trainer.pace import Pace
 from trainer.positions import Positions
 from trainer.report import Report
 
@@ -43,8 +44,11 @@ class Graph:
 def train(member: Member, model: Model, flags: argparse.Namespace) -> int:
     """Train to `max_steps`, and return the process's exit code."""
     graph = Graph(member, model, flags)
+    pace = Pace(flags.batch_size)
     try:
-        return Chief(member, model, graph, flags).lead() if member.is_chief else _follow(member, graph)
+        if member.is_chief:
+            return Chief(member, model, graph, flags).lead(pace)
+        return _follow(member, graph, pace)
     except (tf.errors.InvalidArgumentError, tf.errors.DataLossError) as error:
         raise CannotTrain(
             f"{gist(error)}. Check that the records in {flags.dataset_dir} match its dataset.json."
@@ -53,18 +57,27 @@ def train(member: Member, model: Model, flags: argparse.Namespace) -> int:
         raise TrainerError(f"Lost contact with a ps ({gist(error)}). See its log.") from None
 
 
-def _follow(member: Member, graph: Graph) -> int:
+def _follow(member: Member, graph: Graph, pace: Pace) -> int:
     session = member.session()
     graph.roll.join(session)
     log.info("worker %d has joined", member.index)
-    batches = graph.updates.follow(session, begin=lambda: session.run(graph.start_input))
-    log.info("worker %d is done, after %d batches", member.index, batches)
+
+    def begin() -> None:
+        session.run(graph.start_input)
+        pace.start()
+
+    for _ in graph.updates.follow(session, begin):
+        pace.count_batch()
+        if pace.line_is_due():
+            log.info("batch %d: %.0f examples/s", pace.batches, pace.examples_per_second())
+    pace.close()
+    log.info("worker %d is done, after %d batches", member.index, pace.batches)
     graph.roll.leave(session)
     return 0
 
 
 class Chief:
-    """Worker 0: it trains too, and is the only one to log, validate and save."""
+    """Worker 0: it trains too, and is the only one to report scores, validate and save."""
 
     def __init__(self, member: Member, model: Model, graph: Graph, flags: argparse.Namespace) -> None:
         self._graph, self._flags = graph, flags
@@ -88,19 +101,22 @@ class Chief:
 
         self._first_step = int(self._session.run(graph.global_step))
         examples_per_step = flags.batch_size * graph.updates.batches_per_step
-        self._report = Report(folder, self._first_step, flags.max_steps, examples_per_step)
+        drawn = drawing.of_step(graph.updates.work, graph.updates.optimizer.variables())
+        self._report = Report(folder, drawn, self._first_step, flags.max_steps, examples_per_step)
         self._stop_signal = 0
 
-    def lead(self) -> int:
+    def lead(self, pace: Pace) -> int:
         graph, flags, session = self._graph, self._flags, self._session
         for stop_signal in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop_signal, self._stop_soon)
 
         step = self._first_step
         scores: Metrics = {}
+        pace.start()
         while step < flags.max_steps:
             previous = step
             step, scores = graph.updates.step(session)
+            pace.count_batch()
             _check_finite("loss", scores["loss"], step)
             if step >= flags.max_steps or self._stop_signal:
                 break
@@ -112,6 +128,7 @@ class Chief:
             if passed(flags.steps_to_val, previous, step):
                 self._validate(step)
 
+        pace.close()
         graph.updates.halt(session)
         graph.roll.leave(session)
         step = int(session.run(graph.global_step))  # async workers may have finished a step since

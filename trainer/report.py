@@ -19,8 +19,12 @@ _SECONDS_BETWEEN_PROGRESS = 0.5
 
 
 class Report:
-    def __init__(self, folder: Path, first_step: int, max_steps: int, examples_per_step: int) -> None:
-        self._training = tf.summary.FileWriter(str(folder), tf.get_default_graph())
+    def __init__(
+        self, folder: Path, drawing: Any, first_step: int, max_steps: int, examples_per_step: int
+    ) -> None:
+        # TensorBoard names a run after its folder.
+        self._training = tf.summary.FileWriter(str(folder / "train"))
+        self._training.add_event(tf.Event(wall_time=time.time(), graph_def=drawing.SerializeToString()))
         self._validation = tf.summary.FileWriter(str(folder / "validation"))
         if first_step < max_steps:
             # TensorBoard then drops the points of an earlier attempt that went past the checkpoint.

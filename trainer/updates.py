@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 from abc import ABC, abstractmethod
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import tensorflow.compat.v1 as tf
 
@@ -27,8 +27,10 @@ class Updates(ABC):
 
     in_step: bool
     batches_per_step: int
+    work: Any  # all that the chief computes in one step
 
-    def __init__(self, member: Member) -> None:
+    def __init__(self, member: Member, optimizer: Any) -> None:
+        self.optimizer = optimizer
         # The chief's word to each other worker: go, or stop.
         queues = {worker: shared_queue(f"word_{worker}", 2) for worker in range(1, member.worker_count)}
         if member.is_chief:
@@ -43,8 +45,8 @@ class Updates(ABC):
         """Train once; return the global step after it, and the scores."""
 
     @abstractmethod
-    def follow(self, session: Any, begin: Callable[[], None]) -> int:
-        """Train as long as the chief says, calling `begin` first. Return the number of batches done."""
+    def follow(self, session: Any, begin: Callable[[], None]) -> Iterator[None]:
+        """Train as long as the chief says, calling `begin` first. Yield after each batch."""
 
     def halt(self, session: Any) -> None:
         session.run(self._stop)
@@ -59,7 +61,7 @@ class Barrier(Updates):
     in_step = True
 
     def __init__(self, member: Member, optimizer: Any, scores: dict[str, Any], positions: Positions) -> None:
-        super().__init__(member)
+        super().__init__(member, optimizer)
         self.batches_per_step = self._workers = member.worker_count
         self._offers: list[Any] = []
         gradients = [
@@ -69,7 +71,8 @@ class Barrier(Updates):
         ]
         means = {name: self._mean(score, ps_device(0), f"mean_{name}") for name, score in scores.items()}
         with tf.control_dependencies([optimizer.apply_gradients(gradients)]):
-            self._step = (_count_step(), means, positions.advance(list(range(self._workers))).op)
+            step = (_count_step(), means, positions.advance(list(range(self._workers))).op)
+        self.work = (step, self._offers)
 
     def _mean(self, value: Any, device: str, name: str) -> Any:
         value = tf.convert_to_tensor(value)
@@ -80,17 +83,17 @@ class Barrier(Updates):
             return accumulator.take_grad(self._workers)
 
     def step(self, session: Any) -> tuple[int, Metrics]:
-        (global_step, scores, _), _, _ = session.run((self._step, self._offers, self._go))
+        (global_step, scores, _), _, _ = session.run((*self.work, self._go))
         return int(global_step), scores
 
-    def follow(self, session: Any, begin: Callable[[], None]) -> int:
-        batches = 0
-        while session.run(self._word) == _GO:
-            if not batches:
-                begin()
+    def follow(self, session: Any, begin: Callable[[], None]) -> Iterator[None]:
+        word = session.run(self._word)
+        if word == _GO:
+            begin()
+        while word == _GO:
             session.run(self._offers)
-            batches += 1
-        return batches
+            yield
+            word = session.run(self._word)
 
 
 class Independent(Updates):
@@ -102,30 +105,29 @@ class Independent(Updates):
     def __init__(
         self, member: Member, optimizer: Any, scores: dict[str, Any], positions: Positions, max_steps: int
     ) -> None:
-        super().__init__(member)
+        super().__init__(member, optimizer)
         self._max_steps = max_steps
         self._others_started = False
         with tf.control_dependencies([optimizer.minimize(scores["loss"])]):
-            self._step = (_count_step(), scores, positions.advance([member.index]).op)
+            self.work = (_count_step(), scores, positions.advance([member.index]).op)
 
     def step(self, session: Any) -> tuple[int, Metrics]:
-        global_step, scores, _ = session.run(self._step)
+        global_step, scores, _ = session.run(self.work)
         # The others start after the chief's first step, so that curves begin with that step.
         if not self._others_started and global_step < self._max_steps:
             session.run(self._go)
             self._others_started = True
         return int(global_step), scores
 
-    def follow(self, session: Any, begin: Callable[[], None]) -> int:
+    def follow(self, session: Any, begin: Callable[[], None]) -> Iterator[None]:
         if session.run(self._word) == _STOP:
-            return 0
+            return
         begin()
-        batches = 0
         while True:
-            (global_step, _, _), told_to_stop = session.run((self._step, self._has_word))
-            batches += 1
+            (global_step, _, _), told_to_stop = session.run((self.work, self._has_word))
+            yield
             if told_to_stop or global_step >= self._max_steps:
-                return batches
+                return
 
 
 def _count_step() -> Any:

@@ -42,7 +42,10 @@ def main():
         "checkpoint": Path(checkpoint).name,
         "global_step": int(values["global_step"]),
         "variables": {name: list(value.shape) for name, value in values.items()},
-        "events": {"training": curves(args.folder), "validation": curves(args.folder / "validation")},
+        "events": {
+            "training": curves(args.folder / "train"),
+            "validation": curves(args.folder / "validation"),
+        },
     }
     print(json.dumps(results))
 

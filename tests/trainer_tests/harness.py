@@ -111,11 +111,15 @@ class Run:
             home = self.folder / task
             home.mkdir(parents=True, exist_ok=True)
             flags = {"job_name": job, "task_index": index, "model_dir": _OWN_MODEL_DIR, **self._flags}
+            reports = {
+                "TFHERD_PROGRESS": str(home / "progress.json"),
+                "TFHERD_PACE": str(self.pace_file(task)),
+            }
             with (self.folder / f"{task}.log").open("w") as log:
                 self._processes[task] = subprocess.Popen(
                     [interpreter(), "-m", "trainer", *(f"--{name}={value}" for name, value in flags.items())],
                     cwd=home,
-                    env=environment(PYTHONPATH=str(ROOT), TFHERD_PROGRESS=str(home / "progress.json"), **env),
+                    env=environment(PYTHONPATH=str(ROOT), **reports, **env),
                     stdout=log,
                     stderr=subprocess.STDOUT,
                 )
@@ -150,6 +154,9 @@ class Run:
 
     def log(self, task: str = CHIEF) -> str:
         return (self.folder / f"{task}.log").read_text()
+
+    def pace_file(self, task: str) -> Path:
+        return self.folder / f"{task}.pace"
 
     def progress(self) -> dict[str, Any]:
         return json.loads((self.folder / CHIEF / "progress.json").read_text())

@@ -99,6 +99,11 @@ def test_a_worker_does_not_fall_back_to_the_cpu_when_given_a_gpu(new_run):
     assert_refused(new_run(), "given GPU 0", "tfherd_gpus=none", TFHERD_GPUS="0")
 
 
+@pytest.mark.parametrize("fraction", ["half", "1.5"])
+def test_a_bad_gpu_memory_fraction_is_named(new_run, fraction):
+    assert_refused(new_run(), "TFHERD_GPU_MEMORY_FRACTION", fraction, TFHERD_GPU_MEMORY_FRACTION=fraction)
+
+
 def test_a_port_in_use_is_named_and_worth_a_retry(new_run):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"

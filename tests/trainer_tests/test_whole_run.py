@@ -62,6 +62,24 @@ def test_only_the_chief_writes_files(run):
     assert {task for task in run.tasks if any((run.folder / task).iterdir())} == {CHIEF}
 
 
+def test_tensorboard_finds_two_runs_named_train_and_validation(run):
+    folders = {file.parent.relative_to(run.model_dir) for file in run.model_dir.rglob("*tfevents*")}
+    assert set(map(str, folders)) == {"train", "validation"}
+
+
+def test_every_worker_and_no_ps_writes_its_pace(run):
+    paces = {task: run.pace_file(task).read_text() for task in run.tasks if run.pace_file(task).exists()}
+    assert list(paces) == [task for task in run.tasks if task.startswith("worker")]
+    for text in paces.values():
+        assert re.fullmatch(r"\d+\.\d+\n", text)
+        assert float(text) > 0
+
+
+def test_the_other_workers_log_their_batches_and_speed(run):
+    assert re.search(r"batch 1: \d+ examples/s", run.log("worker-1"))
+    assert run.log("worker-1").count("examples/s") < int(re.findall(r"after (\d+)", run.log("worker-1"))[0])
+
+
 def test_the_checkpoint_of_two_ps_is_whole_and_opens_from_another_folder(new_run, sync_run):
     assert "/" not in (sync_run.model_dir / "checkpoint").read_text()
     moved = new_run(after=sync_run).results
