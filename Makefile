@@ -1,6 +1,7 @@
 JOB ?= jobs/mnist.yml
 INVENTORY ?= inventory/local.yml
 ROLE ?=
+TASK ?=
 ARGS ?=
 PYTHON ?= $(shell for p in python3.11 python3.12 python3.13 python3; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
@@ -12,19 +13,26 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 quoted = '$(subst ','\'',$(value $(1)))'
 
 .DEFAULT_GOAL := help
-.PHONY: help setup deploy plan status stop role build test lint lock
+.PHONY: help setup deploy plan doctor status logs fetch tensorboard stop clean role build test lint lock
 
 help: ## List these targets
-	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | while IFS=: read -r name text; do printf '  %-8s %s\n' "$$name" "$$text"; done
+	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | while IFS=: read -r name text; do printf '  %-12s %s\n' "$$name" "$$text"; done
 
 setup: .venv/installed ## Install tfherd into .venv/
 
 deploy: setup ## Check, ship, start, watch and collect JOB on INVENTORY
 plan: setup ## Show the tasks as they would start
+doctor: setup ## Check every host
 status: setup ## Show where the run stands
+fetch: setup ## Bring the results home
+tensorboard: setup ## Serve TensorBoard, and keep fetching
 stop: setup ## End the run
-deploy plan status stop:
+clean: setup ## Remove the run from the hosts
+deploy plan doctor status fetch tensorboard stop clean:
 	@$(BIN)/tfherd $@ $(call quoted,JOB) -i $(call quoted,INVENTORY) $(value ARGS)
+
+logs: setup ## Print the output of TASK, or of all tasks
+	@$(BIN)/tfherd logs $(call quoted,JOB) $(call quoted,TASK) -i $(call quoted,INVENTORY) $(value ARGS)
 
 role: setup ## Run ROLE alone
 	@$(BIN)/tfherd role $(call quoted,ROLE) $(call quoted,JOB) -i $(call quoted,INVENTORY) $(value ARGS)

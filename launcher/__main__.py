@@ -20,7 +20,8 @@ def main() -> None:
     run = RunFolder(arguments.run_folder.absolute(), arguments.host)
     try:
         if arguments.command == "bring-up":
-            start.bring_up(run, json.load(sys.stdin))  # on standard input, since it holds the secret
+            launch = json.load(sys.stdin)  # not an argument, since it holds the secret
+            print(*start.bring_up(run, launch))
         elif arguments.command == "start-keeper":
             start.start_keeper(run)
         else:

@@ -41,8 +41,8 @@ class RunFolder:
     def stop_request(self) -> Path:
         return self.root / "stop"
 
-    def plan(self) -> Document:
-        return read_json(self.frozen / "plan.json")
+    def plan(self, folder: Path | None = None) -> Document:
+        return read_json((folder or self.frozen) / "plan.json")
 
     def launch(self) -> Document:
         """What sets one start apart from the next: `id`, `launch` and `secret`."""

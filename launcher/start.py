@@ -9,30 +9,32 @@ import sys
 import time
 from collections.abc import Callable
 
-from launcher import work_folder
+from launcher import claims, work_folder
 from launcher.remote import NoAnswer, Supervisor
 from launcher.run_folder import Document, RunFolder, read_json, write_json, write_whole
 
 _SECONDS_TO_COME_UP = 60
-_RESULTS = ("model", "logs", "work", "run.json", "progress.json", "inputs.json")
+_RESULTS = ("model", "logs", "work", "run.json", "progress.json", "inputs.json", "collected")
 
 
 class CannotStart(Exception):
     pass
 
 
-def bring_up(run: RunFolder, launch: Document) -> None:
-    # supervisord inherits this lock and holds it for as long as it lives.
-    with (run.own / "lock").open("w") as lock:
+def bring_up(run: RunFolder, launch: Document) -> list[str]:
+    """Does nothing if ports or GPUs of the plan have been taken since it was made, and returns those."""
+    with (run.own / "lock").open("w") as lock, (run.root.parents[1] / "claims.lock").open("w") as turn:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # supervisord inherits and keeps it
         except BlockingIOError:
-            raise CannotStart(
-                "Another deploy has just started this run. Deploy again to attach to it."
-            ) from None
+            raise CannotStart("Another deploy has just started this run. Deploy again to attach.") from None
+        fcntl.flock(turn, fcntl.LOCK_EX)  # also among hosts that share this home
+        if taken := claims.taken_since_planning(run):
+            return taken
         freeze(run, launch)
         _spawn_supervisord(run, launch["secret"], lock.fileno())
-    _wait_for(run.live.exists, f"supervisord did not come up. See {run.own / 'supervisord.log'}.")
+        _wait_for(run.live.exists, f"supervisord did not come up. See {run.own / 'supervisord.log'}.")
+    return []
 
 
 def freeze(run: RunFolder, launch: Document) -> None:
@@ -41,18 +43,17 @@ def freeze(run: RunFolder, launch: Document) -> None:
     write_json(run.frozen / "launch.json", launch)
     run.live.unlink(missing_ok=True)
     plan = run.plan()
-    with (run.root / "lock").open("w") as lock:  # other hosts may share this home
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        _move_other_results_aside(run, launch["id"])
-        _drop_unused_versions(run, plan["inputs"])
-        run.stop_request.unlink(missing_ok=True)
-        if progress := read_json(run.progress):
-            progress.pop("max_steps", None)  # it may have changed; the step and metrics still hold
-            write_json(run.progress, progress)
-        for folder in ("model", "logs", "work"):
-            (run.root / folder).mkdir(exist_ok=True)
-        code = plan["inputs"]["code"]
-        work_folder.fill(run.root / "work", run.root / "code" / code if code else None)
+    _move_other_results_aside(run, launch["id"])
+    _drop_unused_versions(run, plan["inputs"])
+    run.stop_request.unlink(missing_ok=True)
+    (run.root / "collected").unlink(missing_ok=True)
+    if progress := read_json(run.progress):
+        progress.pop("max_steps", None)  # it may have changed; the step and metrics still hold
+        write_json(run.progress, progress)
+    for folder in ("model", "logs", "work"):
+        (run.root / folder).mkdir(exist_ok=True)
+    code = plan["inputs"]["code"]
+    work_folder.fill(run.root / "work", run.root / "code" / code if code else None)
 
 
 def start_keeper(run: RunFolder) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from supervisor import events
 from supervisor.states import SupervisorStates
 
+from launcher import claims
 from launcher.machine import HOST_SILENCE
 from launcher.run_folder import RunFolder, write_whole
 
@@ -71,7 +72,7 @@ class Supervision:
         # Even if supervisord is killed outright, no task is left holding a GPU.
         libc = ctypes.CDLL(None)
         os.register_at_fork(after_in_child=lambda: libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL))
-        write_whole(self._run.live, _live_line(self._run))
+        write_whole(self._run.live, claims.live_line(self._run))
 
     def _watch_exit(self, name: str) -> None:
         # supervisord's own exit status is -1 for every signal, and its times are whole seconds.
@@ -96,17 +97,6 @@ class Supervision:
 def _signal_group(leader: int, number: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader, number)
-
-
-def _live_line(run: RunFolder) -> str:
-    """For scripts/common.sh: this very process, even after a reboot or a reuse of its id, and its claims."""
-    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-    start_time = Path("/proc/self/stat").read_text().rpartition(") ")[2].split()[19]
-    plan = run.plan()
-    tasks = [task for task in plan["tasks"] if task["host"] == run.host]
-    ports = [plan["supervisors"][run.host]["port"], *(task["port"] for task in tasks)]
-    claims = [f"port={port}" for port in ports] + [f"gpu={gpu}" for task in tasks for gpu in task["gpus"]]
-    return " ".join([boot, str(os.getpid()), start_time, run.launch()["launch"], *claims]) + "\n"
 
 
 def make(supervisord: Any) -> Supervision:

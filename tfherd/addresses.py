@@ -1,11 +1,12 @@
 """Where tasks listen: an address for each host, and ports that nothing else has."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from tfherd.errors import UserError, raise_all
+from tfherd.errors import UserError
 from tfherd.facts import Facts
 from tfherd.inventory import Cluster
+from tfherd.problems import Problem
 
 LOOPBACK = "127.0.0.1"
 _LAST_PORT = 65535
@@ -16,20 +17,40 @@ def is_loopback(address: str) -> bool:
 
 
 class Addresses:
-    def __init__(self, cluster: Cluster, facts: Mapping[str, Facts]) -> None:
+    def __init__(self, cluster: Cluster, facts: Mapping[str, Facts], hosts_of_tasks: Sequence[str]) -> None:
         self._cluster, self._facts = cluster, facts
-        self.of = {name: self._address(name) for name in cluster.task_hosts}
         self._taken: dict[str, set[int]] = {}
-        raise_all(self._problems())
+        self._skipped: dict[str, set[int]] = {}
+        self.of = {name: self._address(name) for name in cluster.task_hosts}
+        self.task_ports = [self._take_port(host) for host in hosts_of_tasks]
+        self.supervisor_ports = {host: self._take_port(host) for host in self.of}
 
-    def take_port(self, host: str) -> int:
+    def problems(self) -> Iterator[Problem]:
+        one_machine = all(map(is_loopback, self.of.values()))
+        cure = "Set tfherd_address to an IPv4 address or name at which the other hosts reach it."
+        for host, address in self.of.items():
+            if ":" in address:
+                cause = f"SSH reached it at {address}, and tasks cannot use an IPv6 address"
+                yield Problem(host, "address", cause, cure)
+            elif is_loopback(address) and not one_machine:
+                cause = f"its address {address} is loopback, which other hosts cannot reach"
+                yield Problem(host, "address", cause, cure)
+        for host, ports in self._skipped.items():
+            listed = ", ".join(map(str, sorted(ports)))
+            cause = f"ports {listed} are busy" if len(ports) > 1 else f"port {listed} is busy"
+            cure = "The next free ones are used; set tfherd_port if a firewall allows only some."
+            yield Problem(host, "ports", cause, cure, blocks=False)
+
+    def _take_port(self, host: str) -> int:
         # Several hosts of an inventory may be one machine.
         machine = LOOPBACK if is_loopback(self.of[host]) else self.of[host]
         taken = self._taken.setdefault(machine, set())
         facts, first = self._facts[host], self._cluster.hosts[host].settings.port
         busy = (facts.listening - facts.run.claims.ports) | facts.other_claims.ports
         for port in range(first, _LAST_PORT + 1):
-            if port not in taken and port not in busy:
+            if port in busy:
+                self._skipped.setdefault(host, set()).add(port)
+            elif port not in taken:
                 taken.add(port)
                 return port
         raise UserError(f"{host}: too few ports are free from {first} on. Lower tfherd_port.")
@@ -38,12 +59,3 @@ class Addresses:
         address = self._cluster.hosts[host].settings.address or self._facts[host].address
         only_host = len(self._cluster.task_hosts) == 1
         return LOOPBACK if address == "::1" or (only_host and ":" in address) else address
-
-    def _problems(self) -> Iterator[str]:
-        one_machine = all(map(is_loopback, self.of.values()))
-        cure = "Set tfherd_address to an IPv4 address or name at which the other hosts reach it."
-        for host, address in self.of.items():
-            if ":" in address:
-                yield f"{host}: SSH reached it at {address}, and tasks cannot use an IPv6 address. {cure}"
-            elif is_loopback(address) and not one_machine:
-                yield f"{host}: its address {address} is loopback, which other hosts cannot reach. {cure}"

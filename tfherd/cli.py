@@ -1,20 +1,15 @@
 """The `tfherd` command."""
 
-import shlex
-import shutil
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tfherd import events, job_file, playbook
-from tfherd.errors import UserError, message_of, suggest
+from tfherd import commands, events, job_file, starter
+from tfherd.commands import Given, play, showing
+from tfherd.errors import UserError, suggest
 from tfherd.job import SAMPLE_MNIST
-from tfherd.paths import COLLECTION, VERSION, cache_dir, shown
-from tfherd.terminal import Terminal
+from tfherd.paths import COLLECTION, VERSION, cache_dir
 
 app = typer.Typer(
     help="Train TensorFlow 1.14 jobs on machines that you reach by SSH. Ansible's own options go after --.",
@@ -23,8 +18,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-_LOCAL_INVENTORY = COLLECTION / "inventory/local.yml"
 
 JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
 Inventory = Annotated[
@@ -54,6 +47,14 @@ def _options(
 
 
 @app.command()
+def init() -> None:
+    """Write a job.yml and an inventory.yml to begin with, in this folder."""
+    with showing():
+        events.say("Wrote", " and ".join(starter.write(Path.cwd())))
+        events.say("Next", "tfherd deploy job.yml -i inventory.yml")
+
+
+@app.command()
 def deploy(
     job: JobFile,
     for_ansible: ForAnsible = None,
@@ -69,13 +70,9 @@ def deploy(
     verbosity: Verbosity = 0,
 ) -> None:
     """Check, ship, start, watch and collect."""
-    _play(
+    play(
         "deploy",
-        job,
-        inventory,
-        settings,
-        for_ansible,
-        verbosity,
+        Given(job, inventory, settings, for_ansible, verbosity),
         detach=detach,
         restart=restart,
         fresh=fresh,
@@ -90,15 +87,18 @@ def role(
     inventory: Inventory = None,
     settings: Settings = None,
     limit: Annotated[str | None, typer.Option(metavar="HOST", help="Only on these hosts.")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Only say what would change.")] = False,
+    diff: Annotated[bool, typer.Option("--diff", help="Show what changes.")] = False,
     verbosity: Verbosity = 0,
 ) -> None:
     """Run one role alone."""
     roles = [folder.name for folder in (COLLECTION / "roles").iterdir()]
     if name not in roles:
-        with _showing():
+        with showing():
             raise UserError(f"There is no role {name!r} (make: ROLE=). {suggest(name, roles)}")
-    options = [*([f"--limit={limit}"] if limit else []), *(for_ansible or [])]
-    _play("role", job, inventory, settings, options, verbosity, role=name)
+    chosen = {f"--limit={limit}": limit, "--check": check, "--diff": diff}
+    options = [*(option for option in chosen if chosen[option]), *(for_ansible or [])]
+    play("role", Given(job, inventory, settings, options, verbosity), role=name)
 
 
 @app.command()
@@ -111,7 +111,20 @@ def plan(
     verbosity: Verbosity = 0,
 ) -> None:
     """Show the tasks as they would start, contacting no host."""
-    _play("plan", job, inventory, settings, for_ansible, verbosity, json=as_json)
+    play("plan", Given(job, inventory, settings, for_ansible, verbosity), json=as_json)
+
+
+@app.command()
+def doctor(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    as_json: AsJson = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Check every host, and tell all problems with their cures."""
+    play("doctor", Given(job, inventory, settings, for_ansible, verbosity), json=as_json)
 
 
 @app.command()
@@ -124,7 +137,55 @@ def status(
     verbosity: Verbosity = 0,
 ) -> None:
     """Show where the run stands."""
-    _play("status", job, inventory, settings, for_ansible, verbosity, json=as_json)
+    play("status", Given(job, inventory, settings, for_ansible, verbosity), json=as_json)
+
+
+@app.command()
+def logs(
+    job: JobFile,
+    task: Annotated[str, typer.Argument(metavar="[TASK]", help="As in worker-0.", show_default=False)] = "",
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    tail: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Only the last N lines of each task.")
+    ] = None,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Print the output of one task, or of all."""
+    if task.startswith("-"):  # no task was named, and this is the first of Ansible's options
+        task, for_ansible = "", [task, *(for_ansible or [])]
+    given = Given(job, inventory, settings, for_ansible, verbosity)
+    play("logs", given, task=task, follow=follow, tail=-1 if tail is None else tail)
+
+
+@app.command()
+def fetch(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    events_only: Annotated[bool, typer.Option("--events-only", help="Only what TensorBoard reads.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Bring the results home, while the run is under way or after it."""
+    given = Given(job, inventory, settings, for_ansible, verbosity)
+    play("fetch", given, events_only=events_only, follow=follow)
+
+
+@app.command()
+def tensorboard(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    port: Annotated[int | None, typer.Option(help="The default is the first free one from 6006.")] = None,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Serve TensorBoard on this machine, and keep fetching the run's events."""
+    commands.tensorboard(Given(job, inventory, settings, for_ansible, verbosity), port)
 
 
 @app.command()
@@ -136,7 +197,25 @@ def stop(
     verbosity: Verbosity = 0,
 ) -> None:
     """End the run. The built-in trainer saves first."""
-    _play("stop", job, inventory, settings, for_ansible, verbosity)
+    play("stop", Given(job, inventory, settings, for_ansible, verbosity))
+
+
+@app.command()
+def clean(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if it is running, or was never collected.")
+    ] = False,
+    runtimes: Annotated[
+        bool, typer.Option("--runtimes", help="Also the runtimes that no other run uses.")
+    ] = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Remove the run from the hosts. The results on this machine stay."""
+    play("clean", Given(job, inventory, settings, for_ansible, verbosity), force=force, runtimes=runtimes)
 
 
 @app.command()
@@ -150,7 +229,7 @@ def build(
     from tfherd.data import sample  # here, so that the other commands start sooner
     from tfherd.runtime import layers
 
-    with _showing():
+    with showing():
         loaded = job_file.load(job.expanduser(), settings or [])
         shipped = layers.Layers.of(loaded.runtime)
         wanted = [shipped.tools, shipped.tfherd, shipped.runtime, *([shipped.cuda] if cuda else [])]
@@ -159,54 +238,6 @@ def build(
         if loaded.data == SAMPLE_MNIST:
             sample.mnist()
         events.say("Done", f"{', '.join(layer.name for layer in wanted)} are in {cache_dir()}")
-
-
-def _play(
-    name: str,
-    job: Path,
-    inventory: Path | None,
-    settings: list[str] | None,
-    for_ansible: list[str] | None,
-    verbosity: int,
-    **flags: bool | str,
-) -> None:
-    job, hosts = job.expanduser(), (inventory or _LOCAL_INVENTORY).expanduser()
-    variables = {
-        f"tfherd_{key}": value for key, value in {"job": str(job), "set": settings or [], **flags}.items()
-    }
-    with _showing(bars=not verbosity, has_result=name in ("plan", "status")) as terminal:
-        outcome = playbook.run(name, hosts, variables, for_ansible or [], verbosity)
-        terminal.clear_bars()
-        if "submitted" in outcome.heard and (outcome.signal or flags.get("detach")):
-            _say_how_to_return(job, inventory, settings or [], for_ansible or [])
-        elif outcome.signal:
-            events.say("Cut off", "Run the same command again to go on from here")
-    raise typer.Exit(128 + outcome.signal if outcome.signal else int(outcome.code != 0))
-
-
-def _say_how_to_return(
-    job: Path, inventory: Path | None, settings: list[str], for_ansible: list[str]
-) -> None:
-    program = sys.argv[0] if shutil.which("tfherd") != sys.argv[0] else "tfherd"
-    words = [str(job), *(["-i", str(inventory)] if inventory else [])]
-    for setting in settings:  # a variable's value may be a secret
-        words += ["--set", f"{setting.partition('=')[0]}=..." if setting.startswith("env.") else setting]
-    rest = shlex.join([*words, *(["--", *for_ansible] if for_ansible else [])])
-    events.say("Detached", "The run goes on without this laptop")
-    for purpose, command in (("To attach:", "deploy"), ("To stop:", "stop")):
-        events.say("", f"{purpose:11}{shlex.quote(shown(Path(program)))} {command} {rest}")
-
-
-@contextmanager
-def _showing(*, bars: bool = True, has_result: bool = False) -> Iterator[Terminal]:
-    with Terminal(bars=bars, has_result=has_result) as terminal, events.listening(terminal.show):
-        try:
-            yield terminal
-        except BrokenPipeError:
-            raise  # as after `| head`; Typer ends quietly
-        except (UserError, OSError) as error:
-            events.emit(events.Event("error", text=message_of(error)))
-            raise typer.Exit(1) from None
 
 
 def main() -> None:

@@ -1,10 +1,11 @@
 """Plans and run records, in words for the terminal."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tfherd import wording
-from tfherd.facts import Document
+from tfherd.facts import Document, Facts
+from tfherd.nvidia import Gpu
 from tfherd.plan import Plan
 from tfherd.render import command_lines
 
@@ -14,7 +15,6 @@ _PHASES = {
     "saving": "saving a checkpoint",
     "halting": "stopping the tasks",
     "waiting": "waiting to restart",
-    "ended": "finishing",
 }
 
 
@@ -45,12 +45,13 @@ def task_counts(plan: Plan) -> str:
     return f"{' and '.join(parts)} on {wording.counted(len(plan.layouts), 'host')}, {devices}"
 
 
-def status(record: Document) -> str:
-    rows = [
-        (task["name"], task["host"], _devices(task["gpus"]), _task_state(task)) for task in record["tasks"]
-    ]
+def status(record: Document, facts: Mapping[str, Facts]) -> str:
+    """`facts` are of the hosts that were reached."""
+    rows = [row for task in record["tasks"] for row in _status_rows(record, task, facts.get(task["host"]))]
     lines = [headline(record), *([f"{record['fault']['cause']}."] if record["fault"] else [])]
-    return "\n".join([*lines, "", _table(("TASK", "HOST", "DEVICE", "STATE"), rows)])
+    return "\n".join(
+        [*lines, "", _table(("TASK", "HOST", "STATE", "STEP", "SPEED", "DEVICE", "USE", "MEMORY"), rows)]
+    )
 
 
 def headline(record: Document) -> str:
@@ -70,6 +71,8 @@ def headline(record: Document) -> str:
 
 
 def progress(record: Document) -> str:
+    if record["state"] != "running":
+        return headline(record)
     if record["phase"] != "running":
         return _PHASES[record["phase"]]
     if "max_steps" not in record:
@@ -78,6 +81,26 @@ def progress(record: Document) -> str:
     if "loss" in record["metrics"]:
         text += f"  loss {record['metrics']['loss']:.3f}  {record['examples_per_second']:,.0f} examples/s"
     return text
+
+
+def _status_rows(record: Document, task: Document, found: Facts | None) -> list[list[str]]:
+    """One row, and one more for each further GPU."""
+    step = speed = "-"
+    if task["name"].startswith("worker") and (record["global_step"] or "max_steps" in record):
+        step = "/".join(f"{record[key]:,}" for key in ("global_step", "max_steps") if key in record)
+    if found and task["state"] == "running" and task["name"] in found.paces:
+        pace = found.paces[task["name"]]
+        speed = f"{pace:,.{1 if pace < 10 else 0}f} examples/s"
+    seen = {gpu.index: gpu for gpu in found.gpus} if found else {}
+    devices = [[f"GPU {index}", *_load(seen.get(index))] for index in task["gpus"]] or [["CPU", "-", "-"]]
+    cells = [task["name"], task["host"], _task_state(task), step, speed]
+    return [[*cells, *devices[0]], *([""] * len(cells) + device for device in devices[1:])]
+
+
+def _load(gpu: Gpu | None) -> list[str]:
+    if gpu is None:
+        return ["-", "-"]
+    return ["-" if gpu.busy_percent is None else f"{gpu.busy_percent}%", gpu.memory]
 
 
 def _devices(gpus: Sequence[int]) -> str:

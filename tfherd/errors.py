@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from pydantic_core import ErrorDetails
 
 _EXPECTED = {
+    "bool": "true or false",
     "dict": "`key: value` pairs, with a space after each colon",
     "finite": "a number",
     "float": "a number",
@@ -42,7 +43,10 @@ def suggest(word: str, known: Iterable[str]) -> str:
     prefixes = {"".join(choice.partition("_")[:2]) for choice in choices}
     prefix = prefixes.pop() if len(prefixes) == 1 < len(choices) else ""
     endings = [choice.removeprefix(prefix) for choice in choices]
-    if nearest := get_close_matches(word.lower().removeprefix(prefix), endings, n=1):
+    ending = word.lower().removeprefix(prefix)
+    if nearest := get_close_matches(ending, endings, n=1) or get_close_matches(
+        ending.rpartition("_")[2], endings, 1, 1
+    ):
         return f"Did you mean {prefix}{nearest[0]}?"
     return f"Choose from: {', '.join(choices)}."
 

@@ -18,7 +18,7 @@ _SECONDS_BETWEEN_BAR_UPDATES = 0.1
 
 @dataclass(frozen=True)
 class Event:
-    kind: Literal["line", "warning", "error", "output", "bar", "bar_end", "submitted"]
+    kind: Literal["line", "warning", "error", "output", "diff", "bar", "bar_end", "submitted", "fetched"]
     label: str = ""
     text: str = ""
     done: float = 0
@@ -26,6 +26,8 @@ class Event:
 
 
 Listener = Callable[[Event], None]
+Editor = Callable[[Event], Event]
+Progress = Callable[[float, float | None, str], None]  # done, total, text
 _listeners: list[Listener] = []
 
 
@@ -56,9 +58,15 @@ def output(text: str) -> None:
     emit(Event("output", text=text))
 
 
+def diff(text: str) -> None:
+    """What --diff asks to see."""
+    if text:
+        emit(Event("diff", text=text))
+
+
 @contextmanager
-def bar(label: str) -> Iterator[Callable[[float, float | None, str], None]]:
-    """Show a progress bar. Yields a function of (done, total, text) that is cheap to call often."""
+def bar(label: str) -> Iterator[Progress]:
+    """Show a progress bar. Yields a function that is cheap to call often."""
     last_update = 0.0
 
     def update(done: float, total: float | None, text: str) -> None:
@@ -76,7 +84,8 @@ def bar(label: str) -> Iterator[Callable[[float, float | None, str], None]]:
 
 def write_to_pipe(event: Event) -> None:
     """Hand an event to the `tfherd` command that started this Ansible process."""
-    os.write(int(os.environ[PIPE_VARIABLE]), json.dumps(asdict(event)).encode() + b"\n")
+    with open(int(os.environ[PIPE_VARIABLE]), "w", encoding="ascii", closefd=False) as pipe:
+        print(json.dumps(asdict(event)), file=pipe)
 
 
 def parse(line: str) -> Event:

@@ -3,9 +3,10 @@
 import json
 import re
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Any
 
-from tfherd import gpus
+from tfherd import nvidia
 from tfherd.errors import UserError
 from tfherd.inventory import Host
 
@@ -46,9 +47,14 @@ class Facts:
     address: str  # at which SSH reached the host
     system: str = SUPPORTED_SYSTEM
     listening: frozenset[int] = frozenset()
-    gpus: "tuple[gpus.Gpu, ...]" = ()
+    gpus: tuple[nvidia.Gpu, ...] = ()
     gpu_error: str = ""
-    missing_paths: tuple[str, ...] = ()  # the settings that name something the host lacks
+    glibc: tuple[int, ...] | None = None  # empty if it has none; None if it does not tell
+    has_avx: bool = True
+    home_writable: bool = True
+    mount_options: tuple[str, ...] = ()
+    free_bytes: int | None = None
+    missing: tuple[str, ...] = ()  # programs, and settings that name a path
     folders: frozenset[str] = frozenset()  # layers, code and data, relative to `home`
     other_claims: Claims = Claims()
     run: RunOnHost = RunOnHost()
@@ -56,6 +62,13 @@ class Facts:
     trainer: Document = field(default_factory=dict)  # what its checkpoint holds
     checkpoint_step: int | None = None
     staged: str = ""  # the digest of what `configure` last wrote
+    has_run: bool = False
+    never_collected: tuple[str, ...] = ()  # "." for the run itself, and earlier/ID
+    paces: dict[str, float] = field(default_factory=dict)  # examples per second, by task
+
+    def versions_of(self, kind: str) -> list[str]:
+        """The folders of any run's code, or data."""
+        return [folder for folder in sorted(self.folders) if folder.split("/")[-2] == kind]
 
 
 def sections(output: str) -> dict[str, str]:
@@ -67,15 +80,21 @@ def parse(output: str, host: Host) -> Facts:
     found = sections(output)
     connection = found["ssh_connection"].split()
     newest_checkpoint = re.match(r'model_checkpoint_path: ".*-(\d+)"', found["checkpoint"])
+    free = re.search(r"(\d+)\s+\d+%\s", found["disk"])
     return Facts(
         user_home=found["user_home"],
         home=found["home"],
         address=connection[2] if connection and not host.is_laptop else provisional(host).address,
         system=found["system"],
         listening=frozenset(int(port, 16) for port in found["listening"].split()),
-        gpus=gpus.parse(found.get("gpus", "")),
+        gpus=nvidia.parse(found.get("gpus", ""), found.get("computing", "")),
         gpu_error=found.get("gpu_error", ""),
-        missing_paths=tuple(found["missing_paths"].split()),
+        glibc=_glibc(found["glibc"]),
+        has_avx=not found["cpu_flags"] or "avx" in found["cpu_flags"].split(),
+        home_writable=bool(found["home_writable"]),
+        mount_options=_mount_options(found["mounts"], found["real_home"]),
+        free_bytes=1024 * int(free[1]) if free else None,
+        missing=tuple(found["missing"].split()),
         folders=frozenset(found["folders"].splitlines()),
         other_claims=Claims.parse(found["other_claims"]),
         run=RunOnHost.parse(found),
@@ -83,6 +102,9 @@ def parse(output: str, host: Host) -> Facts:
         trainer=_document(found, "trainer.json"),
         checkpoint_step=int(newest_checkpoint[1]) if newest_checkpoint else None,
         staged=found["staged"],
+        has_run=bool(found["has_run"]),
+        never_collected=tuple(found["never_collected"].split()),
+        paces={task: float(pace) for task, pace in re.findall(r"(\S+) ([0-9.]+)", found["paces"])},
     )
 
 
@@ -90,7 +112,23 @@ def provisional(host: Host) -> Facts:
     """A guess that contacts no host: every port is free, and just the GPUs named are there and idle."""
     named = host.settings.gpus if isinstance(host.settings.gpus, list) else []
     address = "127.0.0.1" if host.is_laptop else host.ssh_target
-    return Facts("~", host.settings.home, address, gpus=tuple(gpus.Gpu(index, 0, 0, 0) for index in named))
+    return Facts("~", host.settings.home, address, gpus=tuple(nvidia.Gpu(index) for index in named))
+
+
+def _glibc(said: str) -> tuple[int, ...] | None:
+    """The version ends the first line of getconf, ldd and libc itself."""
+    version = re.match(r".*\b(\d+)\.(\d+)", said)
+    return (int(version[1]), int(version[2])) if version else () if said == "none" else None
+
+
+def _mount_options(mounts: str, folder: str) -> tuple[str, ...]:
+    """Of the mount that holds `folder`. A later mount hides an earlier one."""
+    options: tuple[str, ...] = ()
+    for _, escaped, _, listed, *_ in map(str.split, mounts.splitlines()):
+        point = re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), escaped)
+        if PurePosixPath(folder).is_relative_to(point):
+            options = tuple(listed.split(","))
+    return options
 
 
 def _document(found: dict[str, str], name: str) -> Document:

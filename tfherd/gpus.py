@@ -1,70 +1,122 @@
-"""Choose GPUs for one host's workers."""
+"""Choose the GPUs of each host's workers."""
 
-import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence
 
 from tfherd import wording
-from tfherd.errors import UserError
+from tfherd.errors import last_lines
+from tfherd.facts import Facts
+from tfherd.inventory import Cluster, Host
+from tfherd.job import Job
+from tfherd.nvidia import Gpu
+from tfherd.problems import Problem
 
-# A desktop's display takes some memory of a GPU that is otherwise free.
-_IDLE_MEBIBYTES = 500
-_IDLE_PERCENT = 10
-
-
-@dataclass(frozen=True)
-class Gpu:
-    index: int
-    used_mebibytes: int
-    total_mebibytes: int
-    busy_percent: int
-
-    @property
-    def idle(self) -> bool:
-        return self.used_mebibytes < _IDLE_MEBIBYTES and self.busy_percent < _IDLE_PERCENT
-
-
-def parse(csv: str) -> tuple[Gpu, ...]:
-    """nvidia-smi's rows of index, memory.used, memory.total and utilization.gpu. `[N/A]` counts as 0."""
-    rows = [line.split(",") for line in csv.splitlines() if re.fullmatch(r"\d+(,[^,]*){3}", line)]
-    return tuple(Gpu(*(int(cell) if cell.strip().isdigit() else 0 for cell in row)) for row in rows)
+# Of CUDA 10.0, and of the kernels in the tensorflow-gpu 1.14 wheel.
+_OLDEST_DRIVER = (410, 48)
+_OLDEST_CAPABILITY = (3, 5)
+_TOO_NEW_CAPABILITY = (8,)
+_USE_THE_CPU = "set tfherd_gpus=none to use the CPU"
 
 
 def choose(
-    wanted: Literal["auto"] | Sequence[int],
-    count: int,
-    present: Sequence[Gpu],
-    ours: Collection[int],
-    claimed: Collection[int],
-) -> list[int]:
-    """`count` ids, or none for the CPU. This run holds `ours` already; other runs hold `claimed`."""
-    if not count or not wanted or (wanted == "auto" and not present):
-        return []
-    free = [gpu.index for gpu in present if gpu.index in ours or (gpu.idle and gpu.index not in claimed)]
-    needed = wording.counted(count, "GPU")
-    if isinstance(wanted, str):
-        if len(free) < count:
-            raise UserError(
-                f"its workers need {needed}, and {len(free)} of {len(present)} are idle. "
-                "Free some, lower tfherd_workers, or set tfherd_gpus=none to use the CPU."
+    job: Job, cluster: Cluster, facts: Mapping[str, Facts]
+) -> tuple[dict[str, list[int]], list[Problem]]:
+    """Ids by host, in the order of its workers; none for the CPU."""
+    chosen: dict[str, list[int]] = {}
+    problems: list[Problem] = []
+    for name in dict.fromkeys(cluster.workers):
+        # Several hosts of an inventory may be one machine.
+        taken = {
+            gpu for other in chosen if facts[other].address == facts[name].address for gpu in chosen[other]
+        }
+        host = cluster.hosts[name]
+        choice = _Choice(host, facts[name], host.settings.workers * job.gpus_per_worker, taken)
+        found = list(choice.problems())
+        chosen[name] = [] if found else choice.ids()
+        problems += found
+    return chosen, problems
+
+
+class _Choice:
+    def __init__(self, host: Host, found: Facts, count: int, taken: set[int]) -> None:
+        self._host, self._found, self._count = host, found, count
+        self._named = host.settings.gpus[:count] if isinstance(host.settings.gpus, list) else None
+        self._ours = found.run.claims.gpus
+        self._drivable = [gpu for gpu in found.gpus if self._can_drive(gpu)]
+        self._free = [
+            gpu.index
+            for gpu in self._drivable
+            if (gpu.index in self._ours or (gpu.idle and gpu.index not in found.other_claims.gpus))
+            and (self._named or gpu.index not in taken)
+        ]
+
+    def ids(self) -> list[int]:
+        if self._named is not None:
+            return self._named
+        return sorted(sorted(self._free, key=lambda index: index not in self._ours)[: self._count])
+
+    def problems(self) -> Iterator[Problem]:
+        found = self._found
+        if not self._count or self._named == []:
+            return
+        if found.gpu_error and "No devices were found" not in found.gpu_error:
+            cause = f"nvidia-smi failed ({last_lines(found.gpu_error, 2).splitlines()[0].rstrip('.')})"
+            yield self._problem("driver", cause, f"Have the NVIDIA driver mended, or {_USE_THE_CPU}.")
+            return
+        driver = found.gpus[0].driver if found.gpus else None
+        if driver and driver < _OLDEST_DRIVER and not self._host.settings.python:
+            cause = f"its NVIDIA driver is {_dotted(driver)}, and CUDA 10.0 needs {_dotted(_OLDEST_DRIVER)}"
+            yield self._problem("driver", cause, f"Have the driver upgraded, or {_USE_THE_CPU}.")
+        if self._named:
+            yield from self._problems_of_named(self._named)
+        elif found.gpus and not self._drivable:
+            yield self._undrivable(found.gpus[0])
+        elif found.gpus and len(self._free) < self._count:
+            busy = [self._use(gpu) for gpu in self._drivable if gpu.index not in self._free]
+            cause = f"{self._need()}, and {len(self._free)} can be had" + (
+                f" ({'; '.join(busy)})" if busy else ""
             )
-        return sorted(sorted(free, key=lambda index: index not in ours)[:count])
-    if len(wanted) < count:
-        raise UserError(
-            f"its workers need {needed}, and tfherd_gpus lists {len(wanted)}. "
-            "List more; an id that is listed twice is shared."
+            yield self._problem(
+                "gpu", cause, f"Wait until some are free, lower tfherd_workers, or {_USE_THE_CPU}."
+            )
+
+    def _problems_of_named(self, named: Sequence[int]) -> Iterator[Problem]:
+        if len(named) < self._count:
+            cause = f"{self._need()}, and tfherd_gpus lists {len(named)}"
+            yield self._problem("gpu", cause, "List more; an id that is listed twice is shared.")
+        present = {gpu.index: gpu for gpu in self._found.gpus}
+        instead = f"set tfherd_gpus={','.join(map(str, self._free)) or 'none'} for this host"
+        for index in dict.fromkeys(named):
+            gpu = present.get(index)
+            if gpu is None:
+                yield self._problem("gpu", f"nvidia-smi shows no GPU {index}", f"Check the id, or {instead}.")
+            elif gpu not in self._drivable:
+                yield self._undrivable(gpu)
+            elif index not in self._free and not self._host.settings.share_gpus:
+                cure = f"Free it, or {instead}; tfherd_share_gpus=true takes it all the same."
+                yield self._problem("gpu", self._use(gpu), cure)
+
+    def _can_drive(self, gpu: Gpu) -> bool:
+        """An interpreter of the user's own may have another CUDA."""
+        unknown = gpu.capability is None or bool(self._host.settings.python)
+        return unknown or _OLDEST_CAPABILITY <= (gpu.capability or ()) < _TOO_NEW_CAPABILITY
+
+    def _undrivable(self, gpu: Gpu) -> Problem:
+        cause = (
+            f"GPU {gpu.index} ({gpu.name}) has compute capability {_dotted(gpu.capability or ())}, "
+            "and TensorFlow 1.14 drives only 3.5 to 7.5"
         )
-    for index in wanted[:count]:
-        if index not in free:
-            raise UserError(_why_not(index, present, free))
-    return list(wanted[:count])
+        cure = f"Use another GPU, point tfherd_python at a TensorFlow that drives it, or {_USE_THE_CPU}."
+        return self._problem("gpu_model", cause, cure)
+
+    def _need(self) -> str:
+        return f"its workers need {wording.counted(self._count, 'GPU')}"
+
+    def _use(self, gpu: Gpu) -> str:
+        return f"GPU {gpu.index} is in use ({'by another task' if gpu.idle else gpu.memory})"
+
+    def _problem(self, check: str, cause: str, cure: str) -> Problem:
+        return Problem(self._host.name, check, cause, cure)
 
 
-def _why_not(index: int, present: Sequence[Gpu], free: Sequence[int]) -> str:
-    cure = f"set tfherd_gpus={','.join(map(str, free)) or 'none'} for this host."
-    gpu = next((gpu for gpu in present if gpu.index == index), None)
-    if gpu is None:
-        return f"nvidia-smi shows no GPU {index}. Check the driver, or {cure}"
-    use = f"{gpu.used_mebibytes / 1024:.1f} of {gpu.total_mebibytes / 1024:.0f} GB"
-    return f"GPU {index} is in use ({'by another run' if gpu.idle else use}). Free it, or {cure}"
+def _dotted(version: Sequence[int]) -> str:
+    return ".".join(map(str, version)) + (".x" if len(version) == 1 else "")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
@@ -11,6 +12,7 @@ from tfherd.errors import UserError, explained, raise_all
 
 MOST_TASKS = 1024
 PREFIX = "tfherd_"
+_GROUPS = ("ps", "worker", "workers", "evaluator")
 
 
 class Settings(BaseModel):
@@ -24,6 +26,14 @@ class Settings(BaseModel):
     port: int = Field(2222, ge=1024, le=65535)
     home: str = "~/.tfherd"
     python: str | None = None
+    share_gpus: bool = False
+
+    @field_validator("workers", mode="before")
+    @classmethod
+    def _counts(cls, value: Any) -> Any:
+        if isinstance(value, bool):
+            raise ValueError(f"{str(value).lower()} will not do. Write a whole number.")
+        return value
 
     @field_validator("gpus", mode="before")
     @classmethod
@@ -76,19 +86,34 @@ class Cluster:
         return list(dict.fromkeys([*self.ps, *self.workers]))
 
 
+def looks_like_ours(variable: str) -> bool:
+    """Also with the prefix misspelt, as in tfheard_gpus, which would otherwise be ignored in silence."""
+    name = variable.lower()
+    if name.startswith(PREFIX):
+        return True
+    prefix, _, rest = name.rpartition("_")
+    return rest in Settings.model_fields and bool(get_close_matches(prefix, ["tfherd"], cutoff=0.8))
+
+
 def read(
     source: str,
     groups: Mapping[str, Sequence[str]],
     variables: Mapping[str, Mapping[str, Any]],
     other_variables: Collection[str] = (),
+    origins: Mapping[str, Mapping[str, str]] | None = None,
 ) -> Cluster:
-    """`variables` are by host. `other_variables` have our prefix but are no host settings."""
+    """`variables` are by host, as are `origins`, the files that set them.
+
+    `other_variables` have our prefix but are no host settings.
+    """
     hosts, problems = {}, []
     for name, given in variables.items():
         try:
             hosts[name] = _host(name, given, other_variables)
         except UserError as error:
-            problems += [f"{source}: {name}: {line}" for line in str(error).splitlines()]
+            files = (origins or {}).get(name, {})
+            for line in str(error).splitlines():
+                problems.append(f"{files.get(line.partition(':')[0], source)}: {name}: {line}")
     raise_all(problems)
 
     ps = list(groups.get("ps", []))
@@ -107,9 +132,7 @@ def _host(name: str, given: Mapping[str, Any], other_variables: Collection[str])
         raise UserError(
             "a host's name may hold letters, digits and _.@:+- only. Rename it; set ansible_host."
         )
-    ours = {
-        key: value for key, value in given.items() if key.startswith(PREFIX) and key not in other_variables
-    }
+    ours = {key: value for key, value in given.items() if looks_like_ours(key) and key not in other_variables}
     try:
         settings = Settings.model_validate(ours)
     except ValidationError as invalid:
@@ -121,13 +144,13 @@ def _host(name: str, given: Mapping[str, Any], other_variables: Collection[str])
 
 def _check_groups(source: str, groups: Collection[str], workers: list[str], evaluators: list[str]) -> None:
     for group in groups:
-        if group != group.lower() and group.lower() in ("ps", "worker", "workers", "evaluator"):
+        if group != group.lower() and group.lower() in _GROUPS:
             raise UserError(f"{source}: group names are case-sensitive. Rename {group} to {group.lower()}.")
     if not workers:
         found = ", ".join(sorted(set(groups) - {"all", "ungrouped"})) or "none"
-        raise UserError(
-            f"{source}: the group workers has no hosts (groups found: {found}). Add at least one."
-        )
+        near = get_close_matches("workers", set(groups) - set(_GROUPS), n=1, cutoff=0.75)
+        cure = f"Rename {near[0]} to workers." if near else "Add at least one."
+        raise UserError(f"{source}: the group workers has no hosts (groups found: {found}). {cure}")
     if evaluators not in ([], workers[:1]):
         raise UserError(
             f"{source}: the evaluator reads the chief's disk, so its group may hold only {workers[0]}."

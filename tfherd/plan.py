@@ -4,14 +4,16 @@ import json
 import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from tfherd import gpus, placeholders, trainer_flags
 from tfherd.addresses import Addresses
-from tfherd.errors import UserError, last_lines, raise_all
+from tfherd.errors import UserError
 from tfherd.facts import Facts
 from tfherd.inventory import Cluster
 from tfherd.job import Job
 from tfherd.layout import Layout
+from tfherd.problems import raise_blocking
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Plan:
     supervisors: dict[str, tuple[str, int]]  # by host
     layouts: dict[str, Layout]
     versions: Versions
+    hosts_sharing_gpus: frozenset[str]
 
     def on(self, host: str) -> list[Task]:
         return [task for task in self.tasks if task.host == host]
@@ -81,18 +84,21 @@ def hosts_of_tasks(job: Job, cluster: Cluster) -> dict[tuple[str, int], str]:
     return {(name, index): host for name, hosts in jobs.items() for index, host in enumerate(hosts)}
 
 
+def addresses_of(job: Job, cluster: Cluster, facts: Mapping[str, Facts]) -> Addresses:
+    return Addresses(cluster, facts, list(hosts_of_tasks(job, cluster).values()))
+
+
 def make(job: Job, cluster: Cluster, facts: Mapping[str, Facts], versions: Versions) -> Plan:
-    addresses = Addresses(cluster, facts)
-    gpus_left = choose_gpus(job, cluster, facts)
+    addresses = addresses_of(job, cluster, facts)
+    chosen, problems = gpus.choose(job, cluster, facts)
+    raise_blocking([*addresses.problems(), *problems])
+    gpus_left = {host: iter(ids) for host, ids in chosen.items()}
     places = []
-    for (name, index), host in hosts_of_tasks(job, cluster).items():
-        own_gpus = []
-        if name == "worker":
-            own_gpus, gpus_left[host] = (
-                gpus_left[host][: job.gpus_per_worker],
-                gpus_left[host][job.gpus_per_worker :],
-            )
-        places.append(Place(name, index, host, addresses.of[host], addresses.take_port(host), own_gpus))
+    for ((name, index), host), port in zip(
+        hosts_of_tasks(job, cluster).items(), addresses.task_ports, strict=True
+    ):
+        own_gpus = list(islice(gpus_left[host], job.gpus_per_worker)) if name == "worker" else []
+        places.append(Place(name, index, host, addresses.of[host], port, own_gpus))
 
     ps, workers = ([place.endpoint for place in places if place.job == name] for name in ("ps", "worker"))
     spec = {"ps": ps, "worker": workers}
@@ -109,34 +115,11 @@ def make(job: Job, cluster: Cluster, facts: Mapping[str, Facts], versions: Versi
         _task(job, place, values, layouts[place.host], cluster.hosts[place.host].settings.python, versions)
         for place in places
     ]
-    supervisors = {host: (address, addresses.take_port(host)) for host, address in addresses.of.items()}
-    return Plan(tasks, values["ps_hosts"], values["worker_hosts"], supervisors, layouts, versions)
-
-
-def choose_gpus(job: Job, cluster: Cluster, facts: Mapping[str, Facts]) -> dict[str, list[int]]:
-    chosen: dict[str, list[int]] = {}
-    problems = []
-    for host in dict.fromkeys(cluster.workers):
-        settings, found = cluster.hosts[host].settings, facts[host]
-        if found.gpu_error and "No devices were found" not in found.gpu_error:
-            problems.append(
-                f"{host}: nvidia-smi failed ({last_lines(found.gpu_error, 1)}). "
-                "Have the driver mended, or set tfherd_gpus=none to use the CPU."
-            )
-            continue
-        # Several hosts of an inventory may be one machine.
-        twins = [gpu for other in chosen if facts[other].address == found.address for gpu in chosen[other]]
-        ours, claimed = found.run.claims.gpus, found.other_claims.gpus
-        if settings.gpus == "auto":
-            ours, claimed = ours - set(twins), claimed | set(twins)
-        try:
-            chosen[host] = gpus.choose(
-                settings.gpus, settings.workers * job.gpus_per_worker, found.gpus, ours, claimed
-            )
-        except UserError as error:
-            problems.append(f"{host}: {error}")
-    raise_all(problems)
-    return chosen
+    supervisors = {
+        host: (address, addresses.supervisor_ports[host]) for host, address in addresses.of.items()
+    }
+    sharing = frozenset(host for host in layouts if cluster.hosts[host].settings.share_gpus)
+    return Plan(tasks, values["ps_hosts"], values["worker_hosts"], supervisors, layouts, versions, sharing)
 
 
 def _task(
@@ -164,6 +147,9 @@ def _task(
     search_first = {"PATH": posixpath.dirname(python)}
     if job.built_in or not job.code:  # otherwise our packages could hide the user's
         search_first["PYTHONPATH"] = layout.layer(versions.tfherd)
+    if place.gpus and not job.built_in:  # the trainer sees to its GPU's memory itself
+        shim = f"{layout.layer(versions.tfherd)}/launcher/shim"
+        search_first["PYTHONPATH"] = ":".join(filter(None, [shim, search_first.get("PYTHONPATH")]))
     if place.gpus and not own_python:
         search_first["LD_LIBRARY_PATH"] = f"{layout.layer(versions.cuda)}/lib"
     if not own_python:
@@ -203,6 +189,10 @@ def _environment(job: Job, place: Place, layout: Layout, values: Mapping[str, st
     }
     if visible:
         env |= {"CUDA_CACHE_PATH": layout.path("cache/cuda"), "TFHERD_GPUS": visible}
+        if job.gpu_memory_fraction:
+            env["TFHERD_GPU_MEMORY_FRACTION"] = str(job.gpu_memory_fraction)
+    if place.job == "worker":
+        env["TFHERD_PACE"] = f"{layout.own}/frozen/{place.name}.pace"
     if place.name == "worker-0":
         env["TFHERD_PROGRESS"] = f"{layout.run}/progress.json"
     if job.cluster == "tf_config":

@@ -1,5 +1,6 @@
 """Run one of our playbooks, and show its events in place of Ansible's own output."""
 
+import codecs
 import os
 import re
 import signal
@@ -15,9 +16,10 @@ import yaml
 
 from tfherd import events
 from tfherd.errors import UserError, last_lines
+from tfherd.inventory import MOST_TASKS
 from tfherd.paths import COLLECTION
 
-_FORKS = "32"
+_FORKS = 32
 _SETTINGS = {
     "ANSIBLE_DEPRECATION_WARNINGS": "false",
     "ANSIBLE_INVENTORY_UNPARSED_FAILED": "true",
@@ -52,6 +54,7 @@ def run(
 ) -> Outcome:
     if not inventory.exists():
         raise UserError(f"{inventory}: there is no such inventory. Name one with -i (make: INVENTORY=).")
+    forks = MOST_TASKS if name == "logs" else _FORKS  # to follow a host's logs takes a worker for good
     with tempfile.TemporaryDirectory(prefix="tfherd-") as scratch, tempfile.TemporaryFile() as transcript:
         # In a file, since --set may carry a secret.
         variables_file = Path(scratch, "variables.yml")
@@ -59,9 +62,9 @@ def run(
         argv = [
             *(sys.executable, str(Path(sys.executable).with_name("ansible-playbook"))),
             *(str(COLLECTION / "playbooks" / f"{name}.yml"), f"--inventory={inventory.absolute()}"),
-            *(f"--extra-vars=@{variables_file}", f"--forks={_FORKS}", *["-v"] * (verbosity - 1), *options),
+            *(f"--extra-vars=@{variables_file}", f"--forks={forks}", *["-v"] * (verbosity - 1), *options),
         ]
-        outcome = _relay(argv, None if verbosity else transcript.fileno())
+        outcome = _relay(argv, _environment(inventory), None if verbosity else transcript.fileno())
         transcript.seek(0)
         said = transcript.read().decode(errors="replace")
     if outcome.signal or "error" in outcome.heard or verbosity:
@@ -81,12 +84,22 @@ def _literal(value: object) -> object:
     return _Literal(value) if isinstance(value, str) else value
 
 
-def _relay(argv: list[str], transcript: int | None) -> Outcome:
+def _environment(inventory: Path) -> dict[str, str]:
+    environment = os.environ | _SETTINGS
+    for path in [inventory, *inventory.glob("*")]:
+        if path.is_file():
+            with path.open("rb") as file:
+                if file.read(3) == codecs.BOM_UTF8:  # only then, since this hides the user's own setting
+                    environment["ANSIBLE_INVENTORY_ENABLED"] = "script,auto,yaml,tfherd.cluster.ini,toml"
+    return environment
+
+
+def _relay(argv: list[str], environment: dict[str, str], transcript: int | None) -> Outcome:
     outcome = Outcome()
     reading, writing = os.pipe()
     process = subprocess.Popen(
         argv,
-        env=os.environ | _SETTINGS | {events.PIPE_VARIABLE: str(writing)},
+        env=environment | {events.PIPE_VARIABLE: str(writing)},
         pass_fds=[writing],
         stdout=transcript,
         stderr=transcript,
@@ -118,7 +131,7 @@ def _relay(argv: list[str], transcript: int | None) -> Outcome:
 def _ansible_error(said: str, inventory: Path) -> str:
     # Ansible tries each of its inventory readers in turn; only the one for this kind of file has a point.
     reader = "yaml" if inventory.suffix in (".yml", ".yaml", ".json") else "ini"
-    unparsed = re.search(rf"Failed to parse inventory with '{reader}' plugin: (.*)", said)
+    unparsed = re.search(rf"Failed to parse inventory with '[\w.]*{reader}' plugin: (.*)", said)
     if unparsed and "Completely failed to parse" in said:
         line = re.search(rf"Origin: {re.escape(str(inventory.absolute()))}:(\d+)", said)
         place = f"{inventory}, line {line[1]}" if line else inventory

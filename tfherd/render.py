@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import re
 import shlex
+from collections.abc import Collection
 from dataclasses import asdict
 
 import jinja2
@@ -24,32 +26,37 @@ _UNSET = [
 ]
 
 
-def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, str]:
-    """Contents by file name. `digest` stands for all the others."""
-    templates = jinja2.Environment(
+def templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(COLLECTION / "templates"),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters["quote"] = shlex.quote
-    templates.globals |= {"name": job.name, "host": host}
+    environment.filters["quote"] = shlex.quote
+    return environment
+
+
+def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, str]:
+    """Contents by file name. `digest` stands for all the others."""
+    environment = templates()
+    environment.globals |= {"name": job.name, "host": host}
 
     files = {
-        f"{task.name}.sh": templates.get_template("launch.sh.j2").render(
+        f"{task.name}.sh": environment.get_template("launch.sh.j2").render(
             task=task, start_marker=START_MARKER, unset=_UNSET, command_lines=command_lines(task.argv)
         )
         for task in plan.on(host)
     }
     if host == _chief(plan):
         layout = plan.layouts[host]
-        files["keeper.sh"] = templates.get_template("keeper.sh.j2").render(
+        files["keeper.sh"] = environment.get_template("keeper.sh.j2").render(
             tfherd=layout.layer(plan.versions.tfherd),
             python=f"{layout.layer(plan.versions.tools)}/bin/python3",
             run=layout.run,
         )
     supervisor = _supervisors(plan)[host]
-    files["supervisord.conf"] = templates.get_template("supervisord.conf.j2").render(
+    files["supervisord.conf"] = environment.get_template("supervisord.conf.j2").render(
         programs=[name.removesuffix(".sh") for name in files],
         listens_on=supervisor["address"] if is_loopback(supervisor["address"]) else "0.0.0.0",
         port=supervisor["port"],
@@ -68,6 +75,17 @@ def command_lines(argv: list[str]) -> list[str]:
     return lines
 
 
+def without_values(launch_script: str, kept: Collection[str]) -> str:
+    """The job's `env` may hold secrets. The variables named in `kept` are ours."""
+    exported = r"""^export (\w+)=(?:'[^']*'|"'"|[^\s'"])*$"""
+    return re.sub(
+        exported,
+        lambda line: line[0] if line[1] in kept else f"export {line[1]}=(hidden)",
+        launch_script,
+        flags=re.MULTILINE,
+    )
+
+
 def _chief(plan: Plan) -> str:
     return next(task.host for task in plan.tasks if task.job == "worker")
 
@@ -76,7 +94,11 @@ def _supervisors(plan: Plan) -> dict[str, Document]:
     """Only the keeper calls them, so the one on its own host listens on loopback alone."""
     chief = _chief(plan)
     return {
-        host: {"address": LOOPBACK if host == chief else address, "port": port}
+        host: {
+            "address": LOOPBACK if host == chief else address,
+            "port": port,
+            "shares_gpus": host in plan.hosts_sharing_gpus,
+        }
         for host, (address, port) in plan.supervisors.items()
     }
 

@@ -3,7 +3,11 @@
 import itertools
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock
 
 from tfherd.cache import write_whole
 from tfherd.errors import last_lines
@@ -29,17 +33,19 @@ class Results:
         write_whole(self._id_file, run_id.encode())
         return aside
 
-    def write_record(self, record: Document) -> None:
-        self._write("run.json", json.dumps(record, indent=2) + "\n")
+    def write_record(self, record: Document) -> bool:
+        """Returns whether it differs from the one that was there."""
+        path, content = self.folder / "run.json", (json.dumps(record, indent=2) + "\n").encode()
+        changed = not path.exists() or path.read_bytes() != content
+        if changed:
+            write_whole(path, content)
+        return changed
 
-    def write_checkpoint_list(self, text: str) -> None:
-        self._write("model/checkpoint", text)
-
-    def fingerprint(self, names: list[str]) -> dict[Path, tuple[int, int]]:
-        """The size and time of each file that is, or is under, one of `names`."""
-        paths = (path for name in names for path in [self.folder / name, *(self.folder / name).rglob("*")])
-        stats = {path: path.stat() for path in paths if path.is_file() and path != self._id_file}
-        return {path: (found.st_size, found.st_mtime_ns) for path, found in stats.items()}
+    @contextmanager
+    def waiting_room(self, host: str, kind: str) -> Iterator[Path]:
+        """Where a host's files arrive. Commands that fetch from one host at once take turns."""
+        with FileLock(self.folder / ".incoming" / f"{host}.lock"):
+            yield self.folder / ".incoming" / f"{host}.{kind}"
 
     def log(self, task: str) -> Path:
         return self.folder / "logs" / f"{task}.log"
@@ -57,8 +63,3 @@ class Results:
     def _id(self) -> str | None:
         found = self._id_file.read_text() if self._id_file.exists() else ""
         return found if re.fullmatch(r"[\w-]+", found) else None
-
-    def _write(self, name: str, text: str) -> None:
-        path = self.folder / name
-        if not path.exists() or path.read_bytes() != text.encode():
-            write_whole(path, text.encode())

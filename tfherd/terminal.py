@@ -73,6 +73,8 @@ class Terminal:
                 self._problem("Error: ", "bold red", event.text)
             case "output":
                 print(event.text, flush=True)
+            case "diff":
+                self._console.print(Text(event.text))
             case "bar":
                 self._bar(event)
             case "bar_end":

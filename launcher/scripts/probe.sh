@@ -1,4 +1,4 @@
-# Everything the plan needs to know about this host, in one call that writes nothing.
+# Everything the plan and the checks need to know about this host, in one call that writes nothing.
 absolute() {
     case $1 in
         /*) printf '%s\n' "$1" ;;
@@ -17,27 +17,59 @@ section home
 printf '%s\n' "$home"
 section ssh_connection
 echo "${SSH_CONNECTION:-}"
+section glibc
+getconf GNU_LIBC_VERSION 2>/dev/null || ldd --version 2>/dev/null ||
+    "$(sed -n 's|^[^/]*\(/.*/libc[.-][^/]*\)$|\1|p' /proc/self/maps 2>/dev/null | sed 1q)" 2>/dev/null ||
+    [ -e /lib64/ld-linux-x86-64.so.2 ] || echo none
+section cpu_flags
+sed -n '/^flags/{p;q;}' /proc/cpuinfo 2>/dev/null || true
 
-section missing_paths
+nearest=$home
+while [ ! -e "$nearest" ]; do nearest=$(dirname "$nearest"); done
+section home_writable
+if [ -d "$nearest" ] && [ -w "$nearest" ]; then echo yes; fi
+section real_home
+(cd "$nearest" && pwd -P) 2>/dev/null || true
+section disk
+df -Pk "$nearest" 2>/dev/null || true
+show_file mounts /proc/self/mounts
+
+section missing
+command -v tar >/dev/null || echo tar
 [ -z "$python" ] || [ -x "$(absolute "$python")" ] || echo tfherd_python
 [ -z "$data_on_hosts" ] || [ -e "$(absolute "$data_on_hosts")" ] || echo data_on_hosts
 
 section listening
-cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | while read -r _ address _ state _; do
-    [ "$state" != 0A ] || echo "${address##*:}"
-done
+sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/\1/p' /proc/net/tcp /proc/net/tcp6 2>/dev/null || true
 
 if [ "$wants_gpus" = yes ] && command -v nvidia-smi >/dev/null 2>&1; then
-    if gpus=$(nvidia-smi --query-gpu=index,memory.used,memory.total,utilization.gpu --format=csv,noheader,nounits 2>&1)
-    then section gpus
-    else section gpu_error
+    # A GPU that has fallen off its bus can hang nvidia-smi.
+    patiently=
+    if command -v timeout >/dev/null; then patiently="timeout 60"; fi
+    ask() { $patiently nvidia-smi "$1" --format=csv,noheader,nounits 2>&1; }
+    query=--query-gpu=index,uuid,memory.used,memory.total,utilization.gpu,driver_version,name
+    if gpus=$(ask "$query,compute_cap") || gpus=$(ask "$query"); then
+        section computing
+        ask --query-compute-apps=gpu_uuid || true
+        section gpus
+    else
+        section gpu_error
     fi
-    printf '%s\n' "$gpus"
+    printf '%s\n' "${gpus:-it gave no answer}"
 fi
 
 section folders
 for folder in "$home"/layers/* "$home"/runs/*/code/* "$home"/runs/*/data/*; do
     [ ! -d "$folder" ] || printf '%s\n' "${folder#"$home"/}"
+done
+section has_run
+[ ! -d "$run" ] || echo yes
+section never_collected
+for record in "$run"/run.json "$run"/earlier/*/run.json; do
+    if [ -f "$record" ] && [ ! -f "${record%/*}/collected" ]; then
+        record=${record#"$run"/}
+        dirname "$record"
+    fi
 done
 
 section other_claims
@@ -47,6 +79,10 @@ for live in "$home"/runs/*/hosts/*/live; do
 done
 
 show_run
+section paces
+for pace in "$run/hosts/$host"/frozen/*.pace; do
+    [ ! -f "$pace" ] || echo "$(basename "$pace" .pace) $(cat "$pace")"
+done
 show_file inputs.json "$run/inputs.json"
 show_file trainer.json "$run/model/trainer.json"
 show_file checkpoint "$run/model/checkpoint"

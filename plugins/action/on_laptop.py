@@ -1,15 +1,18 @@
+from pathlib import Path
 from typing import Any
 
 from ansible import constants, context
+from ansible._internal._datatag._tags import Origin
 from ansible.errors import AnsibleError
 from ansible_collections.tfherd.cluster.plugins.plugin_utils.steps import StepAction, plain
 
 from tfherd.errors import UserError
-from tfherd.inventory import PREFIX
+from tfherd.inventory import looks_like_ours
+from tfherd.paths import shown
 from tfherd.steps.context import Step
 
 _KEY_FILES = ("ansible_private_key_file", "ansible_ssh_private_key_file")
-_WANTED = (PREFIX, "ansible_host", "ansible_connection", *_KEY_FILES)
+_WANTED = ("ansible_host", "ansible_connection", *_KEY_FILES)
 
 
 class ActionModule(StepAction):
@@ -22,11 +25,13 @@ class ActionModule(StepAction):
 
 
 def _inventory(task_vars: dict[str, Any]) -> dict[str, Any]:
-    variables = {host: _variables(task_vars["hostvars"], host) for host in plain(task_vars["groups"]["all"])}
+    tagged = {host: _variables(task_vars["hostvars"], host) for host in plain(task_vars["groups"]["all"])}
+    variables = {host: plain(dict(given)) for host, given in tagged.items()}
     keys = [given[name] for given in variables.values() for name in _KEY_FILES if name in given]
     return {
         "groups": plain(task_vars["groups"]),
         "variables": variables,
+        "origins": {host: _origins(given) for host, given in tagged.items()},
         "inventory_sources": plain(task_vars["ansible_inventory_sources"]),
         "secret_files": plain([file for file in [*keys, *_files_given_to_ansible()] if file]),
     }
@@ -35,9 +40,14 @@ def _inventory(task_vars: dict[str, Any]) -> dict[str, Any]:
 def _variables(hostvars: Any, host: str) -> dict[str, Any]:
     given = hostvars[host]
     try:
-        return {plain(name): plain(given[name]) for name in given if name.startswith(_WANTED)}
+        return {name: given[name] for name in given if name in _WANTED or looks_like_ours(name)}
     except AnsibleError as error:
         raise UserError(f"{host}: one of its variables cannot be read: {error.message}") from None
+
+
+def _origins(variables: dict[str, Any]) -> dict[str, str]:
+    tags = {plain(name): Origin.get_tag(name) or Origin.get_tag(value) for name, value in variables.items()}
+    return {name: shown(Path(plain(tag.path))) for name, tag in tags.items() if tag and tag.path}
 
 
 def _files_given_to_ansible() -> list[str | None]:

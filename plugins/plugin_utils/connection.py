@@ -8,10 +8,18 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
+_SHARED = "-o ControlMaster=auto -o ControlPersist=60s"
+
 
 class AnsibleConnection:
     def __init__(self, connection: Any) -> None:
         self._connection = connection
+        if connection.transport == "ssh" and connection.get_option("ssh_args") == f"-C {_SHARED}":
+            connection.set_option("ssh_args", _SHARED)  # Ansible's default compression slows large transfers
+        if "paramiko" in connection.transport:
+            connection.force_persistence = (
+                True  # refuse an unknown host key, and do not ask where none can see
+            )
 
     @property
     def takes_input(self) -> bool:

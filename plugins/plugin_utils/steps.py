@@ -1,7 +1,7 @@
 """What both actions do: call a function of tfherd.steps, and turn its outcome into Ansible's."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -25,18 +25,30 @@ class StepAction(ActionBase):
         super().run(tmp, task_vars)
         task_vars = task_vars or {}
         module, function = self._task.args["step"].split(".")
+        notebook = Notebook(Path(constants.DEFAULT_LOCAL_TMP, "tfherd"))  # Ansible deletes it at exit
         common = {
-            "notebook": Notebook(Path(constants.DEFAULT_LOCAL_TMP, "tfherd")),  # Ansible deletes it at exit
+            "notebook": notebook,
             "arguments": plain(self._task.args),
             "check_mode": bool(self._task.check_mode),
+            "diff_mode": bool(self._task.diff),
             "play_hosts": plain(task_vars["ansible_play_hosts_all"]),
         }
-        ours = events.PIPE_VARIABLE in os.environ
-        listener: Callable[[events.Event], None] = events.write_to_pipe if ours else _display
+        result: dict[str, Any] = {}
+
+        def listener(event: events.Event) -> None:
+            if events.PIPE_VARIABLE in os.environ:
+                with notebook.lock("pipe"):  # or long events of several hosts would mix
+                    events.write_to_pipe(event)
+            elif event.kind == "diff":
+                result["diff"] = {"prepared": event.text}
+            else:
+                _display(event)
+
         with events.listening(listener):
             try:
                 step = self.make_step(common, task_vars)
-                return {"changed": getattr(import_module(f"tfherd.steps.{module}"), function)(step) is True}
+                returned = getattr(import_module(f"tfherd.steps.{module}"), function)(step)
+                return result | (returned if isinstance(returned, dict) else {"changed": returned is True})
             except (UserError, OSError) as error:
                 message = message_of(error)
                 events.emit(events.Event("error", text=message))

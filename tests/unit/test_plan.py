@@ -7,6 +7,7 @@ from tfherd import plan
 from tfherd.facts import Claims, RunOnHost
 
 RUN = "/home/ann/.tfherd/runs/digits"
+from tfherd.nvidia import Gpu
 
 
 def flags(task):
@@ -49,9 +50,9 @@ def test_a_python_and_data_that_are_on_the_host_are_found_from_its_home():
     assert (task.argv[0], flags(task)["dataset_dir"]) == ("/home/ann/tf/bin/python", "/home/ann/digits")
 
 
-def test_a_ps_sees_no_gpu_beside_a_worker_that_has_one(monkeypatch):
-    monkeypatch.setattr(plan, "choose_gpus", lambda *_: {"a": [3], "b": []})
-    assert [task.env["CUDA_VISIBLE_DEVICES"] for task in planned(job(), cluster()).tasks] == ["", "3", ""]
+def test_a_ps_sees_no_gpu_beside_a_worker_that_has_one():
+    tasks = planned(job(), cluster(), a={"gpus": (Gpu(3),)}).tasks
+    assert [task.env["CUDA_VISIBLE_DEVICES"] for task in tasks] == ["", "3", ""]
 
 
 def test_only_the_built_in_trainers_workers_must_have_a_ps():

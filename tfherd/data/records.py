@@ -16,9 +16,13 @@ def write_images(path: Path, examples: Iterable[tuple[int, bytes]]) -> None:
             file.write(length + _checksum(length) + record + _checksum(record))
 
 
+def masked(crc: int) -> int:
+    """A CRC-32C as TensorFlow stores it."""
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
 def _checksum(data: bytes) -> bytes:
-    crc = google_crc32c.value(data)
-    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+    return struct.pack("<I", masked(google_crc32c.value(data)))
 
 
 def _varint(number: int) -> bytes:

@@ -4,7 +4,6 @@ import hashlib
 import shutil
 import tarfile
 import time
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +19,7 @@ from tfherd.runtime.lock import Lock
 
 # Raise this when the same lock would give different files, so that caches and hosts get the new ones.
 _RECIPE = 1
+_MEGABYTES_ON_A_HOST = {"tools": 150, "tfherd": 1, "tf1.14": 1900, "tf1.14-cuda": 1600}
 _HOST_PACKAGES = ("launcher", "trainer")
 
 
@@ -87,6 +87,11 @@ def archive(layer: Layer) -> Archive:
     return Archive(folder / "archive", (folder / "sha256").read_text())
 
 
+def room_needed(layer: Layer) -> int:
+    """Bytes on a host while it is unpacked beside its archive. Known before the layer is built."""
+    return 1_000_000 * _MEGABYTES_ON_A_HOST[layer.name]
+
+
 def damaged(layer: Layer) -> UserError:
     return UserError(
         f"The {layer.name} layer did not arrive as it was built, so it was not installed. Deploy again. "
@@ -126,9 +131,7 @@ def _build(layer: Layer, folder: Path) -> None:
         events.say("Runtime", f"Built {layer.name}: {wording.size(packed.stat().st_size)} in {took}")
 
 
-def _pack(
-    tree: Path, packed: Path, compressed: bool, update: Callable[[float, float | None, str], None]
-) -> None:
+def _pack(tree: Path, packed: Path, compressed: bool, update: events.Progress) -> None:
     total = sum(path.lstat().st_size for path in tree.rglob("*"))
     done = 0
 

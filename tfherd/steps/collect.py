@@ -1,23 +1,41 @@
 """Bring home the chief's model folder, every task's log and run.json."""
 
 import textwrap
+import time
+from dataclasses import dataclass
 
 from tfherd import describe, events, wording
+from tfherd.arrivals import Arrivals
 from tfherd.errors import UserError
 from tfherd.facts import Document
 from tfherd.paths import shown
+from tfherd.results import Results
 from tfherd.steps import watch
 from tfherd.steps.context import HostStep, Step
-from tfherd.transport import folders
+from tfherd.transport import folders, parcels
+from tfherd.transport.link import Unreachable
+from tfherd.transport.order import Order
 
-# What TensorFlow writes before it renames. The list of checkpoints travels apart: see `fetch`.
-_UNFINISHED = ["*.tempstate*", "checkpoint.tmp*", "*.meta.tmp*", "*_temp_" + "?" * 32, "/model/checkpoint"]
+# What TensorFlow writes before it renames.
+_UNFINISHED = ["*.tempstate*", "checkpoint.tmp*", "*.meta.tmp*", "*_temp_" + "?" * 32]
+_EVENT_FILES = "*tfevents*"
 _LAST_LINES = 15
+_SECONDS_BETWEEN_FETCHES = 3
+
+
+@dataclass(frozen=True)
+class _Haul:
+    files: frozenset[str] = frozenset()
+    received: int = 0
+
+    def __add__(self, other: "_Haul") -> "_Haul":
+        return _Haul(self.files | other.files, self.received + other.received)
 
 
 def prepare(step: Step) -> bool:
+    step.notebook.write("events-only", step.arguments["events_only"])
     if step.check_mode:
-        events.say("Collect", f"Would bring the results to {shown(step.results.folder)}/")
+        events.say("Collect", f"Would bring what is new to {shown(step.results.folder)}/")
         return False
     if aside := step.results.claim(watch.record(step)["id"]):
         events.say("Collect", f"Moved the results of an earlier run to {shown(aside)}/")
@@ -25,47 +43,120 @@ def prepare(step: Step) -> bool:
 
 
 def fetch(step: HostStep) -> bool:
-    if step.check_mode:
+    if step.check_mode or not step.reached(step.host):
         return False
-    tasks = [task["name"] for task in watch.record(step)["tasks"] if task["host"] == step.host]
-    names = [f"logs/{name}.log{older}" for name in tasks for older in ("", ".1")]
-    if step.is_chief:
-        names += ["model", "logs/keeper.log"]
-    if not names or not step.reached(step.host):
-        return False
-    before = step.results.fingerprint(names)
     try:
-        # Read before the copy and written after it, the list never names a checkpoint that is half here.
-        checkpoints = step.is_chief and step.link.run('cat "$run/model/checkpoint" 2>/dev/null || true')
-        with events.bar(f"results from {step.host}") as update:
-            source, target = f"runs/{step.job.name}", step.results.folder
-            folders.pull(step.link, source, names, _UNFINISHED, target, lambda share: update(share, 1, ""))
+        changed = _fetch_once(step)
     except UserError as error:
         if step.is_chief:
             raise
-        events.warn(f"The logs of {', '.join(tasks)} were not collected. {error}")
+        events.warn(f"The logs on {step.host} were not collected. {error}")
         return False
-    if checkpoints:
-        step.results.write_checkpoint_list(checkpoints)
-    return step.results.fingerprint(names) != before
+    if step.is_chief and step.request.purpose == "fetch" and not _events_only(step):
+        changed |= _fetch_earlier_runs(step)
+    return changed
 
 
-def conclude(step: Step) -> None:
+def follow(step: HostStep) -> None:
+    """Until the run ends; for TensorBoard, through later resumes too."""
     if step.check_mode:
         return
-    record, results = watch.record(step), step.results
-    results.write_record(record)
-    folder = shown(results.folder)
-    sizes = [size for size, _ in results.fingerprint(["."]).values()]
-    events.say("Collect", f"{wording.counted(len(sizes), 'file')}, {wording.size(sum(sizes))}")
+    run_id, for_good = watch.record(step)["id"], step.request.purpose == "tensorboard"
+    events.emit(events.Event("fetched"))
+    with events.bar("Following") as update:
+        while (now := watch.record(step))["state"] == "running" or for_good:
+            step.results.write_record(now)
+            watch.show_progress(now, update)
+            time.sleep(_SECONDS_BETWEEN_FETCHES)
+            watch.look_patiently(step, for_good)
+            if watch.record(step)["id"] != run_id:
+                raise UserError(f"{step.job.name} was started afresh. Run this again to follow the new run.")
+            if "running" in (now["state"], watch.record(step)["state"]) or now != watch.record(step):
+                try:
+                    _fetch_once(step)
+                except Unreachable:
+                    continue  # the next look waits for the host
+
+
+def conclude(step: Step) -> bool:
+    if step.check_mode:
+        return False
+    record, folder = watch.record(step), shown(step.results.folder)
+    changed = step.results.write_record(record)
+    haul = sum((_haul(step, host) for host in step.cluster.hosts), _Haul())
+    if haul.files:
+        events.say(
+            "Collect", f"{wording.counted(len(haul.files), 'file')}; received {wording.size(haul.received)}"
+        )
+    else:
+        events.say("Collect", "up to date: nothing new")
     deploying = step.notebook.has("decision")
     if deploying and record["state"] != "succeeded":
         events.say("Results", f"{folder}/: what there is so far")
         raise UserError(_failure(step, record))
     events.say("Done" if deploying else "Run", describe.headline(record))
+    if _events_only(step):
+        events.say("Results", f"{folder}/model/    TensorBoard events")
+        return changed
     events.say("Results", f"{folder}/model/    checkpoints and TensorBoard events")
     events.say("", f"{folder}/logs/     each task's output")
     events.say("", f"{folder}/run.json  metrics, and how to repeat the run")
+    return changed
+
+
+def _fetch_once(step: HostStep) -> bool:
+    record = watch.record(step)
+    tasks = [task["name"] for task in record["tasks"] if task["host"] == step.host]
+    names = (
+        [] if _events_only(step) else [f"logs/{name}.log{older}" for name in tasks for older in ("", ".1")]
+    )
+    if step.is_chief:
+        names += ["model"] if _events_only(step) else ["model", "logs/keeper.log"]
+    if not names:
+        return False
+    ended = record["state"] != "running"
+    haul = _bring(step, f"runs/{step.job.name}", names, step.results, ended)
+    step.notebook.write(f"haul-{step.host}", _haul(step, step.host) + haul)
+    if step.is_chief and ended and not _events_only(step) and "." in step.found.never_collected:
+        # Unless another deploy has resumed the run in the meantime.
+        step.link.run('! grep -q "$launch" "$run/run.json" || : >"$run/collected"', launch=record["launch"])
+    return bool(haul.files)
+
+
+def _fetch_earlier_runs(step: HostStep) -> bool:
+    """Those that --fresh moved aside before anyone had fetched them."""
+    earlier = [folder for folder in step.found.never_collected if folder != "."]
+    for folder in earlier:
+        run_id = folder.removeprefix("earlier/")
+        results = Results(step.request.runs, f"{step.job.name}.{run_id}")
+        results.claim(run_id.rstrip("+"))
+        _bring(step, f"runs/{step.job.name}/{folder}", ["model", "logs", "run.json"], results, ended=True)
+        step.link.run(': >"$run/$folder/collected"', folder=folder)
+        events.say("Collect", f"Brought the results of an earlier run to {shown(results.folder)}/")
+    return bool(earlier)
+
+
+def _bring(step: HostStep, source: str, names: list[str], results: Results, ended: bool) -> _Haul:
+    kind, only = ("events", _EVENT_FILES) if _events_only(step) else ("all", "*")
+    with results.waiting_room(step.host, kind) as waiting, events.bar(f"results from {step.host}") as update:
+        order = Order(source, names, _UNFINISHED, only, results.folder, waiting)
+        received = folders.pull(step.link, order, lambda share: update(share, 1, ""))
+        arrivals = Arrivals(waiting, results.folder)
+        settled = arrivals.settle(parcels.in_flux(step.link, source, arrivals.unverifiable()))
+    for prefix in settled.broken if ended else ():
+        events.warn(
+            f"{step.host}: the checkpoint {prefix} is not whole there, so it is left out of the results. "
+            f"What there is of it is in {shown(waiting)}/."
+        )
+    return _Haul(frozenset(settled.placed), received)
+
+
+def _haul(step: Step, host: str) -> _Haul:
+    return step.notebook.once(f"haul-{host}", _Haul)
+
+
+def _events_only(step: Step) -> bool:
+    return bool(step.notebook.read("events-only"))
 
 
 def _failure(step: Step, record: Document) -> str:

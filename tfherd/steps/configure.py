@@ -1,9 +1,10 @@
 """Put the rendered launch scripts on the hosts."""
 
+import difflib
 import io
 import tarfile
 
-from tfherd import render
+from tfherd import events, render
 from tfherd.steps.context import HostStep
 from tfherd.transport.link import script
 
@@ -18,11 +19,24 @@ def stage(step: HostStep) -> bool:
     if files["digest"] == step.found.staged:
         step.report("Configure", "up to date")
         return False
+    if step.diff_mode:
+        events.diff(_changes(step, files))
     if not step.check_mode:
         step.link.tell(_tar(files), script("stage.sh"))
         step.learn(staged=files["digest"])
     step.report("Configure", f"{'would write' if step.check_mode else 'wrote'} the launch scripts")
     return True
+
+
+def _changes(step: HostStep, files: dict[str, str]) -> str:
+    ours = {key for task in step.plan().tasks for key in task.env} - set(step.job.env)
+    lines: list[str] = []
+    for name in [*(f"{task.name}.sh" for task in step.plan().on(step.host)), "supervisord.conf"]:
+        before = step.link.run('[ ! -f "$file" ] || cat "$file"', file=f"{step.layout.own}/staged/{name}")
+        old, new = (render.without_values(text, ours).splitlines() for text in (before, files[name]))
+        label = f"{step.host}: {name}"
+        lines += difflib.unified_diff(old, new, label, label, lineterm="")
+    return "\n".join(lines)
 
 
 def _tar(files: dict[str, str]) -> bytes:

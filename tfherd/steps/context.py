@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tfherd import events, inputs, plan, selection, snapshot
+from tfherd import events, facts, inputs, plan, selection, snapshot
+from tfherd.addresses import Addresses
 from tfherd.data import sample
 from tfherd.errors import UserError
 from tfherd.facts import Document, Facts
@@ -26,11 +27,16 @@ _MOST_HOSTS_NAMED = 3
 
 @dataclass(frozen=True)
 class Request:
-    purpose: str  # deploy, plan, status, stop, or the name of one role
+    purpose: str  # a command, one role's name, or "roles"
     job: Job
     cluster: Cluster
     runs: Path
     private_files: list[Path]  # the inventory's, and keys and passwords that Ansible was given
+
+    @property
+    def only_looks_in(self) -> bool:
+        """Then it needs neither the code nor the data, and no host but the chief's."""
+        return self.purpose in ("status", "logs", "watch", "fetch", "tensorboard", "collect", "stop", "clean")
 
 
 @dataclass
@@ -38,6 +44,7 @@ class Step:
     notebook: Notebook
     arguments: Mapping[str, Any]
     check_mode: bool
+    diff_mode: bool
     play_hosts: list[str]  # those that --limit leaves
 
     @cached_property
@@ -69,11 +76,20 @@ class Step:
         return self.notebook.has(f"facts-{host}")
 
     def facts(self, host: str) -> Facts:
-        facts: Facts = self.notebook.read(f"facts-{host}")
-        return facts
+        found: Facts = self.notebook.read(f"facts-{host}")
+        return found
 
     def all_facts(self) -> dict[str, Facts]:
         return {host: self.facts(host) for host in self.cluster.hosts if self.reached(host)}
+
+    def facts_or_guesses(self) -> dict[str, Facts]:
+        return {name: facts.provisional(host) for name, host in self.cluster.hosts.items()} | self.all_facts()
+
+    def addresses(self) -> Addresses:
+        return plan.addresses_of(self.job, self.cluster, self.facts_or_guesses())
+
+    def size(self, kind: str) -> int:
+        return self.notebook.once(f"{kind}-size", lambda: getattr(self.snapshot(kind), "size", 0))
 
     def snapshot(self, kind: str) -> Snapshot | None:
         return self.notebook.once(kind, self._code if kind == "code" else self._data)
@@ -92,7 +108,7 @@ class Step:
     def plan(self) -> plan.Plan:
         versions = self.versions(self.version("code"), self.version("data"))
         return self.notebook.once(
-            "plan", lambda: plan.make(self.job, self.cluster, self.all_facts(), versions)
+            "plan", lambda: plan.make(self.job, self.cluster, self.facts_or_guesses(), versions)
         )
 
     def inputs(self) -> Document:
@@ -114,7 +130,9 @@ class Step:
         root, data = self.job.code, self.job.data_folder
         if root is None:
             return None
-        homes = [Path(self.facts(name).home) for name, host in self.cluster.hosts.items() if host.is_laptop]
+        homes = [
+            Path(host.settings.home).expanduser() for host in self.cluster.hosts.values() if host.is_laptop
+        ]
         ours = [self.request.runs, cache_dir(), *homes, *([data] if data else [])]
         return snapshot.take(root, selection.code(root, [*ours, *self.request.private_files]))
 
@@ -135,6 +153,10 @@ class HostStep(Step):
     @property
     def found(self) -> Facts:
         return self.facts(self.host)
+
+    @property
+    def has_tools(self) -> bool:
+        return layer_folder(self.layers.tools.id) in self.found.folders
 
     @cached_property
     def layout(self) -> Layout:

@@ -2,9 +2,12 @@
 
 from tfherd import events, wording
 from tfherd.errors import UserError
-from tfherd.layout import layer_folder, version_folder
+from tfherd.layout import version_folder
+from tfherd.snapshot import Snapshot
 from tfherd.steps.context import HostStep
-from tfherd.transport import folders
+from tfherd.transport import folders, parcels
+
+_MOST_CHANGES_LISTED = 100
 
 
 def ship(step: HostStep) -> bool:
@@ -20,17 +23,17 @@ def ship(step: HostStep) -> bool:
     if target in step.found.folders:
         step.report(phase, f"up to date ({content})")
         return False
+    if step.diff_mode:
+        events.diff(_changes(step, kind, snapshot))
     if step.check_mode:
         step.report(phase, f"would be brought up to date ({content})")
         return True
-    if layer_folder(step.layers.tools.id) not in step.found.folders:
+    if not step.has_tools:
         raise UserError(f"{step.host}: it has no runtime yet. Run the role runtime first.")
 
     # Other jobs on the host often hold the same files. This run's own versions are tried first.
-    earlier = sorted(
-        (folder for folder in step.found.folders if folder.split("/")[-2] == kind),
-        key=lambda folder: (not folder.startswith(f"runs/{step.job.name}/"), folder),
-    )
+    own = _own_versions(step, kind)
+    earlier = list(dict.fromkeys([*own, *step.found.versions_of(kind)]))
     with events.bar(f"{kind} to {step.host}") as update:
         sent = folders.push(
             step.link,
@@ -43,3 +46,16 @@ def ship(step: HostStep) -> bool:
     step.learn(folders=step.found.folders | {target})
     step.report(phase, f"{content}; sent {wording.size(sent)}")
     return True
+
+
+def _own_versions(step: HostStep, kind: str) -> list[str]:
+    return [folder for folder in step.found.versions_of(kind) if folder.startswith(f"runs/{step.job.name}/")]
+
+
+def _changes(step: HostStep, kind: str, snapshot: Snapshot) -> str:
+    own = _own_versions(step, kind)
+    changes = parcels.compare(step.link, snapshot, own) if own else dict.fromkeys(snapshot.files, "added")
+    lines = [f"  {change:8}{name}" for name, change in sorted(changes.items())]
+    if rest := lines[_MOST_CHANGES_LISTED:]:
+        lines[_MOST_CHANGES_LISTED:] = [f"  ... and {len(rest):,} more"]
+    return "\n".join([f"{step.host}: {kind}", *lines])

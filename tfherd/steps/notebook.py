@@ -25,6 +25,13 @@ class Notebook:
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir(mode=0o700, parents=True)
 
+    def forget(self, *names: str) -> None:
+        for name in names:
+            (self._folder / name).unlink(missing_ok=True)
+
+    def lock(self, name: str) -> FileLock:
+        return FileLock(self._folder / f"{name}.lock")
+
     def has(self, name: str) -> bool:
         return (self._folder / name).exists()
 
@@ -37,7 +44,7 @@ class Notebook:
     def once(self, name: str, work_out: Callable[[], _T]) -> _T:
         """The first step that asks works it out; the others wait for that."""
         if not self.has(name):
-            with FileLock(self._folder / f"{name}.lock"):
+            with self.lock(name):
                 if not self.has(name):
                     self.write(name, work_out())
         value: _T = self.read(name)

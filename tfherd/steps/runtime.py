@@ -1,6 +1,6 @@
 """Build the layers that some host lacks, and install them there."""
 
-from tfherd import events, plan, wording
+from tfherd import events, gpus, wording
 from tfherd.errors import UserError
 from tfherd.layout import layer_folder
 from tfherd.runtime import layers
@@ -14,8 +14,10 @@ def missing_layers(step: Step, host: str) -> list[Layer]:
     shipped = step.layers
     needed = [shipped.tools, shipped.tfherd]
     if not step.cluster.hosts[host].settings.python:
-        gpus = step.notebook.once("gpus", lambda: plan.choose_gpus(step.job, step.cluster, step.all_facts()))
-        needed += [shipped.runtime, shipped.cuda] if gpus.get(host) else [shipped.runtime]
+        chosen, _ = step.notebook.once(
+            "gpus", lambda: gpus.choose(step.job, step.cluster, step.facts_or_guesses())
+        )
+        needed += [shipped.runtime, shipped.cuda] if chosen.get(host) else [shipped.runtime]
     return [layer for layer in needed if layer_folder(layer.id) not in step.facts(host).folders]
 
 

@@ -1,6 +1,7 @@
 """Hand the run to the hosts: a supervisord on each, then the keeper on the chief's."""
 
 import json
+import random
 import secrets
 import time
 from collections.abc import Iterator
@@ -10,8 +11,11 @@ from tfherd.errors import UserError, raise_all
 from tfherd.facts import Document
 from tfherd.layout import version_folder
 from tfherd.redeploy import Decision
-from tfherd.steps import runtime, stop, watch
+from tfherd.steps import network, preflight, runtime, stop, watch
 from tfherd.steps.context import HostStep, Step
+from tfherd.transport.link import script
+
+_MOST_TRIES = 5
 
 
 def decide(step: Step) -> Decision:
@@ -36,17 +40,22 @@ def decide(step: Step) -> Decision:
     return step.notebook.once("decision", work_out)
 
 
-def prepare(step: Step) -> None:
+def prepare(step: Step) -> dict[str, bool]:
     decision = decide(step)
-    events.say("Start", f"Would do this: {decision.reason}" if step.check_mode else decision.reason)
+    events.say(
+        "Start",
+        decision.reason
+        + (" (check mode: not done)" if step.check_mode and decision.action == "start" else ""),
+    )
     if decision.action != "start" or step.check_mode:
-        return
+        return {"test_network": False}
     raise_all(problem for host in step.cluster.task_hosts for problem in _lacks(step, host))
     new_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
     run_id = step.facts(step.cluster.chief).run.record["id"] if decision.resumes else new_id
     step.notebook.write(
         "launch", {"id": run_id, "launch": secrets.token_hex(8), "secret": secrets.token_hex(24)}
     )
+    return {"test_network": not network.was_exact(step) and network.prepare(step, step.play_hosts)}
 
 
 def stop_earlier(step: HostStep) -> bool:
@@ -60,8 +69,30 @@ def bring_up(step: HostStep) -> bool:
     if step.host not in step.cluster.task_hosts:
         return False
     launch: Document = step.notebook.read("launch")
-    step.link.tell(json.dumps(launch).encode(), "launcher bring-up")
-    return True
+    taken = step.link.tell(json.dumps(launch).encode(), "launcher bring-up").split()
+    step.notebook.write(f"taken-{step.host}", taken)
+    return not taken
+
+
+def review(step: Step) -> dict[str, bool]:
+    """Jobs deployed at the same moment may plan on the same ports and GPUs. The later plans again."""
+    hosts = step.cluster.task_hosts if _starts(step) else []
+    taken = {host: found for host in hosts if (found := step.notebook.read(f"taken-{host}"))}
+    if taken:
+        tries = step.notebook.once("tries", lambda: 0) + 1
+        step.notebook.write("tries", tries)
+        what = "; ".join(f"{host}: {', '.join(found).replace('=', ' ')}" for host, found in taken.items())
+        if tries == _MOST_TRIES:
+            raise UserError(f"Others keep taking what was planned for this run ({what}). Deploy again.")
+        events.say("Start", f"Planning again, since others were quicker to take {what}")
+        step.notebook.forget("plan")
+    return {"again": bool(taken)}
+
+
+def withdraw(step: HostStep) -> None:
+    step.link.run(script("end_supervisors.sh"), launches=step.notebook.read("launch")["launch"])
+    time.sleep(random.uniform(0, 3))  # or two jobs could keep making way for each other
+    preflight.probe(step)
 
 
 def start_keeper(step: HostStep) -> bool:

@@ -1,9 +1,19 @@
 """End the run: through its keeper, so that the trainer saves, and then whatever is left."""
 
 from tfherd import describe, events, redeploy
+from tfherd.errors import UserError
 from tfherd.steps import watch
 from tfherd.steps.context import HostStep, Step
 from tfherd.transport.link import script
+
+
+def check(step: Step) -> None:
+    found = redeploy.standing(step.facts(step.cluster.chief).run)
+    left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
+    if found.get("state") == "running" and left_out:
+        raise UserError(
+            f"A run stops on all its hosts, and --limit leaves out {', '.join(left_out)}. Remove it."
+        )
 
 
 def ask_keeper(step: HostStep) -> bool:
@@ -33,4 +43,4 @@ def conclude(step: Step) -> None:
         events.say("Stop", f"Would stop {step.job.name}")
     else:
         events.say("Stop", describe.headline(watch.record(step)))
-        events.say("", "Deploy again to resume; the role collect brings the results home.")
+        events.say("", "deploy resumes it; fetch brings the results home")

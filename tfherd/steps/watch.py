@@ -18,9 +18,9 @@ def record(step: Step) -> Document:
     chief = step.cluster.chief
     found = redeploy.standing(step.facts(chief).run)
     if not found:
-        raise UserError(
-            f"{chief}: there is no run named {step.job.name} in {step.facts(chief).home}. Deploy it first."
-        )
+        holder = next((host for host, other in step.all_facts().items() if other.run.record), None)
+        cure = f"{holder} has one: list it first in the group workers." if holder else "Deploy it first."
+        raise UserError(f"{chief}: there is no run named {step.job.name} in {step.facts(chief).home}. {cure}")
     return found
 
 
@@ -32,11 +32,13 @@ def look(step: HostStep) -> RunOnHost:
 
 def show_status(step: Step) -> None:
     found = record(step)
-    events.output(json.dumps(found, indent=2) if step.arguments["json"] else describe.status(found))
+    events.output(
+        json.dumps(found, indent=2) if step.arguments["json"] else describe.status(found, step.all_facts())
+    )
 
 
 def follow(step: HostStep) -> None:
-    if not step.is_chief or step.check_mode:
+    if step.check_mode:
         return
     if record(step)["launch"] in step.found.run.launches:
         events.emit(events.Event("submitted"))
@@ -52,20 +54,24 @@ def until_gone(step: HostStep, label: str) -> None:
     with events.bar(label) as update:
         while launch in run.launches:
             now = run.record
-            total = now.get("max_steps") if "loss" in now["metrics"] else None
-            update(now["global_step"], total, describe.progress(now))
+            show_progress(now, update)
             if now["restarts"] > told and now["fault"]:
                 told = now["restarts"]
                 events.warn(f"{now['fault']['cause']}. Restart {told} of {now['job']['restarts']}.")
             time.sleep(_SECONDS_BETWEEN_LOOKS)
-            run = _look_patiently(step)
+            run = look_patiently(step)
             if run.record.get("launch") != launch:
                 raise UserError(
                     f"Another deploy has restarted {step.job.name}. Deploy again to attach to it."
                 )
 
 
-def _look_patiently(step: HostStep) -> RunOnHost:
+def show_progress(now: Document, update: events.Progress) -> None:
+    total = now.get("max_steps") if "loss" in now["metrics"] else None
+    update(now["global_step"], total, describe.progress(now))
+
+
+def look_patiently(step: HostStep, for_good: bool = False) -> RunOnHost:
     deadline = None
     while True:
         try:
@@ -73,9 +79,10 @@ def _look_patiently(step: HostStep) -> RunOnHost:
         except Unreachable as error:
             if deadline is None:
                 deadline = time.monotonic() + _SECONDS_OF_PATIENCE
-                events.warn(f"Lost touch with {step.host}. Trying again for {_SECONDS_OF_PATIENCE} s.")
-            elif time.monotonic() > deadline:
+                how_long = "until it is back" if for_good else f"for {_SECONDS_OF_PATIENCE} s"
+                events.warn(f"Lost touch with {step.host}. Trying again {how_long}.")
+            elif time.monotonic() > deadline and not for_good:
                 raise UserError(
-                    f"{error}\nThe run does not need this laptop. Deploy again to attach."
+                    f"{error}\nThe run does not need this laptop. Run the same command again to go on."
                 ) from None
             time.sleep(2)

@@ -1,11 +1,11 @@
 """Move folders, and of them only what changed. Paths on the host are relative to its tfherd_home."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from tfherd.snapshot import Snapshot
 from tfherd.transport import parcels
 from tfherd.transport.link import Link
+from tfherd.transport.order import Order
 from tfherd.transport.rsync import Rsync
 
 
@@ -36,15 +36,9 @@ def push(
     return sent
 
 
-def pull(
-    link: Link,
-    source: str,
-    names: list[str],
-    unfinished: list[str],
-    target: Path,
-    done: Callable[[float], None],
-) -> int:
-    """Bring the files and folders `names`, without what matches `unfinished`. Returns the bytes received."""
+def pull(link: Link, order: Order, done: Callable[[float], None]) -> int:
+    """Leaves in `order.waiting` just what differs from `order.target`. Returns the bytes received."""
+    order.waiting.mkdir(parents=True, exist_ok=True)
     if rsync := Rsync.over(link):
-        return rsync.pull(source, names, unfinished, target, done)
-    return parcels.pull(link, source, names, unfinished, target)
+        return rsync.pull(order, done)
+    return parcels.pull(link, order, done)

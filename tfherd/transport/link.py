@@ -1,5 +1,6 @@
 """Run shell scripts on a host that may have no Python, over the connection that Ansible resolved."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -11,6 +12,7 @@ from typing import BinaryIO, Protocol, TypeVar
 
 from tfherd.errors import UserError, last_lines
 from tfherd.paths import COLLECTION
+from tfherd.problems import Problem
 
 # What a login shell prints before this line is its own banner.
 MARKER = "tfherd-begins"
@@ -20,10 +22,14 @@ _SSH_FAILED = 255
 _CHUNK = 1 << 20
 _T = TypeVar("_T")
 
+_UNKNOWN_KEY = "Its host key is unknown. Log in once with ssh, and check and accept the key."
+_NOT_LET_IN = "Check ansible_user, and your key (ssh-copy-id installs one) or password."
 _CURES = {
     "IDENTIFICATION HAS CHANGED": "Its host key has changed. If you know why, update your known_hosts file.",
-    "Host key verification failed": "Its host key is unknown. Log in once with ssh, and check and accept it.",
-    "Permission denied": "Check ansible_user and your key; ssh-copy-id installs one.",
+    "Host key verification failed": _UNKNOWN_KEY,
+    "authenticity of host": _UNKNOWN_KEY,
+    "Permission denied": _NOT_LET_IN,
+    "uthenticat": _NOT_LET_IN,
     "Could not resolve": "Check its name, or set ansible_host.",
 }
 
@@ -32,7 +38,10 @@ class Unreachable(UserError):
     def __init__(self, host: str, said: str) -> None:
         cure = next((cure for sign, cure in _CURES.items() if sign in said), "Check that ssh reaches it.")
         cause = last_lines(said, 1).removeprefix("Failed to connect to the host via ssh: ").rstrip(". ")
-        super().__init__(f"{host}: cannot connect ({cause or 'the connection was lost'}). {cure}")
+        self.problem = Problem(
+            host, "ssh", f"SSH cannot connect ({cause or 'the connection was lost'})", cure
+        )
+        super().__init__(str(self.problem))
 
 
 class Connection(Protocol):
@@ -79,6 +88,12 @@ class Link:
         with tempfile.NamedTemporaryFile() as file:
             Path(file.name).write_bytes(content)
             return self._spool(Path(file.name), body, variables)
+
+    def ask(self, program: str, command: str, **asked: object) -> str:
+        """Run one of launcher/'s stand-alone programs in `$home`, on the Python of the tools layer."""
+        body = f'cd "$home"; "$tools/bin/python3" -I -c "$program" {command}'
+        source = (COLLECTION / "launcher" / program).read_text()
+        return self.tell(json.dumps(asked).encode(), body, program=source)
 
     def feed(self, source: Path, sent: Callable[[int], None], body: str, **variables: str) -> str:
         """Run a script with a file of any size on its standard input."""

@@ -1,25 +1,29 @@
-"""Changed files as one tar, by the connection's own put and fetch: for where rsync cannot go."""
+"""Changed files in parcels, by the connection's own put and fetch: for where rsync cannot go."""
 
+import hashlib
 import json
 import os
+import shutil
 import tarfile
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tfherd.paths import COLLECTION
 from tfherd.snapshot import Snapshot
 from tfherd.transport.link import Link
+from tfherd.transport.order import Order
+
+_PARCEL_BYTES = 16 << 20  # the most that a cut loses
+_Piece = tuple[str, int, int]  # a file's name, an offset and a length
 
 
 def push(
     link: Link, snapshot: Snapshot, target: str, earlier: list[str], done: Callable[[float], None]
 ) -> int:
-    files = {name: (file.sha256, file.executable) for name, file in snapshot.files.items()}
     link.run('cd "$home"; rm -rf "$target"; mkdir -p "$target"', target=target)
-    missing = json.loads(
-        _ask(link, "adopt", target=target, folders=snapshot.folders, files=files, earlier=earlier)
+    missing = _ask(
+        link, "adopt", target=target, folders=snapshot.folders, files=_contents(snapshot), earlier=earlier
     )
     with tempfile.TemporaryDirectory() as scratch:
         parcel = Path(scratch, "parcel")
@@ -35,28 +39,98 @@ def push(
     return size
 
 
-def pull(link: Link, source: str, names: list[str], unfinished: list[str], target: Path) -> int:
-    stats = {str(path.relative_to(target)): path.lstat() for path in target.rglob("*")}
-    have = {name: [found.st_size, int(found.st_mtime)] for name, found in stats.items()}
-    parcel = f"{link.variables['home']}/{source}/parcel-{os.urandom(4).hex()}"
-    # Beside the target, so that each file can be renamed into place once it is whole.
-    with tempfile.TemporaryDirectory(dir=target, prefix=".incoming-") as scratch:
-        local, unpacked = Path(scratch, "parcel"), Path(scratch, "files")
+def compare(link: Link, snapshot: Snapshot, earlier: list[str]) -> dict[str, str]:
+    """By name: added, changed or removed, since the newest of the `earlier` versions."""
+    return dict(_ask(link, "compare", files=_contents(snapshot), earlier=earlier))
+
+
+def pull(link: Link, order: Order, done: Callable[[float], None]) -> int:
+    """A file that has only grown, or whose transfer was cut, goes on from where the laptop's copy ends."""
+    there = _ask(
+        link, "survey", source=order.source, names=order.names, unfinished=order.unfinished, only=order.only
+    )
+    stale = {name: stamp for name, stamp in there.items() if _stamp(order.target / name) != stamp}
+    for path in [path for path in order.waiting.rglob("*") if not path.is_dir()]:
+        if str(path.relative_to(order.waiting)) not in stale:
+            path.unlink()
+    offsets = _take_up(link, order, {name: size for name, (size, _) in stale.items()})
+    total, received = sum(stale[name][0] - offset for name, offset in offsets.items()), 0
+    vanished: set[str] = set()
+    for pieces in _batches({name: (offset, stale[name][0]) for name, offset in offsets.items()}):
+        vanished |= _fetch_pieces(link, order, pieces)
+        received += sum(length for _, _, length in pieces)
+        done(received / total)
+    for name, (_, modified) in stale.items():
+        if name in vanished:
+            (order.waiting / name).unlink()
+        else:
+            os.utime(order.waiting / name, ns=(modified, modified))
+    return received
+
+
+def in_flux(link: Link, source: str, stamps: dict[str, tuple[int, int]]) -> list[str]:
+    return list(_ask(link, "in_flux", source=source, stamps=stamps)) if stamps else []
+
+
+def _take_up(link: Link, order: Order, sizes: dict[str, int]) -> dict[str, int]:
+    """Leave in `waiting` the part of each file that the laptop has already, and return its length."""
+    bases, beginnings = {}, {}
+    for name, size in sizes.items():
+        base = next((root / name for root in (order.waiting, order.target) if (root / name).is_file()), None)
+        if base and 0 < base.stat().st_size <= size:
+            with base.open("rb") as file:
+                beginnings[name] = (base.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
+            bases[name] = base
+    alike = set(_ask(link, "begin_alike", source=order.source, beginnings=beginnings) if bases else ())
+    for name in sizes:
+        path = order.waiting / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if name not in alike:
+            path.write_bytes(b"")
+        elif bases[name] != path:
+            shutil.copyfile(bases[name], path)
+    return {name: (order.waiting / name).stat().st_size for name in sizes}
+
+
+def _batches(spans: dict[str, tuple[int, int]]) -> Iterator[list[_Piece]]:
+    batch: list[_Piece] = []
+    room = _PARCEL_BYTES
+    for name, (offset, end) in spans.items():
+        while offset < end:
+            length = min(room, end - offset)
+            batch.append((name, offset, length))
+            offset, room = offset + length, room - length
+            if not room:
+                yield batch
+                batch, room = [], _PARCEL_BYTES
+    if batch:
+        yield batch
+
+
+def _fetch_pieces(link: Link, order: Order, pieces: list[_Piece]) -> set[str]:
+    """Returns the names of the files that have shrunk or gone."""
+    parcel = f"{link.variables['run']}/parcels/{os.urandom(4).hex()}"
+    with tempfile.TemporaryDirectory() as scratch:
+        local = Path(scratch, "parcel")
         try:
-            _ask(link, "pack", source=source, names=names, unfinished=unfinished, have=have, parcel=parcel)
+            lengths = _ask(link, "pack", source=order.source, pieces=pieces, parcel=parcel)
             link.fetch(parcel, local)
         finally:
             link.run('rm -f "$parcel"', parcel=parcel)
-        with tarfile.open(local) as tar:
-            tar.extractall(unpacked, filter="data")
-        for file in [path for path in unpacked.rglob("*") if path.is_file()]:
-            destination = target / file.relative_to(unpacked)
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            file.replace(destination)
-        return local.stat().st_size
+        with local.open("rb") as joined:
+            for (name, _, _), length in zip(pieces, lengths, strict=True):
+                with (order.waiting / name).open("ab") as file:
+                    file.write(joined.read(length))
+    return {name for (name, _, asked), length in zip(pieces, lengths, strict=True) if length < asked}
 
 
-def _ask(link: Link, command: str, **asked: Any) -> str:
-    program = (COLLECTION / "launcher/parcel.py").read_text()
-    body = f'cd "$home"; "$tools/bin/python3" -I -c "$program" {command}'
-    return link.tell(json.dumps(asked).encode(), body, program=program)
+def _stamp(path: Path) -> list[int] | None:
+    return [path.stat().st_size, path.stat().st_mtime_ns] if path.is_file() else None
+
+
+def _contents(snapshot: Snapshot) -> dict[str, tuple[str, bool]]:
+    return {name: (file.sha256, file.executable) for name, file in snapshot.files.items()}
+
+
+def _ask(link: Link, function: str, **asked: object) -> Any:
+    return json.loads(link.ask("parcel.py", function, **asked))

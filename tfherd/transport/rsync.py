@@ -13,9 +13,11 @@ from pathlib import Path
 from tfherd.errors import UserError, last_lines
 from tfherd.facts import SUPPORTED_SYSTEM
 from tfherd.runtime import layers
-from tfherd.transport.link import MARKER, Link, cure_for
+from tfherd.transport.link import MARKER, Link, Unreachable, cure_for
+from tfherd.transport.order import Order
 
 _FILES_VANISHED = 24
+_MOST_TRIES = 3
 _MOST_LINK_DESTS = 20  # rsync's limit
 
 
@@ -24,6 +26,7 @@ class Rsync:
 
     def __init__(self, link: Link, program: str, pipe: list[str]) -> None:
         self._link, self._program, self._pipe = link, program, pipe
+        self._files_vanished = False
 
     @classmethod
     def over(cls, link: Link) -> "Rsync | None":
@@ -44,20 +47,29 @@ class Rsync:
             comparison = ["--checksum", "--perms", "--chmod=u=rwX,go=", *bases]
             return self._run([*selection, *comparison, f"{root}/", f"host:{target}/"], done, "sent")
 
-    def pull(
-        self,
-        source: str,
-        names: list[str],
-        unfinished: list[str],
-        target: Path,
-        done: Callable[[float], None],
-    ) -> int:
-        """Returns the bytes received. Nothing in `target` is deleted."""
-        rules = [f"--exclude={pattern}" for pattern in unfinished]
-        for name in names:
-            rules += [f"--include=/{Path(name).parent}/", f"--include=/{name}", f"--include=/{name}/**"]
+    def pull(self, order: Order, done: Callable[[float], None]) -> int:
+        """Returns the bytes received."""
+        rules = [f"--exclude={pattern}" for pattern in order.unfinished]
+        for name in order.names:
+            rules += [f"--include=/{Path(name).parent}/", f"--include=/{name}", f"--include=/{name}/**/"]
+            rules += [f"--include=/{name}/{order.only}", f"--include=/{name}/**/{order.only}"]
         keeping = ["--recursive", "--times", "--links", "--safe-links", "--chmod=ugo=rwX"]
-        return self._run([*keeping, *rules, "--exclude=*", f"host:{source}/", f"{target}/"], done, "received")
+        # In place, what a cut leaves is the base of the next try. Times count to the nanosecond.
+        base = os.path.relpath(order.target, order.waiting)
+        resuming = [
+            "--inplace",
+            "--partial",
+            f"--compare-dest={base}",
+            "--modify-window=-1",
+            "--delete-excluded",
+        ]
+        arguments = [*keeping, *resuming, *rules, "--exclude=*", f"host:{order.source}/", f"{order.waiting}/"]
+        received = 0
+        for _ in range(_MOST_TRIES):  # a further try removes what is half here of a file that vanished
+            received += self._run(arguments, done, "received")
+            if not self._files_vanished:
+                break
+        return received
 
     def _run(self, arguments: list[str], done: Callable[[float], None], counter: str) -> int:
         shell = ["--blocking-io", "--rsh", """sh -c 'eval "$TFHERD_RSH"' rsh"""]
@@ -84,9 +96,12 @@ class Rsync:
                     done(int(progress[1]) / 100)
                 elif total := re.match(rf"Total bytes {counter}: ([\d,]+)", line):
                     moved = int(total[1].replace(",", ""))
-            if process.wait() not in (0, _FILES_VANISHED):
+            self._files_vanished = process.wait() == _FILES_VANISHED
+            if process.returncode and not self._files_vanished:
                 errors.seek(0)
                 said = errors.read()
+                if "rsync: connection unexpectedly closed" in said and not cure_for(said):
+                    raise Unreachable(self._link.host, said.partition("rsync: connection")[0])
                 cure = cure_for(said) if counter == "sent" else ""
                 raise UserError(f"{self._link.host}: copying failed.\n{last_lines(said, 4)}{cure}")
         return moved
@@ -109,4 +124,4 @@ def _on_laptop() -> str | None:
     about = (
         subprocess.run([program, "--version"], capture_output=True, check=False).stdout if program else b""
     )
-    return program if re.match(rb"rsync\s+version v?3\.[1-9]", about) else None  # macOS has an older one
+    return program if re.match(rb"rsync\s+version v?3\.[2-9]", about) else None  # macOS has an older one

@@ -2,11 +2,25 @@
 - name: Move another run's results aside
   tfherd.cluster.on_laptop:
     step: collect.prepare
+    events_only: "{{ tfherd_events_only | bool }}"
   run_once: true
 
 - name: Fetch the model and the logs
   tfherd.cluster.on_host:
     step: collect.fetch
+
+- name: Go on fetching
+  when: tfherd_follow | bool
+  block:
+    - name: Fetch from the chief until the run ends
+      tfherd.cluster.on_host:
+        step: collect.follow
+      delegate_to: "{{ _tfherd_cluster.chief }}"
+      run_once: true
+
+    - name: Fetch the rest
+      tfherd.cluster.on_host:
+        step: collect.fetch
 
 - name: Write run.json and tell how the run went
   tfherd.cluster.on_laptop:

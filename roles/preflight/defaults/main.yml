@@ -1,8 +1,14 @@
 ---
-# Every role depends on this one and shares these. Host variables are in docs/reference.md.
-tfherd_job: jobs/mnist.yml # relative to the current folder
+# Every role depends on this one and shares these. docs/reference.md explains them, and the host variables.
+tfherd_job: "" # relative to the current folder; by default job.yml, or else jobs/mnist.yml
 tfherd_set: [] # as in ["args.lr=0.1"]
 tfherd_restart: false
 tfherd_fresh: false
 tfherd_detach: false
 tfherd_json: false
+tfherd_task: "" # all
+tfherd_tail: -1 # all lines, or the last 100 when following
+tfherd_follow: false
+tfherd_events_only: false
+tfherd_force: false
+tfherd_runtimes: false

@@ -7,6 +7,7 @@
     set: "{{ [tfherd_set] | flatten }}"
     purpose: "{{ _tfherd_purpose | default('roles') }}"
   run_once: true
+  register: _tfherd_cluster
   tags: [always, preflight]
 
 - name: Check the hosts
@@ -17,16 +18,27 @@
       tfherd.cluster.on_host:
         step: preflight.probe
 
-    - name: Look at the hosts that --limit leaves out, since the plan is for the whole cluster
+    - name: Look at the hosts that --limit leaves out but the work depends on
       tfherd.cluster.on_host:
         step: preflight.probe
       delegate_to: "{{ item }}"
-      loop: "{{ groups['all'] | difference(ansible_play_hosts_all) }}"
+      loop: "{{ _tfherd_cluster.also_needed }}"
       run_once: true
+
+    - name: Check what was found
+      tfherd.cluster.on_laptop:
+        step: doctor.examine
+        restart: "{{ tfherd_restart | bool }}"
+        fresh: "{{ tfherd_fresh | bool }}"
+      run_once: true
+      register: _tfherd_next
+
+    - name: Check that the hosts reach each other
+      ansible.builtin.import_tasks: network.yml
+      when: _tfherd_next.test_network
 
     - name: Report all problems at once
       tfherd.cluster.on_laptop:
-        step: preflight.judge
-        restart: "{{ tfherd_restart | bool }}"
-        fresh: "{{ tfherd_fresh | bool }}"
+        step: doctor.judge
+        json: "{{ tfherd_json | bool }}"
       run_once: true

@@ -5,14 +5,25 @@
     restart: "{{ tfherd_restart | bool }}"
     fresh: "{{ tfherd_fresh | bool }}"
   run_once: true
+  register: _tfherd_next
+
+- name: Check the network, if preflight could not do so in full
+  when: _tfherd_next.test_network
+  block:
+    - name: Check that the hosts reach each other
+      ansible.builtin.import_tasks: ../../preflight/tasks/network.yml
+
+    - name: Report the ports that are out of reach
+      tfherd.cluster.on_laptop:
+        step: network.judge
+      run_once: true
 
 - name: Stop the run that this one replaces
   tfherd.cluster.on_host:
     step: start.stop_earlier
 
-- name: Freeze the plan and bring up supervisord
-  tfherd.cluster.on_host:
-    step: start.bring_up
+- name: Bring up the hosts
+  ansible.builtin.import_tasks: bring_up.yml
 
 - name: Start the keeper, which starts the tasks in order
   tfherd.cluster.on_host:

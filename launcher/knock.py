@@ -1,0 +1,71 @@
+"""Try whether hosts reach each other's ports. It is sent as text, so it imports nothing of ours."""
+
+import json
+import os
+import select
+import socket
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+_SECONDS_TO_CONNECT = 4
+_SECONDS_TO_LISTEN = 60
+_HANG_UP = b"hang up"
+
+
+def listen(address: str, knocks_due: dict[int, int], token: bytes) -> None:
+    """Stand in for the tasks, in the background, until each port has had its knocks."""
+    servers = {socket.create_server((address, port), backlog=1024): due for port, due in knocks_due.items()}
+    if os.fork():
+        return
+    os.setsid()
+    for stream in range(3):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    deadline = time.monotonic() + _SECONDS_TO_LISTEN
+    while max(servers.values()) > 0 and time.monotonic() < deadline:
+        for server in select.select(list(servers), [], [], 1)[0]:
+            with suppress(OSError), server.accept()[0] as caller:
+                caller.settimeout(1)
+                said = caller.recv(256).strip()
+                if said == token + _HANG_UP:
+                    return
+                if said == token:
+                    servers[server] -= 1
+                    caller.sendall(token)
+
+
+def knock(address: str, port: int, token: bytes) -> str:
+    """Returns `heard` if our own listener answered, and otherwise what happened."""
+    try:
+        with socket.create_connection((address, port), _SECONDS_TO_CONNECT) as connection:
+            with suppress(OSError):
+                connection.sendall(token + b"\n")
+                if connection.recv(256) == token:
+                    return "heard"
+            return "open"
+    except OSError as error:
+        return error.strerror or "timed out"
+
+
+def main() -> None:
+    command, asked = sys.argv[1], json.load(sys.stdin)
+    token = asked["token"].encode()
+    if command == "listen":
+        try:
+            listen(asked["address"], dict(asked["knocks_due"]), token)
+        except OSError:  # a port was taken a moment ago, which starting will notice
+            return
+        print("listening")
+    elif command == "hang-up":
+        knock(asked["address"], asked["port"], token + _HANG_UP)
+    else:
+        with ThreadPoolExecutor(64) as pool:
+            doors = asked["doors"]
+            outcomes = pool.map(lambda door: knock(door[0], door[1], token), doors)
+            for (address, port), outcome in zip(doors, outcomes, strict=True):
+                print(address, port, outcome)
+
+
+if __name__ == "__main__":
+    main()

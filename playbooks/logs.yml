@@ -1,0 +1,32 @@
+---
+- name: Print the tasks' output
+  hosts: all
+  gather_facts: false
+  strategy: linear
+  any_errors_fatal: true
+  vars:
+    _tfherd_purpose: logs
+  roles:
+    - tfherd.cluster.preflight
+  tasks:
+    - name: Choose the tasks
+      tfherd.cluster.on_laptop:
+        step: logs.choose
+        task: "{{ tfherd_task }}"
+      run_once: true
+
+    - name: Read their logs
+      tfherd.cluster.on_host:
+        step: logs.read
+        tail: "{{ tfherd_tail | int }}"
+        follow: "{{ tfherd_follow | bool }}"
+
+    - name: Print them
+      tfherd.cluster.on_laptop:
+        step: logs.show
+      run_once: true
+
+    - name: Print what comes, until the run ends
+      tfherd.cluster.on_host:
+        step: logs.follow
+      when: tfherd_follow | bool

@@ -1,0 +1,3 @@
+---
+dependencies:
+  - role: tfherd.cluster.preflight

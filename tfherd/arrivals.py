@@ -1,0 +1,118 @@
+"""Move fetched files from where they arrive to where they belong, but nothing that is half written."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tfherd import checkpoint_files
+from tfherd.cache import write_whole
+
+_GROWS = re.compile(r"tfevents|\.(log|log\.1|txt|csv|tsv|jsonl)$")  # of use at any length
+_PART = re.compile(r"(.*)\.(index|meta|data-\d{5}-of-\d{5})")
+_CHUNK = 1 << 20
+
+
+@dataclass
+class Settled:
+    placed: list[str] = field(default_factory=list)
+    broken: list[str] = field(default_factory=list)  # checkpoints, by prefix
+
+
+class Arrivals:
+    """What is held back stays in `waiting`, so that the next fetch need not bring all of it again."""
+
+    def __init__(self, waiting: Path, target: Path) -> None:
+        self._waiting, self._target = waiting, target
+        paths = (path for path in waiting.rglob("*") if path.is_symlink() or path.is_file())
+        self._names = sorted(str(path.relative_to(waiting)) for path in paths)
+        self._checkpoints = self._group_checkpoints()
+        self._lists = [name for name in self._names if self._is_list(name)]
+        special = {*self._lists, *(name for parts in self._checkpoints.values() for name in parts)}
+        self._ordinary = [name for name in self._names if name not in special]
+
+    def unverifiable(self) -> dict[str, tuple[int, int]]:
+        """The size and time of the files of which only their host can tell whether they are finished."""
+        stats = {name: (self._waiting / name).lstat() for name in self._ordinary if not _GROWS.search(name)}
+        return {name: (found.st_size, found.st_mtime_ns) for name, found in stats.items()}
+
+    def settle(self, unfinished: Collection[str] = ()) -> Settled:
+        settled = Settled(placed=[name for name in self._ordinary if name not in unfinished])
+        for prefix, parts in self._checkpoints.items():
+            if self._is_whole(prefix):
+                settled.placed += parts
+            else:
+                settled.broken.append(prefix)
+        for name in settled.placed:
+            self._place(name)
+        settled.placed += [name for name in self._lists if self._place_list(name)]
+        for folder, _, _ in os.walk(self._waiting, topdown=False):
+            with suppress(OSError):  # it holds something back
+                os.rmdir(folder)
+        return settled
+
+    def _newest(self, name: str) -> Path:
+        return self._waiting / name if (self._waiting / name).exists() else self._target / name
+
+    def _group_checkpoints(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for name in self._names:
+            if part := _PART.fullmatch(name):
+                groups.setdefault(part[1], []).append(name)
+        return {prefix: parts for prefix, parts in groups.items() if self._is_checkpoint(prefix, parts)}
+
+    def _is_checkpoint(self, prefix: str, parts: list[str]) -> bool:
+        indexes = (root / f"{prefix}.index" for root in (self._waiting, self._target))
+        has_data = any(not name.endswith((".index", ".meta")) for name in parts)
+        return has_data or any(index.is_file() and checkpoint_files.is_index(index) for index in indexes)
+
+    def _is_whole(self, prefix: str) -> bool:
+        return checkpoint_files.is_whole(lambda ending: self._newest(prefix + ending))
+
+    def _is_list(self, name: str) -> bool:
+        copies = (root / name for root in (self._waiting, self._target) if Path(name).name == "checkpoint")
+        return any(_begins(copy, checkpoint_files.LIST_BEGINS) for copy in copies)
+
+    def _place(self, name: str) -> None:
+        new, old = self._waiting / name, self._target / name
+        old.parent.mkdir(parents=True, exist_ok=True)
+        if _GROWS.search(name) and _extended(old, new):
+            new.unlink()
+        else:
+            new.replace(old)
+
+    def _place_list(self, name: str) -> bool:
+        new, old = self._waiting / name, self._target / name
+
+        def is_here(prefix: str) -> bool:
+            return any((old.parent / f"{prefix}{ending}").is_file() for ending in (".index", ""))
+
+        usable = checkpoint_files.usable_list(new.read_bytes(), is_here)
+        new.unlink()
+        if usable is None or (old.exists() and old.read_bytes() == usable):
+            return False
+        write_whole(old, usable)
+        return True
+
+
+def _begins(path: Path, start: bytes) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(start)) == start
+
+
+def _extended(old: Path, new: Path) -> bool:
+    """Append to `old` if `new` is more of the same, since TensorBoard or `tail -f` may have it open."""
+    if not old.is_file() or old.is_symlink() or new.is_symlink():
+        return False
+    with old.open("r+b") as shorter, new.open("rb") as longer:
+        while chunk := shorter.read(_CHUNK):
+            if longer.read(len(chunk)) != chunk:
+                return False
+        shutil.copyfileobj(longer, shorter)
+    shutil.copystat(new, old)
+    return True

@@ -1,0 +1,106 @@
+"""Carry out a command that has been parsed: run its playbook, and show what happens."""
+
+import shlex
+import shutil
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import typer
+
+from tfherd import events, job_file, playbook
+from tfherd.errors import UserError, message_of
+from tfherd.paths import COLLECTION, shown
+from tfherd.terminal import Terminal
+
+_LOCAL_INVENTORY = COLLECTION / "inventory/local.yml"
+
+
+@dataclass(frozen=True)
+class Given:
+    """What every command with a job and an inventory takes."""
+
+    job: Path
+    inventory: Path | None
+    settings: list[str] | None
+    for_ansible: list[str] | None
+    verbosity: int
+
+
+def play(name: str, given: Given, **flags: bool | int | str) -> None:
+    has_result = name in ("plan", "status", "logs") or bool(flags.get("json"))
+    with showing(bars=not given.verbosity, has_result=has_result) as terminal:
+        outcome = _run(name, given, flags)
+        terminal.clear_bars()
+        if "submitted" in outcome.heard and (outcome.signal or flags.get("detach")):
+            _say_how_to_return(given)
+        elif outcome.signal and name != "logs":
+            events.say("Cut off", "Run the same command again to go on from here")
+    raise typer.Exit(128 + outcome.signal if outcome.signal else int(outcome.code != 0))
+
+
+def tensorboard(given: Given, port: int | None) -> None:
+    from tfherd import board  # here, so that the other commands start sooner
+
+    with showing():
+        logdir = Path("runs", job_file.load(given.job.expanduser(), given.settings or []).name, "model")
+    has_events, urls = any(logdir.rglob("*tfevents*")), list[str]()
+
+    def serve() -> None:
+        urls.append(board.serve(logdir, port))
+        events.say("Serving", f"{urls[0]}  (Ctrl-C ends TensorBoard, not the run)")
+
+    def before_showing(event: events.Event) -> events.Event:
+        if event.kind == "fetched":  # not sooner: the folder may have held another run
+            serve()
+        return replace(event, kind="warning") if event.kind == "error" and has_events and not urls else event
+
+    with showing(bars=not given.verbosity, edit=before_showing):
+        outcome = _run("tensorboard", given, {})
+        if outcome.code and not outcome.signal and has_events and not urls:
+            events.say("Results", f"Showing what was fetched earlier, in {logdir}/")
+            serve()
+            ending = {signal.SIGINT, signal.SIGTERM}
+            for number in ending:
+                signal.signal(number, lambda *_: sys.exit(0))
+            while True:
+                signal.pause()
+    raise typer.Exit(int(outcome.code != 0 and not outcome.signal))
+
+
+@contextmanager
+def showing(
+    *, bars: bool = True, has_result: bool = False, edit: events.Editor = lambda event: event
+) -> Iterator[Terminal]:
+    with (
+        Terminal(bars=bars, has_result=has_result) as terminal,
+        events.listening(lambda event: terminal.show(edit(event))),
+    ):
+        try:
+            yield terminal
+        except BrokenPipeError:
+            raise  # as after `| head`; Typer ends quietly
+        except (UserError, OSError) as error:
+            terminal.show(events.Event("error", text=message_of(error)))
+            raise typer.Exit(1) from None
+
+
+def _run(name: str, given: Given, flags: dict[str, bool | int | str]) -> playbook.Outcome:
+    values = {"job": str(given.job.expanduser()), "set": given.settings or [], **flags}
+    variables = {f"tfherd_{key}": value for key, value in values.items()}
+    inventory = (given.inventory or _LOCAL_INVENTORY).expanduser()
+    return playbook.run(name, inventory, variables, given.for_ansible or [], given.verbosity)
+
+
+def _say_how_to_return(given: Given) -> None:
+    program = sys.argv[0] if shutil.which("tfherd") != sys.argv[0] else "tfherd"
+    words = [str(given.job), *(["-i", str(given.inventory)] if given.inventory else [])]
+    for setting in given.settings or []:  # a variable's value may be a secret
+        words += ["--set", f"{setting.partition('=')[0]}=..." if setting.startswith("env.") else setting]
+    rest = shlex.join([*words, *(["--", *given.for_ansible] if given.for_ansible else [])])
+    events.say("Detached", "The run goes on without this laptop")
+    for purpose, command in (("To attach:", "deploy"), ("To stop:", "stop")):
+        events.say("", f"{purpose:11}{shlex.quote(shown(Path(program)))} {command} {rest}")

@@ -1,0 +1,82 @@
+"""Judge what the probe found: all problems of all hosts at once."""
+
+import json
+from dataclasses import asdict, replace
+
+from tfherd import checks, describe, events, gpus, wording
+from tfherd.errors import UserError
+from tfherd.layout import version_folder
+from tfherd.problems import Problem, raise_blocking
+from tfherd.runtime import layers
+from tfherd.steps import network, runtime, start
+from tfherd.steps.context import Step
+
+_FULL_CHECKUP = ("deploy", "doctor", "preflight")
+
+
+def examine(step: Step) -> dict[str, bool]:
+    purpose = step.request.purpose
+    unreached = [
+        step.notebook.read(f"problem-{h}") for h in step.cluster.hosts if step.notebook.has(f"problem-{h}")
+    ]
+    needed = [step.cluster.chief] if step.request.only_looks_in else step.play_hosts
+    # A host that is not needed is worth a warning, no more.
+    problems = [replace(found, blocks=found.host in needed) for found in unreached]
+    if purpose == "deploy" and not unreached:
+        start.decide(step)  # which may refuse, before anything is shipped
+
+    test_network = False
+    if not step.request.only_looks_in and not step.nothing_to_start:
+        reached = [host for host in step.play_hosts if step.reached(host)]
+        problems += [problem for host in reached for problem in checks.of_host(_case(step, host))]
+        if purpose in _FULL_CHECKUP:
+            _, gpu_problems = gpus.choose(step.job, step.cluster, step.facts_or_guesses())
+            problems += [
+                found for found in [*gpu_problems, *step.addresses().problems()] if found.host in reached
+            ]
+            unusable = {found.host for found in problems if found.check in ("architecture", "glibc", "home")}
+            test_network = network.prepare(step, [host for host in reached if host not in unusable])
+    step.notebook.write("problems", problems)
+    return {"test_network": test_network}
+
+
+def judge(step: Step) -> None:
+    purpose, order = step.request.purpose, list(step.cluster.hosts)
+    problems: list[Problem] = [*step.notebook.read("problems"), *network.problems(step)]
+    problems.sort(key=lambda problem: order.index(problem.host))
+    blocking = [problem for problem in problems if problem.blocks]
+    if purpose == "doctor" and step.arguments["json"]:
+        listed = [asdict(problem) for problem in problems]
+        events.output(json.dumps({"ok": not blocking, "problems": listed}, indent=2))
+        if blocking:
+            raise UserError(f"Found {wording.counted(len(blocking), 'problem')}.")
+        return
+    for problem in problems:
+        if not problem.blocks and (problem.check != "ports" or purpose != "deploy"):
+            events.warn(str(problem))
+    if len(blocking) > 1:
+        raise UserError("\n  ".join([f"{len(blocking)} problems on the hosts:", *map(str, blocking)]))
+    raise_blocking(blocking)
+
+    if purpose in _FULL_CHECKUP:
+        hosts = wording.counted(len(step.play_hosts), "host")
+        state = "reached" if step.nothing_to_start else "ready"
+        events.say("Check", f"{step.job.name}: job and inventory are valid; {hosts} {state}")
+        if not step.nothing_to_start:
+            events.say("Plan", describe.task_counts(step.plan()))
+
+
+def _case(step: Step, host: str) -> checks.Case:
+    found, purpose = step.facts(host), step.request.purpose
+    least = most = 0
+    if purpose in (*_FULL_CHECKUP, "runtime"):
+        least = most = sum(layers.room_needed(layer) for layer in runtime.missing_layers(step, host))
+    for kind, copies in (("code", 2), ("data", 1)):  # the tasks work in a copy of the code
+        version = step.version(kind) if purpose in (*_FULL_CHECKUP, kind) else None
+        if version and version_folder(step.job.name, kind, version) not in found.folders:
+            size = copies * step.size(kind)
+            most += size
+            least += 0 if found.versions_of(kind) else size
+    return checks.Case(
+        step.job, step.cluster.hosts[host], found, host in step.cluster.task_hosts, least, most
+    )
