@@ -5,9 +5,9 @@ import pytest
 from tests.unit.builders import cluster, job, planned, refusal, script_job
 from tfherd import plan
 from tfherd.facts import Claims, RunOnHost
+from tfherd.nvidia import Gpu
 
 RUN = "/home/ann/.tfherd/runs/digits"
-from tfherd.nvidia import Gpu
 
 
 def flags(task):

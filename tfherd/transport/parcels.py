@@ -54,12 +54,15 @@ def pull(link: Link, order: Order, done: Callable[[float], None]) -> int:
         if str(path.relative_to(order.waiting)) not in stale:
             path.unlink()
     offsets = _take_up(link, order, {name: size for name, (size, _) in stale.items()})
-    total, received = sum(stale[name][0] - offset for name, offset in offsets.items()), 0
+    total = sum(stale[name][0] - offset for name, offset in offsets.items())
+    asked = received = 0
     vanished: set[str] = set()
     for pieces in _batches({name: (offset, stale[name][0]) for name, offset in offsets.items()}):
-        vanished |= _fetch_pieces(link, order, pieces)
-        received += sum(length for _, _, length in pieces)
-        done(received / total)
+        for (name, _, length), had in zip(pieces, _fetch_pieces(link, order, pieces), strict=True):
+            asked, received = asked + length, received + had
+            if had < length:
+                vanished.add(name)
+        done(asked / total)
     for name, (_, modified) in stale.items():
         if name in vanished:
             (order.waiting / name).unlink()
@@ -107,8 +110,8 @@ def _batches(spans: dict[str, tuple[int, int]]) -> Iterator[list[_Piece]]:
         yield batch
 
 
-def _fetch_pieces(link: Link, order: Order, pieces: list[_Piece]) -> set[str]:
-    """Returns the names of the files that have shrunk or gone."""
+def _fetch_pieces(link: Link, order: Order, pieces: list[_Piece]) -> list[int]:
+    """Returns their lengths, which fall short where a file has shrunk or gone."""
     parcel = f"{link.variables['run']}/parcels/{os.urandom(4).hex()}"
     with tempfile.TemporaryDirectory() as scratch:
         local = Path(scratch, "parcel")
@@ -121,7 +124,7 @@ def _fetch_pieces(link: Link, order: Order, pieces: list[_Piece]) -> set[str]:
             for (name, _, _), length in zip(pieces, lengths, strict=True):
                 with (order.waiting / name).open("ab") as file:
                     file.write(joined.read(length))
-    return {name for (name, _, asked), length in zip(pieces, lengths, strict=True) if length < asked}
+    return list(lengths)
 
 
 def _stamp(path: Path) -> list[int] | None:
