@@ -20,6 +20,7 @@ def new_lab():
     """A context manager for a lab of bare hosts. It fills the cache first: a lab has no internet."""
     shipped = layers.Layers.of("tf1.14")
     layers.archive(shipped.runtime)
+    layers.archive(shipped.cuda)
     layers.unpacked(shipped.tools)
     sample.mnist()
 
@@ -51,7 +52,7 @@ def laptop_for(tmp_path):
         def make(lab: Lab, name: str | None = None) -> Laptop:
             number = next(_run_numbers)
             laptop = Laptop(tmp_path / f"laptop {number}", lab, name or f"run{number}")
-            stack.callback(_reboot_hosts_left_busy, laptop)
+            stack.callback(_tidy_hosts, laptop)
             stack.callback(laptop.close)
             return laptop
 
@@ -66,8 +67,12 @@ def laptop(lab, laptop_for):
     return made
 
 
-def _reboot_hosts_left_busy(laptop: Laptop) -> None:
+def _tidy_hosts(laptop: Laptop) -> None:
+    if not laptop.lab.folder.exists():  # the test had a lab of its own
+        return
     for host in laptop.lab.hosts:
-        if host.processes():
+        for program in host.bin.iterdir():
+            program.unlink()
+        if host.init_pid is None or host.processes():
             host.power_off()
             host.power_on()

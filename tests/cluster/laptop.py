@@ -69,6 +69,10 @@ class Laptop:
         groups = {"ps": dict.fromkeys(ps), "workers": dict.fromkeys(workers), "all": variables}
         self.write("hosts.yml", yaml.safe_dump({k: {"hosts": v} for k, v in groups.items()}, sort_keys=False))
 
+    def without_tensorflow(self) -> None:
+        """Spare the hosts the runtime, for a test whose tasks are shell scripts."""
+        self.write("group_vars/all.yml", "tfherd_python: /bin/sh\n")
+
     def release(self) -> None:
         for host in self.lab.hosts:
             (host.disk / f"release-{self.name}").touch()
@@ -78,6 +82,12 @@ class Laptop:
 
     def tfherd(self, command: str, *options: str, code: int | None = 0, inventory: str = "hosts.yml") -> Done:
         return self.run(self.argv(command, *options, inventory=inventory), code)
+
+    def playbook(self, name: str, *options: str, code: int = 0) -> Done:
+        """By plain Ansible, which takes job.yml unless it is told otherwise."""
+        return self.run(
+            [BIN / "ansible-playbook", f"tfherd.cluster.{name}", "-i", "hosts.yml", *options], code
+        )
 
     def run(self, argv: list, code: int | None = 0) -> Done:
         return self.finish(self.start(argv), code)

@@ -6,7 +6,7 @@ from tests.trainer_tests.harness import run_script
 
 def _kill(host, word):
     (pid,) = [pid for pid, command in host.processes().items() if word in command]
-    assert host.run(f"kill -KILL {pid}").returncode == 0
+    host.kill(pid)
 
 
 def test_the_task_that_failed_first_is_shown_with_its_host_and_last_lines(laptop):

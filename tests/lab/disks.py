@@ -33,6 +33,9 @@ def prepare(host: Host, peers: Iterable[Host], image: Path, authorized_key: str)
             openssh.PREFIX_ON_HOSTS: openssh.prefix(),
         },
         "writable": {"/tmp": tmp, host.home: host.disk},
+        "home": host.home,
+        "home_mount": host.spec.home_mount,
+        "deaf_to": [peer.address for peer in peers if peer.name in host.spec.deaf_to],
     }
     (host.folder / "plan.json").write_text(json.dumps(plan, indent=2, default=str))
     return openssh.new_key(etc / "ssh/host_key")
@@ -44,6 +47,7 @@ def _etc(host: Host, peers: Iterable[Host], authorized_key: str) -> dict[str, st
     shell = "/etc/chatty-shell" if spec.banner else spec.shell
     addresses = "".join(f"{peer.address} {peer.name}\n" for peer in peers)
     return {
+        **({} if spec.cpu_flags is None else {"cpuinfo": f"processor\t: 0\nflags\t\t: {spec.cpu_flags}\n"}),
         "passwd": f"root:*:0:0::/root:/bin/sh\n{host.user}:{password}:{_UID}:{_UID}::{host.home}:{shell}\n",
         # With a tty group, sshd would try to give it each terminal, and fail.
         "group": f"root:x:0:\n{host.user}:x:{_UID}:\n",

@@ -35,7 +35,7 @@ class Machine:
         network.plug(self._plan["address"])
 
     def _spawn(self, folder: Path) -> subprocess.Popen[bytes]:
-        network.enter_new_host(self._plan["address"])
+        network.enter_new_host(self._plan["address"], self._plan["deaf_to"])
         unshare = ["unshare", "--mount", "--pid", "--uts", "--ipc", "--kill-child"]
         argv = [*unshare, sys.executable, "-IS", init.__file__, str(folder)]
         with self._log.open("ab") as log:

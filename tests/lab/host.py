@@ -1,6 +1,8 @@
 """One host, as a test sees it. Only `run` uses its network, so looking at a host does not disturb it."""
 
+import os
 import shlex
+import signal
 import subprocess
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -43,6 +45,10 @@ class Host:
         """The folder that is first on the host's PATH."""
         return self.folder / "bin"
 
+    def add_program(self, name: str, script: str) -> None:
+        (self.bin / name).write_text(script)
+        (self.bin / name).chmod(0o755)
+
     def run(self, script: str, timeout: float = 300) -> subprocess.CompletedProcess[str]:
         """Run `script` with sh, over SSH. A failure is returned, not raised."""
         ssh = [str(self.lab.bin / "ssh"), "-n", "-o", "BatchMode=yes", "-o", "ConnectTimeout=10", self.name]
@@ -61,6 +67,14 @@ class Host:
                     if words and not (process / "comm").read_bytes().startswith(b"sshd"):
                         found[int(process.name)] = words.replace(b"\0", b" ").decode(errors="replace")
         return found
+
+    def kill(self, pid: int) -> None:
+        """At once, by the host's own pid."""
+        handle = os.open(self._proc() / "root/proc" / str(pid), os.O_DIRECTORY)
+        try:
+            signal.pidfd_send_signal(handle, signal.SIGKILL)
+        finally:
+            os.close(handle)
 
     def listening_ports(self) -> set[int]:
         """TCP ports, without sshd's."""

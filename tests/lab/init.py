@@ -12,6 +12,7 @@ import subprocess
 import sys
 import uuid
 from pathlib import Path
+from typing import Any
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 _CLONE_NEWUSER = 0x10000000
@@ -75,13 +76,24 @@ def _mount_kernel_views(root: Path) -> None:
     _bind(boot_id, root / "proc/sys/kernel/random/boot_id", read_only=True)
 
 
-def _enter_root(root: Path, read_only: dict[str, str], writable: dict[str, str]) -> None:
+def _spoil(root: Path, home: str, mount: str | None) -> None:
+    """Give the host the faults that its test asked for."""
+    if mount:
+        flags = {"ro": _MS_RDONLY, "noexec": os.ST_NOEXEC}.get(mount, 0)
+        _mount("tmpfs", root / home.lstrip("/"), "" if flags else mount, flags)
+    if (root / "etc/cpuinfo").exists():
+        _bind(root / "etc/cpuinfo", root / "proc/cpuinfo")
+
+
+def _enter_root(root: Path, plan: dict[str, Any]) -> None:
+    read_only, writable = plan["read_only"], plan["writable"]
     _mount("tmpfs", root, "mode=755")
     for target, source in (read_only | writable).items():
         _bind(Path(source), root / target.lstrip("/"), read_only=target in read_only)
     (root / "bin").symlink_to("usr/bin")
     _mount_devices(root / "dev")
     _mount_kernel_views(root)
+    _spoil(root, plan["home"], plan["home_mount"])
     _make_read_only(root)
     os.chdir(root)
     system_call("pivot_root", ".", ".")
@@ -101,7 +113,7 @@ def main(folder: Path) -> None:
     outer_pid = os.readlink("/proc/self")  # this is still the laptop's /proc
     os.umask(0o022)
     socket.sethostname(plan["name"])
-    _enter_root(folder / "root", plan["read_only"], plan["writable"])
+    _enter_root(folder / "root", plan)
     subprocess.Popen(
         plan["server"],
         env={},

@@ -10,6 +10,7 @@ from tests.lab.init import system_call
 _LAPTOP_ADDRESS = "10.77.0.1"
 _SWITCH = "switch"
 _CLONE_NEWNET = 0x40000000
+_NUD_PERMANENT = 0x80
 
 
 def create_switch() -> None:
@@ -18,13 +19,16 @@ def create_switch() -> None:
         _bring_up(ip, _SWITCH, _LAPTOP_ADDRESS)
 
 
-def enter_new_host(address: str) -> None:
+def enter_new_host(address: str, deaf_to: list[str]) -> None:
     """Move the calling thread to a network of its own, with a cable that `plug` can connect."""
     system_call("unshare", _CLONE_NEWNET)
     far_end = {"ifname": _cable(address), "net_ns_pid": os.getpid()}
     with IPRoute() as ip:
         ip.link("add", ifname="eth0", kind="veth", address=_mac(address), peer=far_end)
         _bring_up(ip, "eth0", address)
+        for peer in deaf_to:  # answers go to a network card that does not exist
+            nobody = {"lladdr": "02:ff:ff:ff:ff:ff", "state": _NUD_PERMANENT}
+            ip.neigh("add", dst=peer, ifindex=_index(ip, "eth0"), **nobody)
 
 
 def plug(address: str) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import tempfile
@@ -79,7 +80,7 @@ class Link:
         text = self._script(f"{{\n{body}\n}} </dev/null", variables)
         if self._connection.takes_input:
             return self._execute(_READ_SCRIPT, _framed(text))
-        return self._execute(f"sh -c {shlex.quote(text)}", None)
+        return self._execute(in_any_shell(text), None)
 
     def tell(self, content: bytes, body: str, **variables: str) -> str:
         """Run a script with a little `content` on its standard input."""
@@ -145,6 +146,12 @@ class Link:
             return call()
         except ConnectionError as error:
             raise Unreachable(self.host, str(error)) from None
+
+
+def in_any_shell(text: str) -> str:
+    """A command that has sh run `text`. csh and fish read quotes, '!' and line breaks in ways of their own."""
+    escaped = re.sub(rb"""[^ -~]|^-|['!%\\]""", lambda byte: b"\\%03o" % byte[0][0], os.fsencode(text))
+    return f"""sh -c 'eval "$(printf "$0")"' '{escaped.decode()}'"""
 
 
 def cure_for(said: str) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 from tfherd.errors import UserError, last_lines
 from tfherd.facts import SUPPORTED_SYSTEM
 from tfherd.runtime import layers
-from tfherd.transport.link import MARKER, Link, Unreachable, cure_for
+from tfherd.transport.link import MARKER, Link, Unreachable, cure_for, in_any_shell
 from tfherd.transport.order import Order
 
 _FILES_VANISHED = 24
@@ -110,7 +110,7 @@ class Rsync:
         """rsync calls it with a host, a program and options. It drops any banner, which would break rsync."""
         home, tools = (shlex.quote(self._link.variables[name]) for name in ("home", "tools"))
         server = f'cd {home} && umask 077 && echo && echo {MARKER} && exec {tools}/bin/rsync "$@"'
-        command = shlex.quote(f"sh -c {shlex.quote(server)} rsync ")
+        command = shlex.quote(f"{in_any_shell(server)} ")
         return (
             f'shift 2; {shlex.join(self._pipe)} {command}"$*" | '
             f'{{ while read -r line && [ "$line" != {MARKER} ]; do :; done; exec cat; }}'
