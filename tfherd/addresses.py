@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tfherd.errors import UserError
 from tfherd.facts import Facts
-from tfherd.inventory import Cluster
+from tfherd.inventory import Cluster, Host
 from tfherd.problems import Problem
 
 LOOPBACK = "127.0.0.1"
@@ -13,7 +13,13 @@ _LAST_PORT = 65535
 
 
 def is_loopback(address: str) -> bool:
-    return bool(re.fullmatch(r"127(\.[0-9]+)+|localhost(\.localdomain)?|::1", address.lower()))
+    return bool(re.fullmatch(r"127(\.[0-9]+)+|localhost(\.localdomain)?|::1|0\.0\.0\.0", address.lower()))
+
+
+def machine_of(host: Host, found: Facts) -> str:
+    """Several hosts of an inventory may be one machine."""
+    address = host.settings.address or found.address
+    return LOOPBACK if is_loopback(address) else address
 
 
 class Addresses:
@@ -42,9 +48,7 @@ class Addresses:
             yield Problem(host, "ports", cause, cure, blocks=False)
 
     def _take_port(self, host: str) -> int:
-        # Several hosts of an inventory may be one machine.
-        machine = LOOPBACK if is_loopback(self.of[host]) else self.of[host]
-        taken = self._taken.setdefault(machine, set())
+        taken = self._taken.setdefault(machine_of(self._cluster.hosts[host], self._facts[host]), set())
         facts, first = self._facts[host], self._cluster.hosts[host].settings.port
         busy = (facts.listening - facts.run.claims.ports) | facts.other_claims.ports
         for port in range(first, _LAST_PORT + 1):

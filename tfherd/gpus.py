@@ -1,8 +1,10 @@
 """Choose the GPUs of each host's workers."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle, islice
 
 from tfherd import wording
+from tfherd.addresses import machine_of
 from tfherd.errors import last_lines
 from tfherd.facts import Facts
 from tfherd.inventory import Cluster, Host
@@ -23,25 +25,26 @@ def choose(
     """Ids by host, in the order of its workers; none for the CPU."""
     chosen: dict[str, list[int]] = {}
     problems: list[Problem] = []
-    for name in dict.fromkeys(cluster.workers):
-        # Several hosts of an inventory may be one machine.
-        taken = {
-            gpu for other in chosen if facts[other].address == facts[name].address for gpu in chosen[other]
-        }
-        host = cluster.hosts[name]
-        choice = _Choice(host, facts[name], host.settings.workers * job.gpus_per_worker, taken)
+    taken: dict[str, set[int]] = {}
+    hosts = [cluster.hosts[name] for name in dict.fromkeys(cluster.workers)]
+    # Named ids first, so that `auto` on the same machine leaves them alone.
+    for host in sorted(hosts, key=lambda host: host.settings.gpus == "auto"):
+        on_its_machine = taken.setdefault(machine_of(host, facts[host.name]), set())
+        choice = _Choice(host, facts[host.name], job.gpus_per_worker, on_its_machine)
         found = list(choice.problems())
-        chosen[name] = [] if found else choice.ids()
+        chosen[host.name] = [] if found else choice.ids()
+        on_its_machine.update(chosen[host.name])
         problems += found
     return chosen, problems
 
 
 class _Choice:
-    def __init__(self, host: Host, found: Facts, count: int, taken: set[int]) -> None:
-        self._host, self._found, self._count = host, found, count
-        self._named = host.settings.gpus[:count] if isinstance(host.settings.gpus, list) else None
+    def __init__(self, host: Host, found: Facts, per_worker: int, taken: set[int]) -> None:
+        self._host, self._found, self._per_worker = host, found, per_worker
+        self._count = host.settings.workers * per_worker
+        self._named = host.settings.gpus[: self._count] if isinstance(host.settings.gpus, list) else None
         self._ours = found.run.claims.gpus
-        self._drivable = [gpu for gpu in found.gpus if self._can_drive(gpu)]
+        self._drivable = [gpu for gpu in found.gpus if self._can_drive(gpu) and not gpu.out_of_order]
         self._free = [
             gpu.index
             for gpu in self._drivable
@@ -50,9 +53,15 @@ class _Choice:
         ]
 
     def ids(self) -> list[int]:
+        """With `auto`, fewer than are needed if there are no more."""
         if self._named is not None:
             return self._named
-        return sorted(sorted(self._free, key=lambda index: index not in self._ours)[: self._count])
+        free = sorted(sorted(self._free, key=lambda index: index not in self._ours)[: self._count])
+        if not self._host.settings.share_gpus or len(self._drivable) < self._per_worker:
+            return free
+        emptiest_first = sorted(self._drivable, key=lambda gpu: gpu.used_mebibytes or 0)
+        busy = [gpu.index for gpu in emptiest_first if gpu.index not in free]
+        return list(islice(cycle([*free, *busy]), self._count))
 
     def problems(self) -> Iterator[Problem]:
         found = self._found
@@ -62,7 +71,7 @@ class _Choice:
             cause = f"nvidia-smi failed ({last_lines(found.gpu_error, 2).splitlines()[0].rstrip('.')})"
             yield self._problem("driver", cause, f"Have the NVIDIA driver mended, or {_USE_THE_CPU}.")
             return
-        driver = found.gpus[0].driver if found.gpus else None
+        driver = next((gpu.driver for gpu in found.gpus if gpu.driver), None)
         if driver and driver < _OLDEST_DRIVER and not self._host.settings.python:
             cause = f"its NVIDIA driver is {_dotted(driver)}, and CUDA 10.0 needs {_dotted(_OLDEST_DRIVER)}"
             yield self._problem("driver", cause, f"Have the driver upgraded, or {_USE_THE_CPU}.")
@@ -70,21 +79,25 @@ class _Choice:
             yield from self._problems_of_named(self._named)
         elif found.gpus and not self._drivable:
             yield self._undrivable(found.gpus[0])
-        elif found.gpus and len(self._free) < self._count:
-            busy = [self._use(gpu) for gpu in self._drivable if gpu.index not in self._free]
+        elif found.gpus and len(self.ids()) < self._count:
+            busy = [self._use(gpu) for gpu in found.gpus if gpu.index not in self._free]
             cause = f"{self._need()}, and {len(self._free)} can be had" + (
                 f" ({'; '.join(busy)})" if busy else ""
             )
-            yield self._problem(
-                "gpu", cause, f"Wait until some are free, lower tfherd_workers, or {_USE_THE_CPU}."
-            )
+            cure = "Wait until some are free, lower tfherd_workers, set tfherd_share_gpus=true, or "
+            yield self._problem("gpu", cause, f"{cure}{_USE_THE_CPU}.")
 
     def _problems_of_named(self, named: Sequence[int]) -> Iterator[Problem]:
         if len(named) < self._count:
             cause = f"{self._need()}, and tfherd_gpus lists {len(named)}"
             yield self._problem("gpu", cause, "List more; an id that is listed twice is shared.")
+        shares = [named[at : at + self._per_worker] for at in range(0, len(named), self._per_worker)]
+        if any(len(set(share)) < len(share) for share in shares):
+            cause = "tfherd_gpus gives one worker the same GPU twice"
+            yield self._problem("gpu", cause, f"List {self._per_worker} different ids for each worker.")
         present = {gpu.index: gpu for gpu in self._found.gpus}
-        instead = f"set tfherd_gpus={','.join(map(str, self._free)) or 'none'} for this host"
+        enough = self._free if len(self._free) >= self._count else []
+        instead = f"set tfherd_gpus={','.join(map(str, enough)) or 'none'} for this host"
         for index in dict.fromkeys(named):
             gpu = present.get(index)
             if gpu is None:
@@ -101,6 +114,8 @@ class _Choice:
         return unknown or _OLDEST_CAPABILITY <= (gpu.capability or ()) < _TOO_NEW_CAPABILITY
 
     def _undrivable(self, gpu: Gpu) -> Problem:
+        if gpu.out_of_order:
+            return self._problem("gpu", self._use(gpu), f"Have it reset, use another, or {_USE_THE_CPU}.")
         cause = (
             f"GPU {gpu.index} ({gpu.name}) has compute capability {_dotted(gpu.capability or ())}, "
             "and TensorFlow 1.14 drives only 3.5 to 7.5"
@@ -112,6 +127,10 @@ class _Choice:
         return f"its workers need {wording.counted(self._count, 'GPU')}"
 
     def _use(self, gpu: Gpu) -> str:
+        if gpu.out_of_order:
+            return f"GPU {gpu.index} is out of order"
+        if not self._can_drive(gpu):
+            return f"TensorFlow 1.14 cannot drive GPU {gpu.index}, {gpu.name}"
         return f"GPU {gpu.index} is in use ({'by another task' if gpu.idle else gpu.memory})"
 
     def _problem(self, check: str, cause: str, cure: str) -> Problem:

@@ -8,7 +8,8 @@ _IDLE_MEBIBYTES = 500
 _IDLE_PERCENT = 10
 
 # Drivers of the 470 series and before have no compute_cap field, and Ampere is the newest that they drive.
-_AMPERE = re.compile(r"\b(A(2|10|10G|16|30|40|100|800)|RTX (30[5-9]0|A[0-9]+))\b")
+_AMPERE = re.compile(r"\b(A(2|10|16|30|40|100|800)[GMX]?|RTX (30[5-9]0|A[0-9]+))\b")
+_OUT_OF_ORDER = re.compile(r"GPU is lost|GPU requires reset")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Gpu:
     computing: bool = False  # some process has a CUDA context on it
     driver: tuple[int, ...] | None = None
     capability: tuple[int, ...] | None = None
+    out_of_order: bool = False
 
     @property
     def idle(self) -> bool:
@@ -47,9 +49,16 @@ def parse(table: str, computing: str) -> tuple[Gpu, ...]:
         index, uuid, used, total, busy, driver, name = cells[:7]
         capability = _version(cells[-1]) or ((8,) if _AMPERE.search(name) else None)
         in_use = uuid.startswith("GPU-") and uuid in computing.split()
+        failed = bool(_OUT_OF_ORDER.search(line)) or "Unknown Error" in used
         numbers = (_number(used), _number(total), _number(busy))
-        found.append(Gpu(int(index), name, *numbers, in_use, _version(driver), capability))
+        found.append(Gpu(int(index), name, *numbers, in_use, _version(driver), capability, failed))
     return tuple(found)
+
+
+def only_warns(said: str) -> bool:
+    """A corrupted infoROM makes nvidia-smi exit with 14, though the GPUs work and their rows are whole."""
+    rest = [line for line in said.splitlines() if line.strip() and not line.startswith("WARNING")]
+    return 0 < len(rest) == len(parse(said, ""))
 
 
 def _number(cell: str) -> int | None:
