@@ -46,6 +46,8 @@ def knock(address: str, port: int, token: bytes) -> str:
             return "open"
     except OSError as error:
         return error.strerror or "timed out"
+    except UnicodeError:  # as for a..example.org
+        return "not a valid name"
 
 
 def main() -> None:

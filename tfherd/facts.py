@@ -81,14 +81,17 @@ def parse(output: str, host: Host) -> Facts:
     connection = found["ssh_connection"].split()
     newest_checkpoint = re.match(r'model_checkpoint_path: ".*-(\d+)"', found["checkpoint"])
     free = re.search(r"(\d+)\s+\d+%\s", found["disk"])
+    gpus, gpu_error = found.get("gpus", ""), found.get("gpu_error", "")
+    if nvidia.only_warns(gpu_error):
+        gpus, gpu_error = gpu_error, ""
     return Facts(
         user_home=found["user_home"],
         home=found["home"],
         address=connection[2] if connection and not host.is_laptop else provisional(host).address,
         system=found["system"],
         listening=frozenset(int(port, 16) for port in found["listening"].split()),
-        gpus=nvidia.parse(found.get("gpus", ""), found.get("computing", "")),
-        gpu_error=found.get("gpu_error", ""),
+        gpus=nvidia.parse(gpus, found.get("computing", "")),
+        gpu_error=gpu_error,
         glibc=_glibc(found["glibc"]),
         has_avx=not found["cpu_flags"] or "avx" in found["cpu_flags"].split(),
         home_writable=bool(found["home_writable"]),
@@ -99,7 +102,7 @@ def parse(output: str, host: Host) -> Facts:
         other_claims=Claims.parse(found["other_claims"]),
         run=RunOnHost.parse(found),
         inputs=_document(found, "inputs.json"),
-        trainer=_document(found, "trainer.json"),
+        trainer=_about_the_trainer(found),
         checkpoint_step=int(newest_checkpoint[1]) if newest_checkpoint else None,
         staged=found["staged"],
         has_run=bool(found["has_run"]),
@@ -117,27 +120,38 @@ def provisional(host: Host) -> Facts:
 
 def _glibc(said: str) -> tuple[int, ...] | None:
     """The version ends the first line of getconf, ldd and libc itself."""
-    version = re.match(r".*\b(\d+)\.(\d+)", said)
+    version = re.match(r".* (\d+)\.(\d+)", said)
     return (int(version[1]), int(version[2])) if version else () if said == "none" else None
 
 
 def _mount_options(mounts: str, folder: str) -> tuple[str, ...]:
     """Of the mount that holds `folder`. A later mount hides an earlier one."""
     options: tuple[str, ...] = ()
-    for _, escaped, _, listed, *_ in map(str.split, mounts.splitlines()):
+    for _, escaped, _, listed, *_ in (line.split(" ") for line in mounts.split("\n") if line):
         point = re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), escaped)
         if PurePosixPath(folder).is_relative_to(point):
             options = tuple(listed.split(","))
     return options
 
 
-def _document(found: dict[str, str], name: str) -> Document:
+def _about_the_trainer(found: dict[str, str]) -> Document:
+    """A user's script may have a file of that name in its model_dir, too."""
+    document = _mapping(found["trainer.json"]) or {}
+    return _document(found, "trainer.json") if isinstance(document.get("format"), int) else {}
+
+
+def _mapping(text: str) -> Document | None:
     try:
-        document: Document = json.loads(found[name] or "{}")
+        document = json.loads(text or "{}")
     except ValueError:
-        raise UserError(
-            f"The run's {name} on the host is damaged. Delete it there, or use a new name."
-        ) from None
+        return None
+    return document if isinstance(document, dict) else None
+
+
+def _document(found: dict[str, str], name: str) -> Document:
+    document = _mapping(found[name])
+    if document is None:
+        raise UserError(f"The run's {name} on the host is damaged. Delete it there, or use a new name.")
     if document.get("format", _FORMAT) != _FORMAT:
         raise UserError(f"The run's {name} has format {document['format']}. Upgrade tfherd to read it.")
     return document

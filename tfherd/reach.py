@@ -25,10 +25,12 @@ def doors(
         ports += [
             (host, port, (chief,)) for host, port in addresses.supervisor_ports.items() if host != chief
         ]
+    # Hosts that are all at loopback are one machine, or several behind SSH tunnels. Only a knock tells.
+    in_doubt = len(addresses.of) > 1 and all(map(is_loopback, addresses.of.values()))
     return [
         Door(host, addresses.of[host], port, by)
         for host, port, by in ports
-        if host in fit and ":" not in addresses.of[host] and not is_loopback(addresses.of[host])
+        if host in fit and ":" not in addresses.of[host] and (in_doubt or not is_loopback(addresses.of[host]))
     ]
 
 
@@ -53,9 +55,10 @@ def problems(
                 ports.add(door.port)
     for (host, address, outcome), (callers, ports) in shut.items():
         listed = f"port{'s' * (len(ports) > 1)} {', '.join(map(str, sorted(ports)))}"
+        where = f"the loopback address {address}" if is_loopback(address) else address
         yield Problem(
             host,
             "network",
-            f"{', '.join(callers)} cannot reach it at {address}, {listed} ({outcome})",
+            f"{', '.join(callers)} cannot reach it at {where}, {listed} ({outcome})",
             "Set tfherd_address to one that they reach, or tfherd_port to ports that a firewall allows.",
         )
