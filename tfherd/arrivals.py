@@ -11,7 +11,7 @@ from pathlib import Path
 from tfherd import checkpoint_files
 from tfherd.cache import write_whole
 
-_GROWS = re.compile(r"tfevents|\.(log|log\.1|txt|csv|tsv|jsonl)$")  # of use at any length
+_GROWS = re.compile(r"tfevents[^/]*$|\.(log|log\.1|txt|csv|tsv|jsonl)$")  # of use at any length
 _PART = re.compile(r"(.*)\.(index|meta|data-\d{5}-of-\d{5})")
 _CHUNK = 1 << 20
 
@@ -36,14 +36,16 @@ class Arrivals:
 
     def unverifiable(self) -> dict[str, tuple[int, int]]:
         """The size and time of the files of which only their host can tell whether they are finished."""
-        stats = {name: (self._waiting / name).lstat() for name in self._ordinary if not _GROWS.search(name)}
+        graphs = [name for parts in self._checkpoints.values() for name in parts if name.endswith(".meta")]
+        names = [*(name for name in self._ordinary if not _GROWS.search(name)), *graphs]
+        stats = {name: (self._waiting / name).lstat() for name in names}
         return {name: (found.st_size, found.st_mtime_ns) for name, found in stats.items()}
 
     def settle(self, unfinished: Collection[str] = ()) -> Settled:
         settled = Settled(placed=[name for name in self._ordinary if name not in unfinished])
         for prefix, parts in self._checkpoints.items():
             if self._is_whole(prefix):
-                settled.placed += parts
+                settled.placed += [name for name in parts if name not in unfinished]
             else:
                 settled.broken.append(prefix)
         for name in settled.placed:
@@ -55,7 +57,11 @@ class Arrivals:
         return settled
 
     def _newest(self, name: str) -> Path:
-        return self._waiting / name if (self._waiting / name).exists() else self._target / name
+        """A link that has just arrived may lead to a file that came earlier."""
+        waiting = self._waiting.resolve()
+        path = Path(os.path.realpath(waiting / name))
+        came_earlier = path.is_relative_to(waiting) and not path.exists()
+        return self._target / path.relative_to(waiting) if came_earlier else path
 
     def _group_checkpoints(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
@@ -88,9 +94,10 @@ class Arrivals:
         new, old = self._waiting / name, self._target / name
 
         def is_here(prefix: str) -> bool:
-            return any((old.parent / f"{prefix}{ending}").is_file() for ending in (".index", ""))
+            return any(os.path.isfile(old.parent / f"{prefix}{ending}") for ending in (".index", ""))
 
-        usable = checkpoint_files.usable_list(new.read_bytes(), is_here)
+        text = self._newest(name).read_bytes() if self._newest(name).is_file() else b""
+        usable = checkpoint_files.usable_list(text, is_here)
         new.unlink()
         if usable is None or (old.exists() and old.read_bytes() == usable):
             return False

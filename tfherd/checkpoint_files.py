@@ -6,10 +6,8 @@ a tensor's shard, offset, size and checksum in PREFIX.data-SHARD-of-SHARDS.
 
 import codecs
 import os
-import posixpath
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -26,7 +24,8 @@ _FOOTER_BYTES = 48
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _NUM_SHARDS = 1  # of BundleHeaderProto
 _DTYPE, _SHARD, _OFFSET, _SIZE, _CRC32C = 1, 3, 4, 5, 6  # of BundleEntryProto
-_SUMMED_OTHERWISE = (7, 21)  # strings and variants: the checksum is not of the bytes as stored
+_STRING, _VARIANT = 7, 21  # of DataType
+_LIST_LINE = re.compile(rb'(\w+): *(?:"((?:[^"\\]|\\.)*)"|[0-9.e+-]+)')
 _CHUNK = 1 << 22
 
 
@@ -42,36 +41,73 @@ def is_whole(part: Callable[[str], Path]) -> bool:
     try:
         header, *tensors = map(_fields, _rows(part(".index").read_bytes()))
         count = header[_NUM_SHARDS]
-        with ExitStack() as stack:
-            endings = (f".data-{shard:05}-of-{count:05}" for shard in range(count))
-            shards = [stack.enter_context(part(ending).open("rb")) for ending in endings]
-            return all(_holds(shards[tensor.get(_SHARD, 0)], tensor) for tensor in tensors)
+        for number in range(count):
+            with part(f".data-{number:05}-of-{count:05}").open("rb") as shard:
+                if not all(_holds(shard, tensor) for tensor in tensors if tensor.get(_SHARD, 0) == number):
+                    return False
     except (FileNotFoundError, ValueError, LookupError, DecodeError):
         return False
+    return True
 
 
 def usable_list(text: bytes, is_here: Callable[[str], bool]) -> bytes | None:
-    """A `checkpoint` file that opens from any folder and names only what `is_here`. None if nothing is."""
-    written = re.findall(rb'^(?:all_)?model_checkpoint_paths?: *"(.*)"\s*$', text, flags=re.MULTILINE)
-    newest_last = [*(path for path in written[1:] if path != written[0]), *written[:1]]
-    names = [posixpath.basename(path) if path.startswith((b"/", b"..")) else path for path in newest_last]
-    kept = [name for name in names if is_here(os.fsdecode(codecs.escape_decode(name)[0]))]
+    """A `checkpoint` file that opens from any folder and names only what `is_here`.
+
+    None if nothing is, or if `text` is half written.
+    """
+    lines = [line for line in map(bytes.strip, text.splitlines()) if line and not line.startswith(b"#")]
+    fields = [field for line in lines if (field := _LIST_LINE.fullmatch(line))]
+    if len(fields) < len(lines):
+        return None
+    written = [field[2] for field in fields if field[2]]
+    newest_first = (_found(path, is_here) for path in [*written[:1], *reversed(written)])
+    kept = [name for name in dict.fromkeys(newest_first) if name]
     if not kept:
         return None
-    lines = [
-        b'model_checkpoint_path: "%s"' % kept[-1],
-        *(b'all_model_checkpoint_paths: "%s"' % n for n in kept),
-    ]
-    return b"\n".join(lines) + b"\n"
+    listed = b"".join(b'all_model_checkpoint_paths: "%s"\n' % name for name in reversed(kept))
+    return b'model_checkpoint_path: "%s"\n%s' % (kept[0], listed)
+
+
+def _found(path: bytes, is_here: Callable[[str], bool]) -> bytes | None:
+    """Of a path that leads out of the list's folder, the shortest ending that is in it."""
+    parts, names = path.split(b"/"), [path]
+    if not parts[0] or b".." in parts:
+        endings = (parts[-count:] for count in range(1, len(parts)))
+        names = [b"/".join(ending) for ending in endings if ending[0] and b".." not in ending]
+    try:
+        return next((name for name in names if is_here(os.fsdecode(codecs.escape_decode(name)[0]))), None)
+    except ValueError:  # a bad escape
+        return None
 
 
 def _holds(shard: BinaryIO, tensor: dict[int, int]) -> bool:
-    left, checksum = tensor.get(_SIZE, 0), 0
-    shard.seek(tensor.get(_OFFSET, 0))
-    while left and (chunk := shard.read(min(left, _CHUNK))):
-        left, checksum = left - len(chunk), google_crc32c.extend(checksum, chunk)
-    unsummed = _CRC32C not in tensor or tensor[_DTYPE] in _SUMMED_OTHERWISE
-    return not left and (unsummed or masked(checksum) == tensor[_CRC32C])
+    if _CRC32C not in tensor:  # a partitioned variable, whose slices have rows of their own
+        return True
+    end = shard.seek(tensor.get(_OFFSET, 0)) + tensor.get(_SIZE, 0)
+    checksum = 0
+    for chunk in _as_summed(shard, end, tensor[_DTYPE]):
+        checksum = google_crc32c.extend(checksum, chunk)
+    return shard.tell() == end and masked(checksum) == tensor[_CRC32C]
+
+
+def _as_summed(shard: BinaryIO, end: int, dtype: int) -> Iterator[bytes]:
+    """A length is stored as a varint, but summed as an integer of fixed width."""
+    if dtype == _STRING:  # all the lengths, 4 bytes of checksum, all the strings
+        text_bytes = 0
+        while shard.tell() + 4 + text_bytes < end:
+            length = _varint(shard)
+            text_bytes += length
+            yield length.to_bytes(4 if length < 1 << 32 else 8, "little")
+    while dtype == _VARIANT and shard.tell() < end:  # for each: length, content, 4 bytes of checksum
+        length = _varint(shard)
+        yield length.to_bytes(8, "little")
+        yield from _chunks(shard, min(end, shard.tell() + length + 4))
+    yield from _chunks(shard, end)
+
+
+def _chunks(file: BinaryIO, end: int) -> Iterator[bytes]:
+    while (left := end - file.tell()) > 0 and (chunk := file.read(min(left, _CHUNK))):
+        yield chunk
 
 
 def _fields(message: bytes) -> dict[int, int]:
@@ -106,5 +142,10 @@ def _values(block: bytes) -> Iterator[bytes]:
 
 
 def _varint(stream: BinaryIO) -> int:
-    byte = stream.read(1)[0]
-    return byte if byte < 0x80 else byte - 0x80 + (_varint(stream) << 7)
+    value = 0
+    for shift in range(0, 63, 7):
+        byte = stream.read(1)[0]
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return value
+    raise ValueError("a number has no end")
