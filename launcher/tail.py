@@ -1,55 +1,86 @@
 """Read tasks' logs on from where the laptop left off. It is sent as text, so it imports nothing of ours."""
 
+import codecs
 import json
 import os
+import re
 import sys
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 Mark = tuple[int, int]  # a file's inode, which outlives supervisord's renaming of it, and an offset
 _CHUNK = 1 << 20
+_BREAK = re.compile(rb"\r+\n?|\n")  # each state of a progress bar is shown as a line
+
+
+class _Stream:
+    """log.1 and the log as one, since supervisord may rotate in the middle of a line."""
+
+    def __init__(self, files: dict[int, BinaryIO]) -> None:
+        self.size = 0
+        self._parts: list[tuple[int, BinaryIO, int, int]] = []
+        for inode, file in files.items():
+            begin, self.size = self.size, self.size + file.seek(0, os.SEEK_END)
+            self._parts.append((inode, file, begin, self.size))
+
+    def read(self, first: int, last: int) -> bytes:
+        spans = ((file, begin, max(first, begin), min(last, end)) for _, file, begin, end in self._parts)
+        return b"".join(os.pread(file.fileno(), b - a, a - begin) for file, begin, a, b in spans if a < b)
+
+    def mark(self, position: int) -> Mark:
+        marks = [(inode, position - begin) for inode, _, begin, _ in self._parts if begin <= position]
+        return marks[-1] if marks else (0, 0)
+
+    def position(self, mark: Mark) -> int:
+        """The beginning, if that file has gone or has been emptied."""
+        for inode, _, begin, end in self._parts:
+            if inode == mark[0] and begin + mark[1] <= end:
+                return begin + mark[1]
+        return 0
 
 
 def start(log: Path, lines: int) -> Mark:
     """Where the last `lines` begin; all of them if that is negative."""
-    mark = (0, 0)
-    for path in reversed(_generations(log)):
-        with path.open("rb") as file:
-            mark = (os.fstat(file.fileno()).st_ino, 0)
-            end = file.seek(0, os.SEEK_END) - 1  # the last line's own break does not count
-            if lines == 0:
-                return mark[0], end + 1
-            while lines > 0 and end > 0:
-                begin = file.seek(max(0, end - _CHUNK))
-                pieces = file.read(end - begin).rsplit(b"\n", lines)
-                lines, end = lines - (len(pieces) - 1), begin
-                if not lines:
-                    return mark[0], begin + len(pieces[0]) + 1
-            lines -= 1
-            if not lines:
-                break
-    return mark
+    with _opened(log) as stream:
+        if lines <= 0:
+            return stream.mark(0 if lines else stream.size)
+        begin, window = stream.size, _CHUNK
+        while begin:
+            begin, window = max(0, stream.size - window), 4 * window
+            ends = (begin + found.end() for found in _BREAK.finditer(stream.read(begin, stream.size)))
+            beginnings = deque((end for end in ends if end < stream.size), min(lines, stream.size))
+            if len(beginnings) == lines:
+                return stream.mark(beginnings[0])
+        return stream.mark(0)
 
 
 def read(log: Path, mark: Mark, to_the_end: bool) -> tuple[str, Mark]:
     """Some whole lines; with `to_the_end`, an unfinished last one too."""
-    paths = _generations(log)
-    inodes = [path.stat().st_ino for path in paths]
-    first, offset = (inodes.index(mark[0]), mark[1]) if mark[0] in inodes else (0, 0)
-    for path, inode in zip(paths[first:], inodes[first:], strict=True):
-        with path.open("rb") as file:
-            file.seek(offset)
-            content = file.read(_CHUNK)
-        whole = content[: max(content.rfind(b"\n"), content.rfind(b"\r")) + 1]
-        if whole or not (to_the_end or path != log or len(content) == _CHUNK):
-            content = whole
-        if content or path == log:
-            return content.decode(errors="replace"), (inode, offset + len(content))
-        offset = 0
-    return "", mark
+    with _opened(log) as stream:
+        begin = stream.position(mark)
+        content = stream.read(begin, begin + _CHUNK)
+        is_cut = begin + len(content) < stream.size
+        searched = content.rstrip(b"\r") if is_cut else content  # a \n may follow
+        length = max(searched.rfind(b"\n"), searched.rfind(b"\r")) + 1
+        if not length and is_cut:  # a very long line goes in pieces, but no character does
+            length = codecs.utf_8_decode(content, "replace", False)[1]
+        elif not length and to_the_end:
+            length = len(content)
+        return content[:length].decode(errors="replace"), stream.mark(begin + length)
 
 
-def _generations(log: Path) -> list[Path]:
-    return [path for path in (log.with_name(f"{log.name}.1"), log) if path.exists()]
+@contextmanager
+def _opened(log: Path) -> Iterator[_Stream]:
+    with ExitStack() as stack:
+        files: list[BinaryIO] = []
+        # Newest first: a rotation in between then gives one file twice, and skips none.
+        for path in (log, log.with_name(f"{log.name}.1")):
+            with suppress(FileNotFoundError):
+                files.insert(0, stack.enter_context(path.open("rb")))
+        yield _Stream({os.fstat(file.fileno()).st_ino: file for file in files})
 
 
 if __name__ == "__main__":
