@@ -32,6 +32,8 @@ is_used() {
 empty_trash
 remove "$own"
 [ -n "$runtimes" ] || exit 0
-for layer in layers/*; do
+# A layer's name ends in 16 digits of its hash. tfherd_home may hold the user's own folders too.
+for layer in layers/*-????????????????; do
+    case ${layer##*-} in *[!0-9a-f]*) continue ;; esac
     is_used "${layer#layers/}" || remove "$layer"
 done
