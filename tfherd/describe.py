@@ -38,7 +38,7 @@ def plan_as_text(plan: Plan) -> str:
 
 def task_counts(plan: Plan) -> str:
     jobs = [task.job for task in plan.tasks]
-    gpus = sum(len(task.gpus) for task in plan.tasks)
+    gpus = len({(task.host, gpu) for task in plan.tasks for gpu in task.gpus})
     parts = [f"{jobs.count('ps')} ps"] if "ps" in jobs else []
     parts += [wording.counted(jobs.count(job), job) for job in ("worker", "evaluator") if job in jobs]
     devices = f"with {wording.counted(gpus, 'GPU')}" if gpus else "CPU only"
@@ -62,7 +62,9 @@ def headline(record: Document) -> str:
     if record["ended_at"]:
         text += f" after {wording.duration(record['ended_at'] - record['started_at'])}"
     if record["restarts"]:
-        text += f" and {wording.counted(record['restarts'], 'restart')}"
+        text += (
+            f" {'and' if record['ended_at'] else 'after'} {wording.counted(record['restarts'], 'restart')}"
+        )
     if "val_accuracy" in record["metrics"]:
         text += f"; validation accuracy {record['metrics']['val_accuracy']:.1%}"
         if record["validated_step"] != record["global_step"]:

@@ -44,6 +44,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     prefix = prefixes.pop() if len(prefixes) == 1 < len(choices) else ""
     endings = [choice.removeprefix(prefix) for choice in choices]
     ending = word.lower().removeprefix(prefix)
+    if prefix and not word.lower().startswith(prefix):  # then that is what is misspelt
+        ending = max((each for each in endings if ending.endswith(f"_{each}")), key=len, default=ending)
     if nearest := get_close_matches(ending, endings, n=1) or get_close_matches(
         ending.rpartition("_")[2], endings, 1, 1
     ):

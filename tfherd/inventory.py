@@ -38,7 +38,7 @@ class Settings(BaseModel):
     @field_validator("gpus", mode="before")
     @classmethod
     def _ids(cls, value: Any) -> Any:
-        text = (",".join(map(str, value)) if isinstance(value, list) else str(value)).strip().lower()
+        text = (",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)).strip().lower()
         if text == "auto":
             return text
         if text in ("none", "false", "no", "off", ""):
@@ -91,8 +91,8 @@ def looks_like_ours(variable: str) -> bool:
     name = variable.lower()
     if name.startswith(PREFIX):
         return True
-    prefix, _, rest = name.rpartition("_")
-    return rest in Settings.model_fields and bool(get_close_matches(prefix, ["tfherd"], cutoff=0.8))
+    prefixes = [name.removesuffix(f"_{rest}") for rest in Settings.model_fields if name.endswith(f"_{rest}")]
+    return bool(get_close_matches("tfherd", prefixes, cutoff=0.8))
 
 
 def read(

@@ -19,7 +19,8 @@ def write(folder: Path) -> list[str]:
     if not missing:
         raise UserError(f"{' and '.join(FILES)} are here already. Edit them, or move them away first.")
     name = run_name(folder.name)
-    in_yaml = name if yaml.safe_load(name) == name else json.dumps(name)
+    # YAML would take `yes` for true and 2024 for a number, and stumble over 2024-13-01.
+    in_yaml = name if name[0].isalpha() and yaml.safe_load(name) == name else json.dumps(name)
     for file in missing:
         (folder / file).write_text(render.templates().get_template(f"{file}.j2").render(name=in_yaml))
     return missing
@@ -27,4 +28,5 @@ def write(folder: Path) -> list[str]:
 
 def run_name(folder_name: str) -> str:
     unaccented = unicodedata.normalize("NFKD", folder_name).encode("ascii", "ignore").decode()
-    return re.sub(r"[^A-Za-z0-9._-]+", "-", unaccented).strip("._-")[:100] or "job"
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", unaccented).strip("._-")[:100]
+    return "job" if name.lower() in ("", "null") else name  # in a job file, null is no value even in quotes

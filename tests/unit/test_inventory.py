@@ -30,6 +30,7 @@ def test_a_host_in_no_group_is_kept_but_has_no_task():
         ("0, 1", [0, 1]),
         (0, [0]),
         ([1, 0], [1, 0]),
+        ((0, 1), [0, 1]),
         (["0", "10"], [0, 10]),
         ("none", []),
         (None, []),
@@ -45,6 +46,12 @@ def test_gpu_ids_may_be_written_in_many_ways(written, ids):
     ("variable", "value", "message"),
     [
         ("tfherd_worker", 2, "unknown name. Did you mean tfherd_workers?"),
+        ("tfheard_gpus", 0, "unknown name. Did you mean tfherd_gpus?"),
+        ("tf_herd_gpus", 0, "unknown name. Did you mean tfherd_gpus?"),
+        ("tfheard_share_gpus", True, "unknown name. Did you mean tfherd_share_gpus?"),
+        ("tfherd_shared_gpus", True, "unknown name. Did you mean tfherd_share_gpus?"),
+        ("tfherd_share_gpus", "maybe", "'maybe' will not do. Write true or false."),
+        ("tfherd_workers", True, "true will not do. Write a whole number."),
         ("tfherd_workers", 0, "0 will not do. Write at least 1."),
         ("tfherd_workers", "two", "'two' will not do. Write a whole number."),
         ("tfherd_gpus", "0.1", "'0.1' will not do."),
@@ -73,7 +80,8 @@ def test_the_roles_own_variables_are_no_misspellings():
     ("groups", "message"),
     [
         ({"ps": ["a"], "workers": []}, "the group workers has no hosts"),
-        ({"all": ["a"], "wrokers": ["a"]}, "(groups found: wrokers)"),
+        ({"all": ["a"], "wrokers": ["a"]}, "(groups found: wrokers). Rename wrokers to workers."),
+        ({"gpu": ["a"]}, "Add at least one."),
         ({"PS": ["a"], "workers": ["a"]}, "Rename PS to ps."),
         ({"workers": ["a", "b"], "evaluator": ["b"]}, "its group may hold only a."),
     ],
@@ -95,3 +103,22 @@ def test_1024_tasks_are_allowed():
 @pytest.mark.parametrize("workers", [1023, 10**12])
 def test_more_tasks_are_refused(workers):
     assert "the limit is 1,024" in refusal(cluster, a={"tfherd_workers": workers})
+
+
+@pytest.mark.parametrize(
+    ("written", "shares"), [("true", True), ("false", False), ("no", False), (True, True)]
+)
+def test_sharing_gpus_means_what_it_says(written, shares):
+    assert cluster(a={"tfherd_share_gpus": written}).hosts["a"].settings.share_gpus is shares
+
+
+def test_other_programs_variables_are_left_alone():
+    others = dict.fromkeys(["ansible_port", "tfhub_home", "other_home", "shepherd_workers", "gpus"], "x")
+    assert cluster(a=others).hosts["a"].settings == inventory.Settings()
+
+
+def test_a_bad_variable_is_named_with_the_file_that_sets_it():
+    variables = {"a": {"tfherd_workers": 0, "tfherd_port": 1}}
+    origins = {"a": {"tfherd_port": "host_vars/a.yml"}}
+    lines = refusal(inventory.read, "hosts.ini", {"workers": ["a"]}, variables, (), origins).splitlines()
+    assert [line.split(": ")[0] for line in lines] == ["hosts.ini", "host_vars/a.yml"]

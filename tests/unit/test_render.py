@@ -92,3 +92,14 @@ def test_the_chiefs_supervisor_listens_on_loopback_alone():
     config = configparser.RawConfigParser()
     config.read_string(files_of(job())["supervisord.conf"])
     assert config["inet_http_server"]["port"] == "127.0.0.1:2224"
+
+
+@pytest.mark.parametrize("text", [*AWKWARD, "x'\nexport TMPDIR=y\n"])
+def test_a_script_can_be_shown_without_the_values_of_the_jobs_env(text):
+    shown, plain = (
+        render.without_values(files_of(job(env={"TOKEN": value}))["worker-0.sh"], ["TMPDIR"])
+        for value in (f"{text}hunter2", "x")
+    )
+    assert shown == plain
+    assert "export TOKEN=(hidden)\n" in shown
+    assert "export TMPDIR=/home/" in shown

@@ -1,0 +1,62 @@
+import pytest
+
+from tests.unit.builders import cluster, facts, job, planned
+from tfherd import describe
+from tfherd.nvidia import Gpu
+
+
+def task(name, host="a", gpus=(), state="running", exit_code=None):
+    return {"name": name, "host": host, "gpus": gpus, "state": state, "exit_code": exit_code}
+
+
+def record(*tasks, **keys):
+    usual = {"name": "digits", "state": "running", "started_at": 0, "ended_at": None, "restarts": 0}
+    return usual | {"fault": None, "global_step": 0, "metrics": {}, "tasks": tasks} | keys
+
+
+def test_status_has_a_row_for_each_task_and_each_further_gpu():
+    tasks = [task("ps-0"), task("worker-0", gpus=[0, 1]), task("worker-1", "unreached", [3])]
+    found = facts(gpus=(Gpu(0, "", 11059, 11178, 97), Gpu(1)), paces={"worker-0": 1234.5})
+    assert describe.status(record(*tasks, global_step=1200, max_steps=5000), {"a": found}).splitlines() == [
+        "digits is running at step 1,200",
+        "",
+        "TASK      HOST       STATE    STEP         SPEED             DEVICE  USE  MEMORY",
+        "ps-0      a          running  -            -                 CPU     -    -",
+        "worker-0  a          running  1,200/5,000  1,234 examples/s  GPU 0   97%  10.8 of 11 GB",
+        "                                                             GPU 1   -    memory not known",
+        "worker-1  unreached  running  1,200/5,000  -                 GPU 3   -    -",
+    ]
+
+
+def test_the_status_of_a_failed_script_has_its_cause_and_neither_step_nor_speed():
+    tasks = [task(f"worker-{n}", state="exited", exit_code=code) for n, code in enumerate([0, -9])]
+    failed = record(*tasks, state="failed", ended_at=75, fault={"cause": "worker-1 was killed"})
+    assert describe.status(failed, {"a": facts(paces={"worker-0": 5.0})}).splitlines() == [
+        "digits failed after 1 min 15 s",
+        "worker-1 was killed.",
+        "",
+        "TASK      HOST  STATE              STEP  SPEED  DEVICE  USE  MEMORY",
+        "worker-0  a     exited 0           -     -      CPU     -    -",
+        "worker-1  a     ended by signal 9  -     -      CPU     -    -",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("keys", "text"),
+    [
+        ({"restarts": 1}, "is running at step 70 after 1 restart"),
+        ({"restarts": 2, "state": "stopped", "ended_at": 9}, "stopped at step 70 after 9 s and 2 restarts"),
+        (
+            {"metrics": {"val_accuracy": 0.971}, "validated_step": 50},
+            "is running at step 70; validation accuracy 97.1% at step 50",
+        ),
+    ],
+)
+def test_the_headline_tells_of_restarts_and_when_validation_ran(keys, text):
+    assert describe.headline(record(global_step=70, **keys)) == f"digits {text}"
+
+
+def test_a_shared_gpu_is_counted_once():
+    hosts = cluster("a", "a", a={"tfherd_workers": 2, "tfherd_gpus": "0,0"})
+    made = planned(job(), hosts, a={"gpus": (Gpu(0),)})
+    assert describe.task_counts(made) == "1 ps and 2 workers on 1 host, with 1 GPU"
