@@ -60,7 +60,7 @@ def test_a_layer_holds_the_locked_packages_and_knows_its_own_hash():
 
 
 def test_a_python_package_with_another_hash_is_refused_and_nothing_is_cached(cache):
-    assert "Hash mismatch" in refusal(layers.archive, layers.locked("tiny", only_six([WRONG])))
+    assert "not what the lock file names" in refusal(layers.archive, layers.locked("tiny", only_six([WRONG])))
     assert [path for path in cache.glob("layers/*") if path.is_dir()] == []
 
 
@@ -68,4 +68,5 @@ def test_a_conda_package_with_another_hash_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("RATTLER_CACHE_DIR", str(tmp_path))
     file = next(file for file in Lock.shipped("tools").conda if "/_openmp_mutex-" in file)
     said = refusal(layers.archive, layers.locked("tiny", Lock(wants=Wants(), conda={file: WRONG})))
-    assert re.search("hash|sha256|checksum", said, re.IGNORECASE)
+    assert "not what the lock file names" in said
+    assert "internet" not in said

@@ -18,6 +18,10 @@ from tfherd.errors import UserError, last_lines
 from tfherd.runtime.lock import CONDA_CHANNEL, CONDA_PLATFORM, PYPI_PLATFORM, Lock
 
 _CURE = "Check this machine's internet connection and free disk space, then try again."
+_CURE_FOR_ANOTHER_HASH = (
+    "What was downloaded is not what the lock file names, so it was not installed. Try again; "
+    "if it happens again, a mirror or proxy serves another file, so use another one."
+)
 
 
 def install(lock: Lock, prefix: Path, label: str) -> None:
@@ -49,8 +53,14 @@ def run_uv(arguments: list[str], python: str, requirements: str) -> str:
         check=False,
     )
     if done.returncode:
-        raise UserError(f"Could not get the Python packages:\n{last_lines(done.stderr, 12)}\n{_CURE}")
+        raise UserError(
+            f"Could not get the Python packages:\n{last_lines(done.stderr, 12)}\n{_cure(done.stderr)}"
+        )
     return done.stdout
+
+
+def _cure(said: str) -> str:
+    return _CURE_FOR_ANOTHER_HASH if re.search("hash mismatch", said, re.IGNORECASE) else _CURE
 
 
 class _CondaProgress:
@@ -94,7 +104,7 @@ def _install_conda(lock: Lock, prefix: Path, progress: _CondaProgress) -> None:
             )
         )
     except InstallerError as error:
-        raise UserError(f"Could not get the {CONDA_CHANNEL} packages: {error}\n{_CURE}") from None
+        raise UserError(f"Could not get the {CONDA_CHANNEL} packages: {error}\n{_cure(str(error))}") from None
 
 
 def _install_pypi(lock: Lock, prefix: Path) -> None:
