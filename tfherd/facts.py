@@ -81,17 +81,14 @@ def parse(output: str, host: Host) -> Facts:
     connection = found["ssh_connection"].split()
     newest_checkpoint = re.match(r'model_checkpoint_path: ".*-(\d+)"', found["checkpoint"])
     free = re.search(r"(\d+)\s+\d+%\s", found["disk"])
-    gpus, gpu_error = found.get("gpus", ""), found.get("gpu_error", "")
-    if nvidia.only_warns(gpu_error):
-        gpus, gpu_error = gpu_error, ""
     return Facts(
         user_home=found["user_home"],
         home=found["home"],
         address=connection[2] if connection and not host.is_laptop else provisional(host).address,
         system=found["system"],
         listening=frozenset(int(port, 16) for port in found["listening"].split()),
-        gpus=nvidia.parse(gpus, found.get("computing", "")),
-        gpu_error=gpu_error,
+        gpus=nvidia.parse(found.get("gpus", ""), found.get("computing", "")),
+        gpu_error=found.get("gpu_error", ""),
         glibc=_glibc(found["glibc"]),
         has_avx=not found["cpu_flags"] or "avx" in found["cpu_flags"].split(),
         home_writable=bool(found["home_writable"]),

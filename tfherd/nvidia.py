@@ -55,12 +55,6 @@ def parse(table: str, computing: str) -> tuple[Gpu, ...]:
     return tuple(found)
 
 
-def only_warns(said: str) -> bool:
-    """A corrupted infoROM makes nvidia-smi exit with 14, though the GPUs work and their rows are whole."""
-    rest = [line for line in said.splitlines() if line.strip() and not line.startswith("WARNING")]
-    return 0 < len(rest) == len(parse(said, ""))
-
-
 def _number(cell: str) -> int | None:
     return int(cell) if cell.isdigit() else None  # or [N/A], [Not Supported] and their like
 

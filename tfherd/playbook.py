@@ -129,12 +129,18 @@ def _relay(argv: list[str], environment: dict[str, str], transcript: int | None)
 
 
 def _ansible_error(said: str, inventory: Path) -> str:
+    if re.search("no vault secrets|Decryption failed", said):
+        return (
+            f"{inventory}: its vault needs the right password. "
+            "Add `-- --ask-vault-pass` or `-- --vault-password-file=FILE` (make: in ARGS=)."
+        )
     # Ansible tries each of its inventory readers in turn; only the one for this kind of file has a point.
     reader = "yaml" if inventory.suffix in (".yml", ".yaml", ".json") else "ini"
     unparsed = re.search(rf"Failed to parse inventory with '[\w.]*{reader}' plugin: (.*)", said)
     if unparsed and "Completely failed to parse" in said:
         line = re.search(rf"Origin: {re.escape(str(inventory.absolute()))}:(\d+)", said)
         place = f"{inventory}, line {line[1]}" if line else inventory
-        return f"{place}: Ansible cannot read it. {unparsed[1]}\nSee the examples in inventory/."
+        cause = "A [ is never closed." if "values to unpack" in unparsed[1] else unparsed[1]
+        return f"{place}: Ansible cannot read it. {cause}\nSee the examples in inventory/."
     errors = re.findall(r"^(?:\[ERROR\]|ansible-playbook: error): (.*)", said, flags=re.MULTILINE)
     return f"Ansible stopped: {errors[0] if errors else last_lines(said, 10)}\nAdd -v to see all its output."

@@ -43,10 +43,10 @@ section listening
 sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/\1/p' /proc/net/tcp /proc/net/tcp6 2>/dev/null || true
 
 if [ "$wants_gpus" = yes ] && command -v nvidia-smi >/dev/null 2>&1; then
-    # A GPU that has fallen off its bus can hang nvidia-smi.
+    # A GPU that has fallen off its bus can hang nvidia-smi. Exit code 14 only warns of a corrupted infoROM.
     patiently=
     if command -v timeout >/dev/null; then patiently="timeout 60"; fi
-    ask() { $patiently nvidia-smi "$1" --format=csv,noheader,nounits 2>&1; }
+    ask() { $patiently nvidia-smi "$1" --format=csv,noheader,nounits 2>&1 || [ $? = 14 ]; }
     query=--query-gpu=index,uuid,memory.used,memory.total,utilization.gpu,driver_version,name
     if gpus=$(ask "$query,compute_cap") || gpus=$(ask "$query"); then
         section computing
@@ -84,6 +84,9 @@ for pace in "$run/hosts/$host"/frozen/*.pace; do
     [ ! -f "$pace" ] || echo "$(basename "$pace" .pace) $(cat "$pace")"
 done
 show_file inputs.json "$run/inputs.json"
-show_file trainer.json "$run/model/trainer.json"
-show_file checkpoint "$run/model/checkpoint"
+# A script may have files of these names, of any size.
+section trainer.json
+dd if="$run/model/trainer.json" bs=65536 count=64 2>/dev/null || true
+section checkpoint
+dd if="$run/model/checkpoint" bs=8192 count=1 2>/dev/null | sed 1q
 show_file staged "$run/hosts/$host/staged/digest"

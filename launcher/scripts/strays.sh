@@ -1,5 +1,4 @@
-# The first few files that the tasks wrote into their working folder.
-cd "$run/work" 2>/dev/null || exit 0
+# The first few files that the tasks wrote into their working folder, or into that of an earlier run.
 
 # The list of the code's files is written once they have all been copied.
 is_code() {
@@ -7,9 +6,13 @@ is_code() {
     for version in "$run"/code/*; do
         if [ -e "$version/$1" ]; then return 0; fi
     done
-    return 1
+    grep -qsF "\"$1\"" .tfherd-code.json
 }
 
-find . -type f ! -name '*.pyc' ! -name .tfherd-code.json | while IFS= read -r file; do
-    is_code "$file" || printf '%s\n' "${file#./}"
+for work in "$run/work" "$run"/earlier/*/work; do
+    cd "$work" 2>/dev/null || continue
+    place=../${work#"$run"/}/
+    find . -type f ! -name '*.pyc' ! -name .tfherd-code.json | while IFS= read -r file; do
+        is_code "${file#./}" || printf '%s\n' "${place#../work/}${file#./}"
+    done
 done | sed 4q

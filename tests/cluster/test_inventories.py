@@ -47,7 +47,7 @@ def _hosts(done):
         {"hosts.sh": f"#!/bin/sh\necho '{SCRIPT}'\n"},
         {
             "lab/hosts": _as_windows_saves(
-                "[ps]\nnode1\n[workers:children]\nnew\nold\n[old]\nnode9\nnode10\n[new]\nnode2\n"
+                "[ps]\nnode1\n[workers:children]\nnew\nold\n[new]\nnode2\n[old]\nnode9\nnode10\n"
             ),
             "lab/host_vars/node2.yml": _as_windows_saves("tfherd_workers: '{{ cards }}'\ncards: 2\n"),
         },
@@ -83,7 +83,7 @@ def test_variables_may_be_in_a_vault(tmp_path):
             "hosts.ini: node3: tfheard_gpus: unknown name. Did you",
         ),
         ({"hosts.ini": "[ps]\nnode1\n[workers]\n"}, "hosts.ini: the group workers has no hosts"),
-        ({"hosts.ini": "[workers\nnode1\n"}, "hosts.ini, line 1: Ansible cannot read it."),
+        ({"hosts.ini": "[workers\nnode1\n"}, "hosts.ini: Ansible cannot read it. A [ is never closed."),
         ({"hosts.ini": "[workers]\nnode[1:1025]\n"}, "hosts.ini: that is 1,025 tasks"),
     ],
 )

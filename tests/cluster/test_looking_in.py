@@ -10,7 +10,8 @@ from tests.cluster.laptop import UNTIL_RELEASED, eventually
 from tests.trainer_tests.harness import run_script
 
 MEGABYTE = 1_000_000
-GET = "import sys, urllib.request as r; print(r.build_opener(r.ProxyHandler({})).open(sys.argv[1]).read().decode())"
+GET = """import sys, urllib.request as web
+print(web.build_opener(web.ProxyHandler({})).open(sys.argv[1]).read().decode())"""
 
 
 def _steps_on_board(laptop, url, run):
@@ -151,7 +152,8 @@ def test_clean_keeps_what_nobody_has_fetched_unless_forced(laptop):
     assert "earlier run" not in laptop.tfherd("clean", code=1).err
 
     laptop.script_job(UNTIL_RELEASED)
-    laptop.tfherd("deploy", "--detach")
+    laptop.tfherd("deploy", "--fresh", "--detach")
+    assert "is running" in laptop.tfherd("clean", code=1).err
     laptop.tfherd("clean", "--force")
     assert laptop.leftovers() == {}
     assert not any(laptop.run_folder(host).exists() for host in ("node1", "node2"))

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 import pytest
 
@@ -97,3 +98,10 @@ def test_code_is_no_stray_when_another_version_has_been_shipped(home, work):
 def test_only_the_first_few_strays_are_told(home, work):
     write(work, {str(number): "" for number in range(50)})
     assert len(strays(home)) == 4
+
+
+def test_strays_of_a_run_that_was_moved_aside_count_too(home, work):
+    write(work, {"best.h5": "1"})
+    work.rename(write(home / "runs/digits/earlier/one", {}) / "work")
+    shutil.rmtree(home / "runs/digits/code")
+    assert strays(home) == ["../earlier/one/work/best.h5"]

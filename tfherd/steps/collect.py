@@ -117,9 +117,10 @@ def _fetch_once(step: HostStep) -> bool:
     ended = record["state"] != "running"
     haul = _bring(step, f"runs/{step.job.name}", names, step.results, ended)
     step.notebook.write(f"haul-{step.host}", _haul(step, step.host) + haul)
-    if step.is_chief and ended and not _events_only(step) and "." in step.found.never_collected:
+    if step.is_chief and ended and not _events_only(step):
         # Unless another deploy has resumed the run in the meantime.
-        step.link.run('! grep -q "$launch" "$run/run.json" || : >"$run/collected"', launch=record["launch"])
+        marking = '[ -e collected ] || ! grep -q "$launch" run.json || : >collected'
+        step.link.run(f'cd "$run"; {marking}', launch=record["launch"])
     return bool(haul.files)
 
 

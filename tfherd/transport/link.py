@@ -28,6 +28,7 @@ _NOT_LET_IN = "Check ansible_user, and your key (ssh-copy-id installs one) or pa
 _CURES = {
     "IDENTIFICATION HAS CHANGED": "Its host key has changed. If you know why, update your known_hosts file.",
     "Host key verification failed": _UNKNOWN_KEY,
+    "add this host's fingerprint": _UNKNOWN_KEY,
     "authenticity of host": _UNKNOWN_KEY,
     "Permission denied": _NOT_LET_IN,
     "uthenticat": _NOT_LET_IN,
@@ -149,7 +150,7 @@ class Link:
 
 
 def in_any_shell(text: str) -> str:
-    """A command that has sh run `text`. csh and fish read quotes, '!' and line breaks in ways of their own."""
+    """A command that has sh run `text`. csh and fish read quotes, '!' and line breaks their own way."""
     escaped = re.sub(rb"""[^ -~]|^-|['!%\\]""", lambda byte: b"\\%03o" % byte[0][0], os.fsencode(text))
     return f"""sh -c 'eval "$(printf "$0")"' '{escaped.decode()}'"""
 
