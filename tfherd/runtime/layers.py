@@ -106,7 +106,8 @@ def unpacked(layer: Layer) -> Path:
         with archive(layer).path.open("rb") as file:
             stream = zstandard.ZstdDecompressor().stream_reader(file) if layer.compressed else file
             with tarfile.open(fileobj=stream, mode="r|") as tar:
-                tar.extractall(folder, filter="tar")
+                tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # Debian 12's Python has none
+                tar.extractall(folder)
 
     return cached(f"unpacked/{layer.id}", unpack)
 
@@ -139,7 +140,8 @@ def _pack(tree: Path, packed: Path, compressed: bool, update: events.Progress) -
         nonlocal done
         update(done, total, wording.size(done))
         done += member.size
-        return member.replace(uid=0, gid=0, uname="", gname="", mtime=1_600_000_000, deep=False)
+        member.uid, member.gid, member.uname, member.gname, member.mtime = 0, 0, "", "", 1_600_000_000
+        return member
 
     with packed.open("wb") as file:
         compressor = zstandard.ZstdCompressor(level=3, threads=-1)
