@@ -59,6 +59,8 @@ class Settings(BaseModel):
     def _fits_a_search_path(cls, path: str | None) -> str | None:
         if path is not None and not re.fullmatch(r"[^:\x00-\x1f]*[^:/\x00-\x1f]/*", path):
             raise ValueError(f"{path!r} will not do. Write a path with no ':' or line break in it.")
+        if path and re.search(r"\s[#;]", path):  # under [GROUP:vars], Ansible takes the whole line
+            raise ValueError(f"{path!r} seems to end in a comment. Put that on a line of its own.")
         return path and path.rstrip("/")
 
 

@@ -1,6 +1,7 @@
 """Run one of our playbooks, and show its events in place of Ansible's own output."""
 
 import codecs
+import locale
 import os
 import re
 import signal
@@ -20,6 +21,7 @@ from tfherd.inventory import MOST_TASKS
 from tfherd.paths import COLLECTION
 
 _FORKS = 32
+_YAML = (".yml", ".yaml", ".json")
 _SETTINGS = {
     "ANSIBLE_DEPRECATION_WARNINGS": "false",
     "ANSIBLE_INVENTORY_UNPARSED_FAILED": "true",
@@ -86,12 +88,24 @@ def _literal(value: object) -> object:
 
 def _environment(inventory: Path) -> dict[str, str]:
     environment = os.environ | _SETTINGS
+    if not _has_utf8_locale():  # without one, Ansible does not start
+        environment["LC_ALL"] = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
+    if inventory.suffix.lower() in _YAML and inventory.suffix not in _YAML:
+        environment["ANSIBLE_INVENTORY_PLUGIN_EXTS"] = inventory.suffix
     for path in [inventory, *inventory.glob("*")]:
         if path.is_file():
             with path.open("rb") as file:
                 if file.read(3) == codecs.BOM_UTF8:  # only then, since this hides the user's own setting
                     environment["ANSIBLE_INVENTORY_ENABLED"] = "script,auto,yaml,tfherd.cluster.ini,toml"
     return environment
+
+
+def _has_utf8_locale() -> bool:
+    try:
+        locale.setlocale(locale.LC_ALL, "")
+    except locale.Error:
+        return False
+    return locale.getencoding() == "UTF-8"
 
 
 def _relay(argv: list[str], environment: dict[str, str], transcript: int | None) -> Outcome:
@@ -135,12 +149,14 @@ def _ansible_error(said: str, inventory: Path) -> str:
             "Add `-- --ask-vault-pass` or `-- --vault-password-file=FILE` (make: in ARGS=)."
         )
     # Ansible tries each of its inventory readers in turn; only the one for this kind of file has a point.
-    reader = "yaml" if inventory.suffix in (".yml", ".yaml", ".json") else "ini"
+    reader = "yaml" if inventory.suffix.lower() in _YAML else "ini"
     unparsed = re.search(rf"Failed to parse inventory with '[\w.]*{reader}' plugin: (.*)", said)
     if unparsed and "Completely failed to parse" in said:
         line = re.search(rf"Origin: {re.escape(str(inventory.absolute()))}:(\d+)", said)
         place = f"{inventory}, line {line[1]}" if line else inventory
         cause = "A [ is never closed." if "values to unpack" in unparsed[1] else unparsed[1]
+        if inventory.is_file() and "\N{NO-BREAK SPACE}".encode() in inventory.read_bytes():
+            cause = "It holds a no-break space, as text copied from a web page may. Type plain spaces."
         return f"{place}: Ansible cannot read it. {cause}\nSee the examples in inventory/."
     errors = re.findall(r"^(?:\[ERROR\]|ansible-playbook: error): (.*)", said, flags=re.MULTILINE)
     return f"Ansible stopped: {errors[0] if errors else last_lines(said, 10)}\nAdd -v to see all its output."

@@ -43,7 +43,7 @@ def _hosts(done):
     [
         {"my hosts": INI},
         {"hosts.ini": _as_windows_saves(f"# the lab\n{INI}")},
-        {"hosts.yml": _as_windows_saves(YAML)},
+        {"hosts.YML": _as_windows_saves(YAML)},
         {"hosts.sh": f"#!/bin/sh\necho '{SCRIPT}'\n"},
         {
             "lab/hosts": _as_windows_saves(
@@ -56,6 +56,12 @@ def _hosts(done):
 )
 def test_every_kind_of_inventory_gives_the_tasks_in_the_order_listed(tmp_path, files):
     assert _hosts(_plan(tmp_path, files)) == ORDER
+
+
+@pytest.mark.parametrize("locale", ["C", "xx_NOWHERE.UTF-8"])
+def test_any_locale_will_do(tmp_path, monkeypatch, locale):
+    monkeypatch.setenv("LC_ALL", locale)
+    assert _hosts(_plan(tmp_path, {"hosts.ini": INI})) == ORDER
 
 
 def test_variables_may_be_in_a_vault(tmp_path):
@@ -82,6 +88,11 @@ def test_variables_may_be_in_a_vault(tmp_path):
             {"hosts.ini": INI + "node3 tfheard_gpus=0\n"},
             "hosts.ini: node3: tfheard_gpus: unknown name. Did you",
         ),
+        (
+            {"hosts.ini": INI + "[ps:vars]\ntfherd_home=/scratch  # fast\n"},
+            "hosts.ini: node1: tfherd_home: '/scratch  # fast' seems to end in a comment.",
+        ),
+        ({"hosts.yml": "workers:\xa0\n  hosts"}, "hosts.yml: Ansible cannot read it. It holds a no-break"),
         ({"hosts.ini": "[ps]\nnode1\n[workers]\n"}, "hosts.ini: the group workers has no hosts"),
         ({"hosts.ini": "[workers\nnode1\n"}, "hosts.ini: Ansible cannot read it. A [ is never closed."),
         ({"hosts.ini": "[workers]\nnode[1:1025]\n"}, "hosts.ini: that is 1,025 tasks"),
