@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tfherd import commands, events, job_file, starter
+from tfherd import cli_prepare, commands, events, job_file, starter
 from tfherd.commands import Given, play, showing
 from tfherd.errors import UserError, suggest
 from tfherd.job import SAMPLE_MNIST
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(cli_prepare.app, name="prepare")
 
 JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
 Inventory = Annotated[

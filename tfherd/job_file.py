@@ -97,12 +97,11 @@ def check_folders(job: Job, path: Path) -> None:
         if folder and not folder.is_dir()
     ]
     raise_all(problems)
-    if job.built_in and job.data_folder and "dataset_dir" not in job.args:
-        raise_all(
-            f"{shown(path)}: data: {job.data_folder} has no {name}, which the built-in trainer reads. "
-            "Name a data folder, or add command to run a script of your own."
-            for name in ("dataset.json", "train.tfrecords")
-            if not (job.data_folder / name).is_file()
+    for_the_trainer = job.built_in and "dataset_dir" not in job.args
+    if for_the_trainer and job.data_folder and not (job.data_folder / "train.tfrecords").is_file():
+        raise UserError(
+            f"{shown(path)}: data: {job.data_folder} has no train.tfrecords, which the built-in trainer "
+            "reads. Make a data folder with `tfherd prepare`, or add command to run a script of your own."
         )
 
 

@@ -9,7 +9,7 @@ from typing import Any, Iterator
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import order
+from trainer import order, survey
 from trainer.errors import CannotTrain
 from trainer.records import RecordFile
 
@@ -18,14 +18,17 @@ _FORMAT = 1
 
 class ImageFolder:
     def __init__(self, folder: Path) -> None:
-        for name in ("dataset.json", "train.tfrecords"):
-            if not (folder / name).is_file():
-                raise CannotTrain(
-                    f"{folder / name} is missing. "
-                    "Point the job's data (--dataset_dir, by hand) at a data folder."
-                )
+        if not (folder / "train.tfrecords").is_file():
+            raise CannotTrain(
+                f"{folder / 'train.tfrecords'} is missing. "
+                "Point the job's data (--dataset_dir, by hand) at a folder that `tfherd prepare` made."
+            )
+        described = folder / "dataset.json"
         try:
-            about = json.loads((folder / "dataset.json").read_text(encoding="utf-8-sig"))
+            if described.exists():
+                about = json.loads(described.read_text(encoding="utf-8-sig"))
+            else:
+                about = survey.describe(folder)
             self.classes: list[str] = list(about["classes"])
             self.shape = [int(about["size"]), int(about["size"]), int(about.get("channels", 3))]
             self.mean_bgr = [float(value) for value in about.get("mean_bgr", [0, 0, 0])]

@@ -50,7 +50,7 @@ def test_a_bad_flag_is_named(new_run, flags, words):
 
 
 def test_missing_data_is_named(new_run, tmp_path):
-    assert_refused(new_run(dataset_dir=tmp_path), "dataset.json is missing")
+    assert_refused(new_run(dataset_dir=tmp_path), "train.tfrecords is missing")
 
 
 @pytest.mark.parametrize("name", ["train.tfrecords", "val.tfrecords"])
