@@ -41,7 +41,7 @@ build: setup ## Fill the cache, so that deploying needs no internet
 	@$(BIN)/tfherd build $(call quoted,JOB) $(value ARGS)
 
 test: lint ## Lint, then run every test; ARGS go to pytest
-	$(BIN)/pytest $(value ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(value ARGS)
 
 lint: .venv/installed-for-tests ## Run ruff, mypy and ansible-lint
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@
   strategy: linear
   any_errors_fatal: true
   vars:
-    _tfherd_purpose: "{{ 'deploy' if 'all' in ansible_run_tags and not ansible_skip_tags else 'roles' }}"
+    _tfherd_purpose: deploy
   roles:
     - {role: tfherd.cluster.preflight}
     - {role: tfherd.cluster.runtime, tags: runtime}
@@ -15,3 +15,5 @@
     - {role: tfherd.cluster.start, tags: start}
     - {role: tfherd.cluster.watch, tags: watch, when: not tfherd_detach | bool}
     - {role: tfherd.cluster.collect, tags: collect, when: not tfherd_detach | bool}
+    - {role: tfherd.cluster.stop, tags: [never, stop]}
+    - {role: tfherd.cluster.clean, tags: [never, clean]}

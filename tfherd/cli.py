@@ -9,7 +9,7 @@ from tfherd import cli_prepare, commands, events, job_file, starter
 from tfherd.commands import Given, play, showing
 from tfherd.errors import UserError, suggest
 from tfherd.job import SAMPLE_MNIST
-from tfherd.paths import COLLECTION, VERSION, cache_dir
+from tfherd.paths import ROLES, VERSION, cache_dir
 
 app = typer.Typer(
     help="Train TensorFlow 1.14 jobs on machines that you reach by SSH. Ansible's own options go after --.",
@@ -93,10 +93,9 @@ def role(
     verbosity: Verbosity = 0,
 ) -> None:
     """Run one role alone."""
-    roles = [folder.name for folder in (COLLECTION / "roles").iterdir()]
-    if name not in roles:
+    if name not in ROLES:
         with showing():
-            raise UserError(f"There is no role {name!r} (make: ROLE=). {suggest(name, roles)}")
+            raise UserError(f"There is no role {name!r} (make: ROLE=). {suggest(name, ROLES)}")
     chosen = {f"--limit={limit}": limit, "--check": check, "--diff": diff}
     options = [*(option for option in chosen if chosen[option]), *(for_ansible or [])]
     play("role", Given(job, inventory, settings, options, verbosity), role=name)

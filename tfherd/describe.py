@@ -95,7 +95,8 @@ def _status_rows(record: Document, task: Document, found: Facts | None) -> list[
         speed = f"{pace:,.{1 if pace < 10 else 0}f} examples/s"
     seen = {gpu.index: gpu for gpu in found.gpus} if found else {}
     devices = [[f"GPU {index}", *_load(seen.get(index))] for index in task["gpus"]] or [["CPU", "-", "-"]]
-    cells = [task["name"], task["host"], _task_state(task), step, speed]
+    state = "unknown" if task["state"] == "running" and not found else _task_state(task)
+    cells = [task["name"], task["host"], state, step, speed]
     return [[*cells, *devices[0]], *([""] * len(cells) + device for device in devices[1:])]
 
 

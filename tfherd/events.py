@@ -6,6 +6,9 @@ whoever owns the terminal listens.
 
 import json
 import os
+import select
+import signal
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -86,6 +89,20 @@ def write_to_pipe(event: Event) -> None:
     """Hand an event to the `tfherd` command that started this Ansible process."""
     with open(int(os.environ[PIPE_VARIABLE]), "w", encoding="ascii", closefd=False) as pipe:
         print(json.dumps(asdict(event)), file=pipe)
+
+
+def end_with_listener() -> None:
+    """End this Ansible worker, and the ssh or rsync that it started, once nobody reads its events."""
+
+    def wait() -> None:
+        poller = select.poll()
+        poller.register(int(os.environ[PIPE_VARIABLE]), select.POLLHUP)  # POLLERR comes unasked
+        poller.poll()
+        if os.getpgrp() == os.getpid():
+            os.killpg(os.getpid(), signal.SIGTERM)
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def parse(line: str) -> Event:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from tfherd import events
 from tfherd.errors import UserError, explained, raise_all
 
 MOST_TASKS = 1024
@@ -139,12 +140,15 @@ def _host(name: str, given: Mapping[str, Any], other_variables: Collection[str])
         settings = Settings.model_validate(ours)
     except ValidationError as invalid:
         known = [PREFIX + field for field in Settings.model_fields]
+        known += [other for key in ours for other in get_close_matches(key, other_variables, 1, 0.85)]
         raise UserError("\n".join(explained(error, known) for error in invalid.errors())) from None
     is_laptop = str(given.get("ansible_connection")).rpartition(".")[2] == "local"
     return Host(name, settings, str(given.get("ansible_host", name)).rpartition("@")[2], is_laptop)
 
 
-def _check_groups(source: str, groups: Collection[str], workers: list[str], evaluators: list[str]) -> None:
+def _check_groups(
+    source: str, groups: Mapping[str, Sequence[str]], workers: list[str], evaluators: list[str]
+) -> None:
     for group in groups:
         if group != group.lower() and group.lower() in _GROUPS:
             raise UserError(f"{source}: group names are case-sensitive. Rename {group} to {group.lower()}.")
@@ -153,6 +157,10 @@ def _check_groups(source: str, groups: Collection[str], workers: list[str], eval
         near = get_close_matches("workers", set(groups) - set(_GROUPS), n=1, cutoff=0.75)
         cure = f"Rename {near[0]} to workers." if near else "Add at least one."
         raise UserError(f"{source}: the group workers has no hosts (groups found: {found}). {cure}")
+    for group, hosts in groups.items():
+        for meant in get_close_matches(group, ["ps", "workers"], 1, 0.75) if group not in _GROUPS else ():
+            if set(hosts) - set(workers if meant == "workers" else groups.get("ps", ())):
+                events.warn(f"{source}: the group {group} gives its hosts no task. Did you mean {meant}?")
     if evaluators not in ([], workers[:1]):
         raise UserError(
             f"{source}: the evaluator reads the chief's disk, so its group may hold only {workers[0]}."

@@ -165,7 +165,7 @@ def _unknown(key: str, cure_for_a_flag: str) -> str:
 
 def _doubts(job: Job) -> Iterator[str]:
     """What is passed on as it stands, but was probably meant otherwise."""
-    for text in dict.fromkeys([*job.command, *job.args.values(), *job.env.values()]):
+    for text in dict.fromkeys([" ".join(job.command), *job.args.values(), *job.env.values()]):
         for word, name in placeholders.misspelt(text).items():
             yield f"{{{{ {word} }}}} is passed on as it stands. Did you mean {{{{ {name} }}}}?"
     if operator := next((word for word in job.command if word in _SHELL_OPERATORS), None):

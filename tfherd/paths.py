@@ -9,6 +9,7 @@ _PARENT = Path(__file__).resolve().parent.parent
 
 # A checkout is the collection; a wheel installs it beside this package.
 COLLECTION = _PARENT if (_PARENT / "galaxy.yml").exists() else _PARENT / "ansible_collections/tfherd/cluster"
+ROLES = sorted(path.parent.name for path in COLLECTION.glob("roles/*/tasks"))
 
 
 def cache_dir() -> Path:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FrameType
@@ -21,6 +22,8 @@ from tfherd.inventory import MOST_TASKS
 from tfherd.paths import COLLECTION
 
 _FORKS = 32
+_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_SECONDS_TO_END = 1
 _YAML = (".yml", ".yaml", ".json")
 _SETTINGS = {
     "ANSIBLE_DEPRECATION_WARNINGS": "false",
@@ -36,6 +39,10 @@ class Outcome:
     code: int = 0
     signal: int = 0  # that interrupted it
     heard: set[str] = field(default_factory=set)  # kinds of events
+
+
+class _Interrupted(BaseException):
+    pass
 
 
 class _Literal(str):
@@ -56,6 +63,10 @@ def run(
 ) -> Outcome:
     if not inventory.exists():
         raise UserError(f"{inventory}: there is no such inventory. Name one with -i (make: INVENTORY=).")
+    if options and not options[0].startswith("-"):
+        raise UserError(
+            f"{options[0]} is one word too many. Put -i before an inventory, and --set before each setting."
+        )
     forks = MOST_TASKS if name == "logs" else _FORKS  # to follow a host's logs takes a worker for good
     with tempfile.TemporaryDirectory(prefix="tfherd-") as scratch, tempfile.TemporaryFile() as transcript:
         # In a file, since --set may carry a secret.
@@ -66,7 +77,9 @@ def run(
             *(str(COLLECTION / "playbooks" / f"{name}.yml"), f"--inventory={inventory.absolute()}"),
             *(f"--extra-vars=@{variables_file}", f"--forks={forks}", *["-v"] * (verbosity - 1), *options),
         ]
-        outcome = _relay(argv, _environment(inventory), None if verbosity else transcript.fileno())
+        # Ansible's temporary files hold the job too, and it does not remove them if it is killed.
+        environment = _environment(inventory) | {"ANSIBLE_LOCAL_TEMP": scratch}
+        outcome = _relay(argv, environment, None if verbosity else transcript.fileno())
         transcript.seek(0)
         said = transcript.read().decode(errors="replace")
     if outcome.signal or "error" in outcome.heard or verbosity:
@@ -75,8 +88,10 @@ def run(
         raise UserError(_ansible_error(said, inventory))
     if "no hosts matched" in said:
         raise UserError(f"{inventory}: it lists no hosts. Add some, in the groups ps and workers.")
-    if not outcome.heard and options:
+    if not outcome.heard and "PLAY RECAP" not in said:
         events.output(said.strip())  # such as --list-tasks
+    if unmatched := re.findall(r"Could not match supplied host pattern, ignoring: (.*)", said):
+        events.warn(f"{inventory} has no host or group {', '.join(unmatched)}. Check --limit.")
     return outcome
 
 
@@ -121,21 +136,28 @@ def _relay(argv: list[str], environment: dict[str, str], transcript: int | None)
     os.close(writing)
 
     def interrupt(number: int, frame: FrameType | None) -> None:
-        outcome.signal = number
-        process.send_signal(signal.SIGINT)  # on which Ansible ends its workers and tidies up
+        if not outcome.signal:
+            outcome.signal = number
+            if not pipe.closed:
+                raise _Interrupted
 
-    before = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+    before = {number: signal.getsignal(number) for number in _ENDING}
     try:
-        with open(reading, encoding="ascii") as pipe:
+        # Closing the pipe ends Ansible's workers, which no signal from the terminal reaches.
+        with suppress(_Interrupted), open(reading, encoding="ascii") as pipe:
+            for number in _ENDING:
+                if before[number] != signal.SIG_IGN or number != signal.SIGHUP:  # as under nohup
+                    signal.signal(number, interrupt)
             for line in pipe:
-                if not outcome.signal:
-                    event = events.parse(line)
-                    outcome.heard.add(event.kind)
-                    events.emit(event)
-    except BaseException:
-        process.send_signal(signal.SIGINT)
-        raise
+                event = events.parse(line)
+                outcome.heard.add(event.kind)
+                events.emit(event)
+            process.wait()
     finally:
+        for harsher in (process.terminate, process.kill):
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_SECONDS_TO_END)
+            harsher()
         outcome.code = process.wait()
         for number, handler in before.items():
             signal.signal(number, handler)
@@ -155,6 +177,8 @@ def _ansible_error(said: str, inventory: Path) -> str:
         line = re.search(rf"Origin: {re.escape(str(inventory.absolute()))}:(\d+)", said)
         place = f"{inventory}, line {line[1]}" if line else inventory
         cause = "A [ is never closed." if "values to unpack" in unparsed[1] else unparsed[1]
+        if "Expected key=value" in cause:
+            cause += '. A value with a space needs quotes, as in tfherd_gpus="0, 1".'
         if inventory.is_file() and "\N{NO-BREAK SPACE}".encode() in inventory.read_bytes():
             cause = "It holds a no-break space, as text copied from a web page may. Type plain spaces."
         return f"{place}: Ansible cannot read it. {cause}\nSee the examples in inventory/."

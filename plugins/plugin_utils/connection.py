@@ -9,13 +9,18 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 _SHARED = "-o ControlMaster=auto -o ControlPersist=60s"
+# Without it, a shared connection to a host that has gone silent hangs for good.
+_KEEP_ALIVE = "-o ServerAliveInterval=5 -o ServerAliveCountMax=4"
 
 
 class AnsibleConnection:
     def __init__(self, connection: Any) -> None:
         self._connection = connection
-        if connection.transport == "ssh" and connection.get_option("ssh_args") == f"-C {_SHARED}":
-            connection.set_option("ssh_args", _SHARED)  # Ansible's default compression slows large transfers
+        if connection.transport == "ssh":
+            given = connection.get_option("ssh_args") or ""
+            # Ansible's default compresses, which slows large transfers.
+            given = _SHARED if given == f"-C {_SHARED}" else given.removesuffix(f" {_KEEP_ALIVE}")
+            connection.set_option("ssh_args", f"{given} {_KEEP_ALIVE}")
         if "paramiko" in connection.transport:
             connection.force_persistence = (
                 True  # refuse an unknown host key, and do not ask where none can see

@@ -34,6 +34,8 @@ class StepAction(ActionBase):
             "play_hosts": plain(task_vars["ansible_play_hosts_all"]),
         }
         result: dict[str, Any] = {}
+        if events.PIPE_VARIABLE in os.environ:
+            events.end_with_listener()
 
         def listener(event: events.Event) -> None:
             if events.PIPE_VARIABLE in os.environ:

@@ -4,7 +4,12 @@ import json
 import os
 import random
 import re
+import signal
 import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
 
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
 from tests.trainer_tests.harness import run_script
@@ -79,10 +84,46 @@ def test_logs_are_prefixed_and_followed_to_the_end(laptop):
     last = laptop.tfherd("logs", "worker-1", "--tail", "2", "--", "--timeout=20").out
     assert last == "worker-1 | released\nworker-1 | {{ 1 }} [b]bye\n"
     assert "Did you mean worker-1?" in laptop.tfherd("logs", "worker1", code=1).err
-    laptop.lab["node2"].power_off()
-    without = laptop.tfherd("logs", "--", "--timeout=3", "--ssh-common-args=-o ControlPath=none")
+    laptop.lab["node2"].power_off()  # under the connection that the last command left open
+    without = laptop.tfherd("logs", "--", "--timeout=3")
     assert "Warning: node2: SSH cannot connect" in without.err
     assert "worker-0 | released" in without.out
+
+
+def _processes_with(text):
+    found = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):  # it has just ended
+            found += [path.parent.name] * (os.fsencode(text) in path.read_bytes())
+    return found
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
+def test_nothing_goes_on_following_once_the_command_is_ended(laptop, number):
+    laptop.without_tensorflow()
+    laptop.script_job(UNTIL_RELEASED)
+    laptop.tfherd("deploy", "--detach")
+    laptop.environment["TMPDIR"] = str(laptop.write("scratch/kept", "").parent)
+    following = laptop.start(laptop.argv("logs", "-f"))
+    eventually(lambda: laptop.output(following).count("waiting") == 3)
+    assert eventually(lambda: _processes_with(laptop.folder / "hosts.yml")[2:])  # Ansible, and two workers
+    os.killpg(following.pid, number)
+    assert laptop.finish(following, code=None).err == ""
+    eventually(lambda: not _processes_with(laptop.folder / "hosts.yml"))
+    assert number == signal.SIGKILL or os.listdir(laptop.folder / "scratch") == ["kept"]
+
+
+def test_stop_finds_a_run_whose_hosts_are_listed_otherwise_now(laptop):
+    laptop.without_tensorflow()
+    laptop.script_job(UNTIL_RELEASED)
+    assert "is running" in laptop.tfherd("deploy", "--", "--skip-tags=watch").out
+    assert "--limit leaves out node1" in laptop.tfherd("clean", "--force", "--", "--limit=node2", code=1).err
+    laptop.inventory(ps=[], workers=["node1"])
+    assert "also has tasks on node2" in laptop.tfherd("status").err
+    laptop.inventory(ps=["node1"], workers=["node2", "node1"])
+    assert "Did you mean stop?" in laptop.tfherd("deploy", "--", "--tags=stpo", code=1).err
+    assert f"{laptop.name} stopped" in laptop.playbook("deploy", "--tags=stop").out
+    assert laptop.leftovers() == {}
 
 
 def test_fetch_moves_only_new_bytes_and_resumes_after_a_cut(laptop):

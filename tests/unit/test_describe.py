@@ -24,7 +24,7 @@ def test_status_has_a_row_for_each_task_and_each_further_gpu():
         "ps-0      a          running  -            -                 CPU     -    -",
         "worker-0  a          running  1,200/5,000  1,234 examples/s  GPU 0   97%  10.8 of 11 GB",
         "                                                             GPU 1   -    memory not known",
-        "worker-1  unreached  running  1,200/5,000  -                 GPU 3   -    -",
+        "worker-1  unreached  unknown  1,200/5,000  -                 GPU 3   -    -",
     ]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.unit.builders import cluster, refusal
-from tfherd import inventory
+from tfherd import events, inventory
 
 
 def test_hosts_keep_the_order_in_which_groups_list_them():
@@ -122,3 +122,11 @@ def test_a_bad_variable_is_named_with_the_file_that_sets_it():
     origins = {"a": {"tfherd_port": "host_vars/a.yml"}}
     lines = refusal(inventory.read, "hosts.ini", {"workers": ["a"]}, variables, (), origins).splitlines()
     assert [line.split(": ")[0] for line in lines] == ["hosts.ini", "host_vars/a.yml"]
+
+
+@pytest.mark.parametrize(("group", "meant"), [("pss", "ps"), ("wrokers", "workers"), ("spare", None)])
+def test_a_group_that_is_nearly_ours_gets_a_warning(group, meant):
+    heard = []
+    with events.listening(heard.append):
+        inventory.read("hosts.ini", {"workers": ["a"], group: ["b"]}, {"a": {}, "b": {}})
+    assert [event.text.partition("Did you mean ")[2] for event in heard] == ([f"{meant}?"] if meant else [])

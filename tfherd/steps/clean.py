@@ -19,6 +19,7 @@ def look(step: HostStep) -> None:
 
 
 def check(step: Step) -> None:
+    stop.check(step)
     if not step.arguments["force"]:
         hosts = [host for host in dict.fromkeys([step.cluster.chief, *step.play_hosts]) if step.reached(host)]
         # Hosts that share a home all see the same results.
@@ -39,7 +40,7 @@ def remove(step: HostStep) -> bool:
     layers = [
         name.removeprefix("layers/").rpartition("-")[0] for _, name in removed if name.startswith("layers/")
     ]
-    what = [f"the run {step.job.name}"] if step.found.has_run else []
+    what = [f"the run {step.job.name}"] if len(removed) > len(layers) else []
     what += [f"the unused {'layer' if len(layers) == 1 else 'layers'} {', '.join(layers)}"] if layers else []
     size = wording.size(1024 * sum(int(kibibytes) for kibibytes, _ in removed))
     verb = "would remove" if step.check_mode else "removed"

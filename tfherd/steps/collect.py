@@ -90,7 +90,7 @@ def conclude(step: Step) -> bool:
         )
     else:
         events.say("Collect", "up to date: nothing new")
-    deploying = step.notebook.has("decision")
+    deploying = step.notebook.has("decision") and record["state"] != "running"
     if deploying and record["state"] != "succeeded":
         events.say("Results", f"{folder}/: what there is so far")
         raise UserError(_failure(step, record))

@@ -25,6 +25,13 @@ def examine(step: Step) -> dict[str, bool]:
     if purpose == "deploy" and not unreached:
         start.decide(step)  # which may refuse, before anything is shipped
 
+    if step.request.only_looks_in and step.reached(step.cluster.chief):
+        recorded = [task["host"] for task in step.facts(step.cluster.chief).run.record.get("tasks", [])]
+        if unlisted := [host for host in dict.fromkeys(recorded) if host not in step.cluster.hosts]:
+            events.warn(
+                f"The run also has tasks on {', '.join(unlisted)}. Add them to the inventory to reach those."
+            )
+
     test_network = False
     if not step.request.only_looks_in and not step.nothing_to_start:
         reached = [host for host in step.play_hosts if step.reached(host)]

@@ -22,8 +22,11 @@ def choose(step: Step) -> None:
         if wanted not in hosts:
             raise UserError(f"{step.job.name} has no task {wanted!r}. {suggest(wanted, hosts)}")
         hosts = {wanted: hosts[wanted]}
-        if not (step.reached(hosts[wanted]) and hosts[wanted] in step.play_hosts):
-            raise UserError(f"{wanted} is on {hosts[wanted]}, which was not reached. Check the inventory.")
+    if not any(step.reached(host) and host in step.play_hosts for host in hosts.values()):
+        where = ", ".join(dict.fromkeys(hosts.values()))
+        raise UserError(
+            f"The output is on {where}, which was not reached. Check the inventory, and any --limit."
+        )
     step.notebook.write("log-hosts", hosts)
 
 

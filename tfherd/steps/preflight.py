@@ -4,9 +4,9 @@ import platform
 from pathlib import Path
 
 from tfherd import checks, describe, events, facts, inventory, job_file, plan, selection
-from tfherd.errors import UserError
+from tfherd.errors import UserError, suggest
 from tfherd.facts import SUPPORTED_SYSTEM
-from tfherd.paths import shown
+from tfherd.paths import ROLES, shown
 from tfherd.problems import Problem
 from tfherd.steps.context import HostStep, Request, Step
 from tfherd.transport.link import Link, Unreachable, script
@@ -35,7 +35,13 @@ def read(step: Step) -> dict[str, object]:
         source_names, given["groups"], given["variables"], ROLE_VARIABLES, given["origins"]
     )
     private = [*selection.inventory_files(sources), *(Path(f).expanduser() for f in given["secret_files"])]
-    request = Request(given["purpose"], job, cluster, Path.cwd() / "runs", private)
+    request = Request(
+        _purpose(given["purpose"], given["run_tags"], given["skip_tags"]),
+        job,
+        cluster,
+        Path.cwd() / "runs",
+        private,
+    )
     if not request.only_looks_in:
         job_file.check_folders(job, path)
         plan.check(job, cluster, source_names)
@@ -50,6 +56,16 @@ def read(step: Step) -> dict[str, object]:
     if request.only_looks_in:
         needed = [cluster.chief]
     return {"chief": cluster.chief, "also_needed": [host for host in needed if host not in step.play_hosts]}
+
+
+def _purpose(of_playbook: str, run_tags: list[str], skip_tags: list[str]) -> str:
+    """Tags make a deploy into one role alone, or some."""
+    if of_playbook != "deploy" or (run_tags == ["all"] and not skip_tags):
+        return of_playbook
+    for tag in [*run_tags, *skip_tags]:
+        if tag not in (*ROLES, "all", "always", "tagged", "untagged"):
+            raise UserError(f"There is no tag {tag!r}. {suggest(tag, ROLES)}")
+    return run_tags[0] if len(run_tags) == 1 and run_tags[0] in ROLES else "roles"
 
 
 def show_plan(step: Step) -> None:

@@ -42,14 +42,12 @@ def decide(step: Step) -> Decision:
 
 def prepare(step: Step) -> dict[str, bool]:
     decision = decide(step)
-    events.say(
-        "Start",
-        decision.reason
-        + (" (check mode: not done)" if step.check_mode and decision.action == "start" else ""),
-    )
-    if decision.action != "start" or step.check_mode:
+    starts = decision.action == "start"
+    if starts and not step.check_mode:
+        raise_all(problem for host in step.cluster.task_hosts for problem in _lacks(step, host))
+    events.say("Start", decision.reason + (" (check mode: not done)" if starts and step.check_mode else ""))
+    if not starts or step.check_mode:
         return {"test_network": False}
-    raise_all(problem for host in step.cluster.task_hosts for problem in _lacks(step, host))
     new_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
     run_id = step.facts(step.cluster.chief).run.record["id"] if decision.resumes else new_id
     step.notebook.write(

@@ -8,9 +8,8 @@ from tfherd.transport.link import script
 
 
 def check(step: Step) -> None:
-    found = redeploy.standing(step.facts(step.cluster.chief).run)
     left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
-    if found.get("state") == "running" and left_out:
+    if left_out and any(found.run.launches for found in step.all_facts().values()):
         raise UserError(
             f"A run stops on all its hosts, and --limit leaves out {', '.join(left_out)}. Remove it."
         )
@@ -19,7 +18,7 @@ def check(step: Step) -> None:
 def ask_keeper(step: HostStep) -> bool:
     if not step.reached(step.host) or redeploy.standing(step.found.run).get("state") != "running":
         return False
-    step.notebook.write("was-running", True)
+    step.notebook.write("was-running", step.host)
     if not step.check_mode:
         step.link.run('touch "$run/stop"')
         watch.until_gone(step, "Stopping")
@@ -35,12 +34,16 @@ def sweep(step: HostStep) -> bool:
 
 
 def conclude(step: Step) -> None:
-    if not step.facts(step.cluster.chief).run.record:
-        events.say("Stop", f"Nothing to stop: there is no run named {step.job.name}")
-    elif not step.notebook.has("was-running"):
-        events.say("Stop", f"Nothing to stop: {describe.headline(watch.record(step))}")
+    """The run may have another chief than this inventory's."""
+    if not step.notebook.has("was-running"):
+        holders = [step.facts(step.cluster.chief), *step.all_facts().values()]
+        last = next((redeploy.standing(found.run) for found in holders if found.run.record), None)
+        why = describe.headline(last) if last else f"there is no run named {step.job.name}"
+        events.say("Stop", f"Nothing to stop: {why}")
     elif step.check_mode:
         events.say("Stop", f"Would stop {step.job.name}")
     else:
-        events.say("Stop", describe.headline(watch.record(step)))
+        events.say(
+            "Stop", describe.headline(redeploy.standing(step.facts(step.notebook.read("was-running")).run))
+        )
         events.say("", "deploy resumes it; fetch brings the results home")

@@ -39,6 +39,7 @@ def show_status(step: Step) -> None:
 
 def follow(step: HostStep) -> None:
     if step.check_mode:
+        events.say("Watch", "Would follow the run until it ends")
         return
     if record(step)["launch"] in step.found.run.launches:
         events.emit(events.Event("submitted"))

@@ -24,7 +24,7 @@ _CHUNK = 1 << 20
 _T = TypeVar("_T")
 
 _UNKNOWN_KEY = "Its host key is unknown. Log in once with ssh, and check and accept the key."
-_NOT_LET_IN = "Check ansible_user, and your key (ssh-copy-id installs one) or password."
+_NOT_LET_IN = "Check ansible_user, and your key (ssh-copy-id installs one) or password (`-- --ask-pass`)."
 _CURES = {
     "IDENTIFICATION HAS CHANGED": "Its host key has changed. If you know why, update your known_hosts file.",
     "Host key verification failed": _UNKNOWN_KEY,
@@ -39,7 +39,7 @@ _CURES = {
 class Unreachable(UserError):
     def __init__(self, host: str, said: str) -> None:
         cure = next((cure for sign, cure in _CURES.items() if sign in said), "Check that ssh reaches it.")
-        cause = last_lines(said, 1).removeprefix("Failed to connect to the host via ssh: ").rstrip(". ")
+        cause = re.sub(r".*(to the host via ssh|reached over ssh):\s*", "", last_lines(said, 1)).rstrip(". ")
         self.problem = Problem(
             host, "ssh", f"SSH cannot connect ({cause or 'the connection was lost'})", cure
         )

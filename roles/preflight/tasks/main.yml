@@ -6,6 +6,8 @@
     job: "{{ tfherd_job }}"
     set: "{{ [tfherd_set] | flatten }}"
     purpose: "{{ _tfherd_purpose | default('roles') }}"
+    run_tags: "{{ ansible_run_tags }}"
+    skip_tags: "{{ ansible_skip_tags }}"
   run_once: true
   register: _tfherd_cluster
   tags: [always, preflight]
