@@ -48,6 +48,7 @@ def test_a_day_with_a_long_run(laptop, laptop_for):
     assert "never collected" in laptop.tfherd("clean", code=1).err
 
     second = laptop_for(laptop.lab, laptop.name)
+    second.environment["TFHERD_CACHE"] = str(second.folder / "empty cache")
     second.job(data="not here")
     second.inventory(ps=["node1"], workers=["node1", "node2"])
     second.tfherd("fetch")

@@ -87,6 +87,10 @@ def archive(layer: Layer) -> Archive:
     return Archive(folder / "archive", (folder / "sha256").read_text())
 
 
+def is_built(layer: Layer) -> bool:
+    return (cache_dir() / "layers" / layer.id).exists()
+
+
 def room_needed(layer: Layer) -> int:
     """Bytes on a host while it is unpacked beside its archive. Known before the layer is built."""
     return 1_000_000 * _MEGABYTES_ON_A_HOST[layer.name]

@@ -118,8 +118,8 @@ def _fetch_once(step: HostStep) -> bool:
     haul = _bring(step, f"runs/{step.job.name}", names, step.results, ended)
     step.notebook.write(f"haul-{step.host}", _haul(step, step.host) + haul)
     if step.is_chief and ended and not _events_only(step):
-        # Unless another deploy has resumed the run in the meantime.
-        marking = '[ -e collected ] || ! grep -q "$launch" run.json || : >collected'
+        # Unless another deploy has resumed the run in the meantime. A full disk must not fail the fetch.
+        marking = '[ -e collected ] || ! grep -q "$launch" run.json || touch collected || true'
         step.link.run(f'cd "$run"; {marking}', launch=record["launch"])
     return bool(haul.files)
 

@@ -39,6 +39,6 @@ def push(
 def pull(link: Link, order: Order, done: Callable[[float], None]) -> int:
     """Leaves in `order.waiting` just what differs from `order.target`. Returns the bytes received."""
     order.waiting.mkdir(parents=True, exist_ok=True)
-    if rsync := Rsync.over(link):
+    if rsync := Rsync.over(link, may_download=False):  # a laptop that only fetches needs no internet
         return rsync.pull(order, done)
     return parcels.pull(link, order, done)

@@ -29,9 +29,9 @@ class Rsync:
         self._files_vanished = False
 
     @classmethod
-    def over(cls, link: Link) -> "Rsync | None":
+    def over(cls, link: Link, may_download: bool = True) -> "Rsync | None":
         pipe = link.pipe()
-        program = pipe and _on_laptop()
+        program = pipe and _on_laptop(may_download)
         return cls(link, program, pipe) if pipe and program else None
 
     def push(
@@ -117,8 +117,9 @@ class Rsync:
         )
 
 
-def _on_laptop() -> str | None:
-    if f"{platform.system()} {platform.machine()}" == SUPPORTED_SYSTEM:
+def _on_laptop(may_download: bool) -> str | None:
+    ours_runs_here = f"{platform.system()} {platform.machine()}" == SUPPORTED_SYSTEM
+    if ours_runs_here and (may_download or layers.is_built(layers.tools())):
         return str(layers.unpacked(layers.tools()) / "bin/rsync")
     program = shutil.which("rsync")
     about = (
