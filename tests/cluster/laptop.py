@@ -140,6 +140,12 @@ class Laptop:
     def step_on(self, host: str) -> int:
         return json.loads(self.on_host(host, "progress.json") or "{}").get("global_step", 0)
 
+    def count_logins(self) -> Callable[[], int]:
+        """From now on. The laptop drops the connections that it shares, so any contact is a login."""
+        self.environment["ANSIBLE_SSH_CONTROL_PATH_DIR"] += f"/{self.name}"
+        before = sum(host.logins() for host in self.lab.hosts)
+        return lambda: sum(host.logins() for host in self.lab.hosts) - before
+
     def leftovers(self) -> dict:
         found = {host.name: (host.processes(), host.listening_ports()) for host in self.lab.hosts}
         return {name: left for name, left in found.items() if any(left)}

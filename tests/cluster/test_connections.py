@@ -38,7 +38,7 @@ def _trust_for_paramiko(laptop):
 @pytest.mark.parametrize("way", ["jump host", "password", "paramiko"])
 def test_every_command_works_over(odd_lab, laptop_for, way):
     laptop, odd, guarded = laptop_for(odd_lab), odd_lab["odd"], odd_lab["guarded"]
-    laptop.environment["ANSIBLE_SSH_CONTROL_PATH_DIR"] += f"/{laptop.name}"  # no riding on an earlier login
+    logins = laptop.count_logins()
     key = {"ansible_private_key_file": str(odd_lab.private_key)}
     first, second = _spelled_out(odd, **key), _spelled_out(guarded, ansible_password=PASSWORD)
     if way == "jump host":
@@ -55,6 +55,7 @@ def test_every_command_works_over(odd_lab, laptop_for, way):
 
     relayed = odd_lab["gate"].bytes_sent()
     said = laptop.tfherd("deploy", "-vvvv").said
+    assert logins() >= 2
     assert "$ecret" not in said
     assert (laptop.results / "model/worker-0").read_bytes() == weights.read_bytes()
     assert (odd_lab["gate"].bytes_sent() - relayed > 4_000_000) == (way == "jump host")

@@ -77,12 +77,11 @@ def test_a_run_whose_host_rebooted_is_not_called_running(laptop):
 def test_bad_input_is_refused_before_any_host_is_touched(laptop, keys, variables, expected):
     laptop.job(**keys)
     laptop.inventory(ps=["node1"], workers=["node1", "node2"], **variables)
-    before = [host.bytes_received() for host in laptop.lab.hosts]
+    logins = laptop.count_logins()
     refused = laptop.tfherd("deploy", code=1)
     assert expected in refused.err
     assert len(refused.said.splitlines()) == 1
-    # An SSH login takes several kB; idle hosts still hear a little of each other.
-    assert all(host.bytes_received() - was < 1000 for host, was in zip(laptop.lab.hosts, before, strict=True))
+    assert logins() == 0
 
 
 def test_a_mac_is_pointed_to_an_ssh_inventory(laptop):

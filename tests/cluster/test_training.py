@@ -108,7 +108,7 @@ def test_two_ps_and_three_workers_start_in_order_and_end_cleanly(laptop, issync)
 def test_the_local_default_needs_no_ssh(laptop, tmp_path):
     laptop.environment |= {"HOME": str(tmp_path), "TFHERD_CACHE": str(laptop.lab.folder.parent)}
     laptop.job(args={"max_steps": 3})
-    before = [host.bytes_received() for host in laptop.lab.hosts]
+    logins = laptop.count_logins()
     try:
         laptop.run(_make_deploy(laptop, ROOT / "inventory/local.yml"))
         assert (
@@ -118,4 +118,4 @@ def test_the_local_default_needs_no_ssh(laptop, tmp_path):
         shutil.rmtree(tmp_path / ".tfherd", ignore_errors=True)
     assert [task["exit_code"] for task in laptop.record()["tasks"]] == [0, 0, 0]
     assert laptop.record()["global_step"] == 3
-    assert all(host.bytes_received() - was < 1000 for host, was in zip(laptop.lab.hosts, before, strict=True))
+    assert logins() == 0

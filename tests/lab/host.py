@@ -84,6 +84,9 @@ class Host:
         rows = [line.split() for table in tables for line in table.read_text().splitlines()]
         return {int(row[1].rpartition(":")[2], 16) for row in rows if row[3] == _LISTEN} - {self.port}
 
+    def logins(self) -> int:
+        return (self.folder / "log").read_text().count("Accepted ")
+
     def bytes_received(self) -> int:
         """Since the last boot."""
         return self._counter("rx_bytes")
