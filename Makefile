@@ -13,7 +13,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 quoted = '$(subst ','\'',$(value $(1)))'
 
 .DEFAULT_GOAL := help
-.PHONY: help setup deploy plan doctor status logs fetch tensorboard stop clean role build test lint lock
+.PHONY: help setup deploy plan doctor status logs fetch tensorboard evaluate predict stop clean role build accuracy test lint lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | while IFS=: read -r name text; do printf '  %-12s %s\n' "$$name" "$$text"; done
@@ -26,9 +26,11 @@ doctor: setup ## Check every host
 status: setup ## Show where the run stands
 fetch: setup ## Bring the results home
 tensorboard: setup ## Serve TensorBoard, and keep fetching
+evaluate: setup ## Score the model on the test set
+predict: setup ## Label the pictures that ARGS names
 stop: setup ## End the run
 clean: setup ## Remove the run from the hosts
-deploy plan doctor status fetch tensorboard stop clean:
+deploy plan doctor status fetch tensorboard evaluate predict stop clean:
 	@$(BIN)/tfherd $@ $(call quoted,JOB) -i $(call quoted,INVENTORY) $(value ARGS)
 
 logs: setup ## Print the output of TASK, or of all tasks
@@ -39,6 +41,9 @@ role: setup ## Run ROLE alone
 
 build: setup ## Fill the cache, so that deploying needs no internet
 	@$(BIN)/tfherd build $(call quoted,JOB) $(value ARGS)
+
+accuracy: setup ## Measure accuracy on Fashion-MNIST; ARGS name its folder
+	@$(BIN)/python -m benchmarks.accuracy -i $(call quoted,INVENTORY) $(value ARGS)
 
 test: lint ## Lint, then run every test; ARGS go to pytest
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(value ARGS)

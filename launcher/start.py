@@ -44,11 +44,12 @@ def freeze(run: RunFolder, launch: Document) -> None:
     run.live.unlink(missing_ok=True)
     plan = run.plan()
     _move_other_results_aside(run, launch["id"])
-    _drop_unused_versions(run, plan["inputs"])
+    _drop_unused_versions(run, plan["to_repeat"]["versions"])
     run.stop_request.unlink(missing_ok=True)
     (run.root / "collected").unlink(missing_ok=True)
     if progress := read_json(run.progress):
         progress.pop("max_steps", None)  # it may have changed; the step and metrics still hold
+        progress.pop("finetune", None)  # that was the first start's news
         write_json(run.progress, progress)
     for folder in ("model", "logs", "work"):
         (run.root / folder).mkdir(exist_ok=True)
@@ -83,10 +84,10 @@ def _move_other_results_aside(run: RunFolder, run_id: str) -> None:
     write_whole(id_file, run_id)
 
 
-def _drop_unused_versions(run: RunFolder, inputs: Document) -> None:
-    for kind in ("code", "data"):
+def _drop_unused_versions(run: RunFolder, versions: Document) -> None:
+    for kind in ("code", "data", "weights"):
         for version in (run.root / kind).glob("*"):
-            if version.name != inputs[kind]:
+            if version.name != (versions.get(kind) or "").partition("/")[0]:
                 shutil.rmtree(version, ignore_errors=True)
 
 

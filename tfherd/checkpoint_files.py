@@ -55,17 +55,30 @@ def usable_list(text: bytes, is_here: Callable[[str], bool]) -> bytes | None:
 
     None if nothing is, or if `text` is half written.
     """
-    lines = [line for line in map(bytes.strip, text.splitlines()) if line and not line.startswith(b"#")]
-    fields = [field for line in lines if (field := _LIST_LINE.fullmatch(line))]
-    if len(fields) < len(lines):
-        return None
-    written = [field[2] for field in fields if field[2]]
-    newest_first = (_found(path, is_here) for path in [*written[:1], *reversed(written)])
-    kept = [name for name in dict.fromkeys(newest_first) if name]
+    kept = _listed(text, is_here)
     if not kept:
         return None
     listed = b"".join(b'all_model_checkpoint_paths: "%s"\n' % name for name in reversed(kept))
     return b'model_checkpoint_path: "%s"\n%s' % (kept[0], listed)
+
+
+def newest(text: bytes, is_here: Callable[[str], bool]) -> str | None:
+    return next(map(_unescaped, _listed(text, is_here)), None)
+
+
+def _listed(text: bytes, is_here: Callable[[str], bool]) -> list[bytes]:
+    """Newest first."""
+    lines = [line for line in map(bytes.strip, text.splitlines()) if line and not line.startswith(b"#")]
+    fields = [field for line in lines if (field := _LIST_LINE.fullmatch(line))]
+    if len(fields) < len(lines):
+        return []
+    written = [field[2] for field in fields if field[2]]
+    newest_first = (_found(path, is_here) for path in [*written[:1], *reversed(written)])
+    return [name for name in dict.fromkeys(newest_first) if name]
+
+
+def _unescaped(name: bytes) -> str:
+    return os.fsdecode(codecs.escape_decode(name)[0])
 
 
 def _found(path: bytes, is_here: Callable[[str], bool]) -> bytes | None:
@@ -75,7 +88,7 @@ def _found(path: bytes, is_here: Callable[[str], bool]) -> bytes | None:
         endings = (parts[-count:] for count in range(1, len(parts)))
         names = [b"/".join(ending) for ending in endings if ending[0] and b".." not in ending]
     try:
-        return next((name for name in names if is_here(os.fsdecode(codecs.escape_decode(name)[0]))), None)
+        return next((name for name in names if is_here(_unescaped(name))), None)
     except ValueError:  # a bad escape
         return None
 

@@ -1,5 +1,6 @@
 """The `tfherd` command."""
 
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
@@ -29,6 +30,9 @@ Settings = Annotated[
 ]
 Verbosity = Annotated[int, typer.Option("--verbose", "-v", count=True, help="Show Ansible's own output.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Checkpoint = Annotated[
+    str, typer.Option(metavar="PATH", help="best (the default), latest, or a checkpoint or run folder here.")
+]
 ForAnsible = Annotated[list[str] | None, typer.Argument(metavar="[-- ANSIBLE_OPTIONS]", hidden=True)]
 
 
@@ -71,13 +75,11 @@ def deploy(
     verbosity: Verbosity = 0,
 ) -> None:
     """Check, ship, start, watch and collect."""
-    play(
-        "deploy",
-        Given(job, inventory, settings, for_ansible, verbosity),
-        detach=detach,
-        restart=restart,
-        fresh=fresh,
-    )
+    given = Given(job, inventory, settings, for_ansible, verbosity)
+    if commands.only_tests(given):
+        play("evaluate", given)
+    else:
+        play("deploy", given, detach=detach, restart=restart, fresh=fresh)
 
 
 @app.command()
@@ -189,6 +191,38 @@ def tensorboard(
 
 
 @app.command()
+def evaluate(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    checkpoint: Checkpoint = "",
+    split: Annotated[str, typer.Option(metavar="NAME", help="test (the default), val or train.")] = "",
+    as_json: AsJson = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Score the model: top-1, top-5, each class, and a confusion matrix."""
+    given = Given(job, inventory, settings, for_ansible, verbosity)
+    play("evaluate", given, checkpoint=checkpoint, split=split, json=as_json)
+
+
+@app.command()
+def predict(
+    job: JobFile,
+    words: Annotated[list[str], typer.Argument(metavar="FILE...", help="Pictures, or folders of them.")],
+    inventory: Inventory = None,
+    settings: Settings = None,
+    checkpoint: Checkpoint = "",
+    as_json: AsJson = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Label pictures with the model."""
+    files = list(takewhile(lambda word: not word.startswith("-"), words))  # Ansible's options follow
+    given = Given(job, inventory, settings, words[len(files) :], verbosity)
+    play("predict", given, files=files, checkpoint=checkpoint, json=as_json)
+
+
+@app.command()
 def stop(
     job: JobFile,
     for_ansible: ForAnsible = None,
@@ -238,6 +272,14 @@ def build(
         if loaded.data == SAMPLE_MNIST:
             sample.mnist()
         events.say("Done", f"{', '.join(layer.name for layer in wanted)} are in {cache_dir()}")
+
+
+@app.command(
+    add_help_option=False, context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False}
+)
+def python(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Run the runtime's Python on this machine, with the trainer."""
+    commands.python(arguments or [])
 
 
 def main() -> None:

@@ -1,11 +1,13 @@
 """Carry out a command that has been parsed: run its playbook, and show what happens."""
 
+import os
+import platform
 import shlex
 import shutil
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,8 +15,11 @@ import typer
 
 from tfherd import events, job_file, playbook
 from tfherd.errors import UserError, message_of
+from tfherd.facts import SUPPORTED_SYSTEM
 from tfherd.paths import COLLECTION, shown
 from tfherd.terminal import Terminal
+
+Flag = bool | int | str | list[str]
 
 _LOCAL_INVENTORY = COLLECTION / "inventory/local.yml"
 
@@ -30,8 +35,8 @@ class Given:
     verbosity: int
 
 
-def play(name: str, given: Given, **flags: bool | int | str) -> None:
-    has_result = name in ("plan", "status", "logs") or bool(flags.get("json"))
+def play(name: str, given: Given, **flags: Flag) -> None:
+    has_result = name in ("plan", "status", "logs", "evaluate", "predict") or bool(flags.get("json"))
     with showing(bars=not given.verbosity, has_result=has_result) as terminal:
         outcome = _run(name, given, flags)
         terminal.clear_bars()
@@ -40,6 +45,28 @@ def play(name: str, given: Given, **flags: bool | int | str) -> None:
         elif outcome.signal and name != "logs":
             events.say("Cut off", "Run the same command again to go on from here")
     raise typer.Exit(128 + outcome.signal if outcome.signal else int(outcome.code != 0))
+
+
+def only_tests(given: Given) -> bool:
+    """A job that cannot be read is left for the playbook to report."""
+    with suppress(UserError):
+        return job_file.load(given.job.expanduser(), given.settings or []).only_tests
+    return False
+
+
+def python(arguments: list[str]) -> None:
+    from tfherd.runtime import layers  # here, so that the other commands start sooner
+
+    with showing(has_result=True):
+        if f"{platform.system()} {platform.machine()}" != SUPPORTED_SYSTEM:
+            raise UserError("TensorFlow 1.14 needs x86-64 Linux. Run this on such a machine.")
+        shipped = layers.Layers.of("tf1.14")
+        program, ours = layers.unpacked(shipped.runtime) / "bin/python", layers.unpacked(shipped.tfherd)
+        first = {"PYTHONPATH": ours}
+        if layers.is_built(shipped.cuda):
+            first["LD_LIBRARY_PATH"] = layers.unpacked(shipped.cuda) / "lib"
+    paths = {key: ":".join(filter(None, [str(path), os.environ.get(key)])) for key, path in first.items()}
+    os.execve(program, [str(program), *arguments], os.environ | paths | {"PYTHONNOUSERSITE": "1"})
 
 
 def tensorboard(given: Given, port: int | None) -> None:
@@ -88,7 +115,7 @@ def showing(
             raise typer.Exit(1) from None
 
 
-def _run(name: str, given: Given, flags: dict[str, bool | int | str]) -> playbook.Outcome:
+def _run(name: str, given: Given, flags: dict[str, Flag]) -> playbook.Outcome:
     values = {"job": str(given.job.expanduser()), "set": given.settings or [], **flags}
     variables = {f"tfherd_{key}": value for key, value in values.items()}
     inventory = (given.inventory or _LOCAL_INVENTORY).expanduser()

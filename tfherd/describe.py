@@ -30,7 +30,7 @@ def plan_as_text(plan: Plan) -> str:
     chief = next(task for task in plan.tasks if task.job == "worker")
     command = " \\\n    ".join(command_lines(chief.argv))
     return (
-        f"{_table(('TASK', 'HOST', 'ADDRESS', 'DEVICE'), rows)}\n\n"
+        f"{table(('TASK', 'HOST', 'ADDRESS', 'DEVICE'), rows)}\n\n"
         f"{chief.name}, the chief, runs:\n  {command}\n\n"
         "No host was contacted, so addresses, ports and GPUs are provisional."
     )
@@ -50,7 +50,7 @@ def status(record: Document, facts: Mapping[str, Facts]) -> str:
     rows = [row for task in record["tasks"] for row in _status_rows(record, task, facts.get(task["host"]))]
     lines = [headline(record), *([f"{record['fault']['cause']}."] if record["fault"] else [])]
     return "\n".join(
-        [*lines, "", _table(("TASK", "HOST", "STATE", "STEP", "SPEED", "DEVICE", "USE", "MEMORY"), rows)]
+        [*lines, "", table(("TASK", "HOST", "STATE", "STEP", "SPEED", "DEVICE", "USE", "MEMORY"), rows)]
     )
 
 
@@ -115,6 +115,6 @@ def _task_state(task: Document) -> str:
     return task["state"] if code is None else f"exited {code}" if code >= 0 else f"ended by signal {-code}"
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in [header, *rows])

@@ -1,6 +1,7 @@
 """Choose the GPUs of each host's workers."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle, islice
 
 from tfherd import wording
@@ -36,6 +37,23 @@ def choose(
         on_its_machine.update(chosen[host.name])
         problems += found
     return chosen, problems
+
+
+def spare(job: Job, host: Host, found: Facts) -> list[int]:
+    """One idle GPU that no task holds, not even one of this run; or none, for the CPU."""
+    settings = host.settings
+    held = found.run.claims.gpus | found.other_claims.gpus
+    for gpu in found.gpus if job.gpus_per_worker else ():
+        allowed = settings.gpus == "auto" or gpu.index in settings.gpus
+        alone = replace(host, settings=settings.model_copy(update={"gpus": [gpu.index], "workers": 1}))
+        if (
+            allowed
+            and gpu.idle
+            and gpu.index not in held
+            and not any(_Choice(alone, found, 1, set()).problems())
+        ):
+            return [gpu.index]
+    return []
 
 
 class _Choice:

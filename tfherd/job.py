@@ -12,6 +12,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PrivateAttr,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -79,6 +80,7 @@ class Job(BaseModel):
     restarts: int = Field(3, ge=0)
     stall_timeout: Seconds | None = None  # 0 is off
     timeout: Seconds = 0
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
 
     @property
     def built_in(self) -> bool:
@@ -87,6 +89,19 @@ class Job(BaseModel):
     @property
     def data_folder(self) -> Path | None:
         return Path(self.data) if self.data and self.data != SAMPLE_MNIST else None
+
+    @property
+    def finetune(self) -> Path | None:
+        """On the laptop. A path with a placeholder, as in {{ data_dir }}/start, is one on the hosts."""
+        given = self.args.get("finetune") if self.built_in else None
+        return self.path(given) if given and not placeholders.used(given) else None
+
+    @property
+    def only_tests(self) -> bool:
+        return self.built_in and self.args.get("mode") == "testing"
+
+    def path(self, given: str) -> Path:
+        return Path(os.path.realpath(self._folder / os.path.expanduser(given)))
 
     @field_validator("name")
     @classmethod
@@ -150,7 +165,8 @@ class Job(BaseModel):
         return env
 
     @model_validator(mode="after")
-    def _settle(self) -> Self:
+    def _settle(self, info: ValidationInfo) -> Self:
+        self._folder = (info.context or {}).get("folder", self._folder)
         if self.data and self.data_on_hosts:
             raise ValueError("data and data_on_hosts are both given. Keep one.")
         if self.built_in:
@@ -167,11 +183,11 @@ class Job(BaseModel):
             raise ValueError(
                 f"cluster: {self.cluster} is for your own script. Add command, or remove cluster."
             )
-        if self.gpus_per_worker > 1:
-            raise ValueError(
-                "gpus_per_worker: the built-in trainer uses one GPU per worker. "
-                "Remove it, and raise tfherd_workers in the inventory."
-            )
         self.args = trainer_flags.checked(self.args)
+        if int(trainer_flags.value(self.args, "batch_size")) < self.gpus_per_worker:
+            raise ValueError(
+                f"args.batch_size: a worker's batch is split over its {self.gpus_per_worker} GPUs. "
+                f"Write at least {self.gpus_per_worker}."
+            )
         if not (self.data or self.data_on_hosts or "dataset_dir" in self.args):
             self.data = SAMPLE_MNIST

@@ -89,20 +89,37 @@ def load(path: Path, settings: Iterable[str] = ()) -> Job:
     return job
 
 
-def check_folders(job: Job, path: Path) -> None:
+def check_folders(job: Job, path: Path, trains: bool = True) -> None:
     """Apart from `load`, since looking in on a run needs neither code nor data."""
     problems = [
         f"{shown(path)}: {key}: there is no folder {folder}. Name one, relative to the job file."
-        for key, folder in (("code", job.code), ("data", job.data_folder))
+        for key, folder in (("code", job.code), ("data", job.data_folder if trains else None))
         if folder and not folder.is_dir()
     ]
     raise_all(problems)
-    for_the_trainer = job.built_in and "dataset_dir" not in job.args
+    if job.built_in:
+        raise_all(f"{shown(path)}: {problem}" for problem in _problems_of_code(job))
+    for_the_trainer = trains and job.built_in and "dataset_dir" not in job.args
     if for_the_trainer and job.data_folder and not (job.data_folder / "train.tfrecords").is_file():
         raise UserError(
             f"{shown(path)}: data: {job.data_folder} has no train.tfrecords, which the built-in trainer "
             "reads. Make a data folder with `tfherd prepare`, or add command to run a script of your own."
         )
+
+
+def _problems_of_code(job: Job) -> Iterator[str]:
+    """The built-in trainer runs in the code's folder, and imports the user's net from there."""
+
+    def has(module: str) -> bool:
+        names = (f"{module}.py", f"{module}/__init__.py")
+        return any(job.code and (job.code / name).is_file() for name in names)
+
+    module, colon, _ = job.args.get("net", "").partition(":")
+    if colon and not has(path := module.replace(".", "/")):
+        cure = f"{job.code} has no {path}.py. Correct it." if job.code else "Add code, with its folder."
+        yield f"args.net: {module} must be a module in the job's code. {cure}"
+    if job.code and has("trainer") and not (job.code / "trainer/flags.json").exists():
+        yield "code: its module named trainer would hide the built-in trainer. Rename it, or add command."
 
 
 def _parse(path: Path) -> dict[str, Any]:

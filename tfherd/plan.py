@@ -10,7 +10,7 @@ from tfherd import gpus, placeholders, trainer_flags
 from tfherd.addresses import Addresses
 from tfherd.errors import UserError
 from tfherd.facts import Facts
-from tfherd.inventory import Cluster
+from tfherd.inventory import Cluster, Host
 from tfherd.job import Job
 from tfherd.layout import Layout
 from tfherd.problems import raise_blocking
@@ -26,6 +26,7 @@ class Versions:
     cuda: str
     code: str | None
     data: str | None
+    weights: str | None = None  # to fine-tune: VERSION/PREFIX
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,17 @@ def make(job: Job, cluster: Cluster, facts: Mapping[str, Facts], versions: Versi
     return Plan(tasks, values["ps_hosts"], values["worker_hosts"], supervisors, layouts, versions, sharing)
 
 
+def errand(
+    job: Job, host: Host, layout: Layout, versions: Versions, gpus: list[int], flags: Mapping[str, str]
+) -> Task:
+    """The built-in trainer on its own, as for `evaluate`. The checkpoint tells it the rest."""
+    kept = {name: job.args[name] for name in ("batch_size", "dataset_dir") if name in job.args}
+    alone = job.model_copy(update={"cluster": "manual", "args": kept | dict(flags)})
+    no_cluster = dict.fromkeys(("ps_hosts", "worker_hosts", "chief_host", "cluster_json"), "")
+    place = Place("errand", 0, host.name, "", 0, gpus)
+    return _task(alone, place, no_cluster, layout, host.settings.python, versions)
+
+
 def _task(
     job: Job,
     place: Place,
@@ -143,6 +155,7 @@ def _task(
     }
     python = layout.given(own_python) if own_python else f"{layout.layer(versions.runtime)}/bin/python"
 
+    finetune = layout.version("weights", versions.weights) if versions.weights else ""
     env = _environment(job, place, layout, values)
     search_first = {"PATH": posixpath.dirname(python)}
     if job.built_in or not job.code:  # otherwise our packages could hide the user's
@@ -156,18 +169,21 @@ def _task(
         env.setdefault("PYTHONNOUSERSITE", "1")
     return Task(
         **vars(place),
-        argv=_argv(job, python, values),
+        argv=_argv(job, python, values, finetune if place.name == "worker-0" else ""),
         env=env,
         search_first=search_first,
         cwd=f"{layout.run}/work",
     )
 
 
-def _argv(job: Job, python: str, values: Mapping[str, str]) -> list[str]:
+def _argv(job: Job, python: str, values: Mapping[str, str], finetune: str) -> list[str]:
     program, *words = job.command or ["python", "-m", "trainer"]
     flags = dict(job.args)
     if job.built_in:
         flags = {"dataset_dir": "{{ data_dir }}", "model_dir": "{{ model_dir }}", **flags}
+    if job.finetune:
+        del flags["finetune"]  # a path on the laptop
+        flags |= {"finetune": finetune} if finetune else {}
     if job.cluster == "flags":
         flags |= {name: f"{{{{ {name} }}}}" for name in trainer_flags.CLUSTER_FLAGS}
     return [

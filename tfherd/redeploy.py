@@ -105,12 +105,15 @@ def _refuse_moved_chief(job: Job, chief: str, holders: list[str]) -> None:
 def _obstacles(job: Job, dataset: Document, found: Facts) -> Iterator[str]:
     if found.checkpoint_step is None:
         return
-    needed = {name: trainer_flags.value(job.args, name) for name in ("net", "optimizer")}
+    needed: Document = {name: trainer_flags.value(job.args, name) for name in ("net", "optimizer")}
+    needed["crop_size"] = int(trainer_flags.value(job.args, "crop_size"))
     needed |= {name: dataset[name] for name in ("classes", "size", "channels") if name in dataset}
     for name, value in needed.items():
         if found.trainer.get(name, value) != value:
             detail = "other classes" if name == "classes" else f"{name} {found.trainer[name]}, not {value}"
             yield f"Its checkpoint no longer fits: it was made with {detail}."
+    if job.args.get("finetune") not in (None, "", found.inputs.get("args", {}).get("finetune")):
+        yield "It has a checkpoint of its own, and finetune counts only at step 0."
     max_steps = int(trainer_flags.value(job.args, "max_steps"))
     if found.checkpoint_step >= max_steps:
         yield (

@@ -13,7 +13,7 @@ from tfherd.addresses import LOOPBACK, is_loopback
 from tfherd.facts import Document
 from tfherd.job import Job
 from tfherd.paths import COLLECTION, VERSION
-from tfherd.plan import Plan
+from tfherd.plan import Plan, Task
 
 START_MARKER = "=== tfherd starts"
 _FORMAT = 1
@@ -42,12 +42,7 @@ def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, s
     environment = templates()
     environment.globals |= {"name": job.name, "host": host}
 
-    files = {
-        f"{task.name}.sh": environment.get_template("launch.sh.j2").render(
-            task=task, start_marker=START_MARKER, unset=_UNSET, command_lines=command_lines(task.argv)
-        )
-        for task in plan.on(host)
-    }
+    files = {f"{task.name}.sh": launch_script(job, task) for task in plan.on(host)}
     if host == _chief(plan):
         layout = plan.layouts[host]
         files["keeper.sh"] = environment.get_template("keeper.sh.j2").render(
@@ -63,6 +58,14 @@ def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, s
     )
     files["plan.json"] = json.dumps(_for_the_keeper(job, plan, inputs), indent=2) + "\n"
     return {**files, "digest": hashlib.sha256(json.dumps(files).encode()).hexdigest()}
+
+
+def launch_script(job: Job, task: Task) -> str:
+    lines = command_lines(task.argv)
+    template = templates().get_template("launch.sh.j2")
+    return template.render(
+        name=job.name, task=task, start_marker=START_MARKER, unset=_UNSET, command_lines=lines
+    )
 
 
 def command_lines(argv: list[str]) -> list[str]:

@@ -43,8 +43,8 @@ class Snapshot:
                 raise UserError(f"{path} changed while it was being sent. Deploy again.")
 
 
-def take(root: Path, selected: list[str]) -> Snapshot:
-    """Reads only the files that were touched since the last snapshot of `root`."""
+def take(root: Path, selected: list[str], whole: bool = True) -> Snapshot:
+    """Reads only what was touched since the last snapshot of `root`. A `whole` one forgets other files."""
     memory = cache_dir() / "hashes" / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}-1.json"
     remembered = _remembered(memory)
     settled_before = time.time_ns() - _SETTLED_NANOSECONDS
@@ -59,7 +59,8 @@ def take(root: Path, selected: list[str]) -> Snapshot:
             files[name] = File(sha256, found.st_size, bool(found.st_mode & stat.S_IXUSR), stamp)
             done += found.st_size
     settled = (file for name, file in files.items() if stats[name].st_ctime_ns < settled_before)
-    if (hashes := {file.stamp: file.sha256 for file in settled}) != remembered:
+    hashes = ({} if whole else remembered) | {file.stamp: file.sha256 for file in settled}
+    if hashes != remembered:
         write_whole(memory, json.dumps(hashes).encode())
 
     folders = [name for name in selected if name.endswith("/")]

@@ -39,7 +39,7 @@ def value(args: Mapping[str, str], name: str) -> str:
 
 def names() -> set[str]:
     """The flags that a job may set."""
-    return _flags().keys() - {*CLUSTER_FLAGS, "model_dir"}
+    return _flags().keys() - {*CLUSTER_FLAGS, "model_dir", "output_dir"}
 
 
 def without_defaults(args: Mapping[str, str]) -> dict[str, str]:
@@ -53,6 +53,14 @@ def _checked(name: str, text: str) -> str:
         raise ValueError(
             "args.model_dir: the model is kept in the run's folder. Remove it, or set tfherd_home."
         )
+    if name == "output_dir" or (name, text.lower()) == ("mode", "predicting"):
+        raise ValueError(f"args.{name}: `tfherd evaluate` and `tfherd predict` set this. Remove it.")
+    if name == "net" and ":" in text:
+        if not all(word.isidentifier() for word in re.split(r"[.]|:(?=[^.:]*$)", text)) or ".py:" in text:
+            raise ValueError(
+                f"args.net: {text!r} will not do. Write module:function, as in nets.small:logits."
+            )
+        return text
     if name not in _flags():
         raise ValueError(f"args.{name}: the built-in trainer has no such flag. {suggest(name, names())}")
     flag = _flags()[name]

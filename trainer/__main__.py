@@ -24,15 +24,19 @@ def run(flags: argparse.Namespace) -> int:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", level)
     warnings.simplefilter("ignore", FutureWarning)
     warnings.filterwarnings("ignore", "tf.data static optimizations")
-    from trainer import cluster, loop
+    from trainer import cluster, evaluation, loop
     from trainer.classifier import Classifier
 
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    if flags.mode != "training":
+        if (flags.job_name, flags.task_index) == ("worker", 0):  # it needs no other task
+            (evaluation.test if flags.mode == "testing" else evaluation.predict)(flags)
+        return 0
     member = cluster.Member(flags)
     if member.is_ps:
         member.serve()
         return 0
-    return loop.train(member, Classifier(flags), flags)
+    return loop.train(member, lambda: Classifier(flags), flags)
 
 
 def main() -> None:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import logging
+import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from trainer.errors import CannotTrain, gist
+from trainer.errors import CannotTrain, Diverged, gist
 from trainer.files import write_json, write_whole
+from trainer.model import Validation
+from trainer.weights import Saved, assign
 
 log = logging.getLogger(__name__)
 
@@ -18,57 +23,100 @@ _KEPT = 5
 _START_AFRESH = "Deploy with --fresh or a new name (by hand: another --model_dir)."
 
 
-class Checkpoints:
-    def __init__(self, folder: Path, chief_cpu: str, about: dict[str, Any]) -> None:
-        self._folder = folder
+class _Series:
+    """The newest few checkpoints of the default graph's variables, in one folder."""
+
+    def __init__(self, folder: Path, cpu: str, about: dict[str, Any], kept: int) -> None:
+        self._folder, self._cpu = folder, cpu
         self._about = {"format": _FORMAT, **about}
-        self._variables = tf.global_variables()
-        self._initialise = tf.global_variables_initializer()
-        self._all_finite = [_all_finite(v) for v in self._variables if v.dtype.is_floating]
         # Left to itself a Saver runs on a ps, and the weights end up on that host's disk.
-        with tf.device(chief_cpu):
-            self._saver = tf.train.Saver(sharded=False, save_relative_paths=True, max_to_keep=_KEPT)
+        with tf.device(cpu):
+            self._saver = tf.train.Saver(sharded=False, save_relative_paths=True, max_to_keep=kept)
         self._meta_graph = self._saver.export_meta_graph(clear_devices=True).SerializeToString()
 
-    def restore_or_initialise(self, session: Any) -> None:
+    def _newest(self) -> str | None:
         if not (self._folder / "checkpoint").exists():
-            session.run(self._initialise)
-            return
-        try:
-            state = tf.train.get_checkpoint_state(str(self._folder))
-            if state is None:
-                raise ValueError("the file `checkpoint` is damaged")
-            self._check_fit(state.model_checkpoint_path)
-            self._saver.restore(session, state.model_checkpoint_path)
-        except (ValueError, tf.errors.NotFoundError, tf.errors.DataLossError, tf.errors.OutOfRangeError) as e:
-            raise CannotTrain(
-                f"The checkpoint in {self._folder} cannot be read: {gist(e)}. {_START_AFRESH}"
-            ) from None
+            return None
+        state = tf.train.get_checkpoint_state(str(self._folder))
+        if state is None:
+            raise ValueError("the file `checkpoint` is damaged")
         self._saver.recover_last_checkpoints(state.all_model_checkpoint_paths)
-        log.info("resuming from %s", Path(state.model_checkpoint_path).name)
+        return str(state.model_checkpoint_path)
 
-    def save(self, session: Any, step: int) -> None:
-        # A step's loss is from before its update, so it can be finite when the weights no longer are.
-        if not all(session.run(self._all_finite)):
-            raise CannotTrain(
-                f"The weights hold NaN or infinity at step {step}. Lower lr, or check the data."
-            )
+    def _write(self, session: Any, step: int) -> None:
+        self._folder.mkdir(exist_ok=True)
         # The Saver would name a checkpoint in `checkpoint` before writing its graph, so write that first.
         write_json(self._folder / "trainer.json", self._about)
         write_whole(self._folder / f"model.ckpt-{step}.meta", self._meta_graph)
         self._saver.save(session, str(self._folder / "model.ckpt"), step, write_meta_graph=False)
+
+
+class Checkpoints(_Series):
+    """All that a resume needs."""
+
+    def __init__(self, folder: Path, chief_cpu: str, about: dict[str, Any]) -> None:
+        self._variables = tf.global_variables()
+        self._all_finite = [_all_finite(v) for v in self._variables if v.dtype.is_floating]
+        super().__init__(folder, chief_cpu, about, _KEPT)
+
+    def restore(self, session: Any, optional: list[Any]) -> bool:
+        """False if there is nothing to resume from. What is `optional` and was not saved starts afresh."""
+        try:
+            checkpoint = self._newest()
+            if checkpoint is None:
+                return False
+            saved = dict(tf.train.list_variables(checkpoint))
+            new = {variable.op.name: variable for variable in optional if variable.op.name not in saved}
+            needed = [variable for variable in self._variables if variable.op.name not in new]
+            _check_fit(checkpoint, needed)
+            with tf.device(self._cpu):
+                (tf.train.Saver(needed) if new else self._saver).restore(session, checkpoint)
+        except (ValueError, tf.errors.NotFoundError, tf.errors.DataLossError, tf.errors.OutOfRangeError) as e:
+            raise CannotTrain(
+                f"The checkpoint in {self._folder} cannot be read: {gist(e)}. {_START_AFRESH}"
+            ) from None
+        session.run([variable.initializer for variable in new.values()])
+        log.info("resuming from %s", Path(checkpoint).name)
+        return True
+
+    def save(self, session: Any, step: int) -> None:
+        # A step's loss is from before its update, so it can be finite when the weights no longer are.
+        if not all(session.run(self._all_finite)):
+            raise Diverged(f"The weights hold NaN or infinity at step {step}.")
+        self._write(session, step)
         log.info("step %d: saved model.ckpt-%d", step, step)
 
-    def _check_fit(self, checkpoint: str) -> None:
-        saved = dict(tf.train.list_variables(checkpoint))
-        for variable in self._variables:
-            name, shape = variable.op.name, variable.shape.as_list()
-            if saved.get(name) != shape:
-                found = f"has shape {saved[name]}" if name in saved else "is missing"
-                raise CannotTrain(
-                    f"{checkpoint} does not fit this model: {name} {found}, and should be {shape}. "
-                    f"{_START_AFRESH}"
-                )
+
+class Best(_Series):
+    """The very weights that validated best, with the graph for inference, and without the optimizer."""
+
+    def __init__(self, folder: Path, validation: Validation, about: dict[str, Any]) -> None:
+        self._session = validation.session
+        with self._session.graph.as_default():
+            # The loss is in the checkpoint, so that no crash can part the two.
+            self._marks = [
+                tf.train.create_global_step(),
+                tf.Variable(0.0, False, name="val_loss", dtype="float64"),
+            ]
+            super().__init__(folder, "/device:CPU:0", about, 1)
+        self._loss = math.inf
+        with suppress(CannotTrain, OSError, ValueError):  # then the next validation replaces it
+            checkpoint = self._newest()
+            # Losses on other data cannot be compared.
+            if checkpoint and json.loads((folder / "trainer.json").read_bytes()) == self._about:
+                self._loss = float(Saved(checkpoint)["val_loss"])
+
+    def offer(self, step: int, loss: float) -> None:
+        if loss < self._loss:
+            self._loss = loss
+            assign(self._session, self._marks, {"global_step": step, "val_loss": loss})
+            self._write(self._session, step)
+            log.info("step %d: the best so far, kept as best/model.ckpt-%d", step, step)
+
+
+def _check_fit(checkpoint: str, variables: list[Any]) -> None:
+    for misfit in filter(None, map(Saved(checkpoint).misfit, variables)):
+        raise CannotTrain(f"{checkpoint} does not fit this model: {misfit}. {_START_AFRESH}")
 
 
 def _all_finite(variable: Any) -> Any:

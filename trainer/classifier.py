@@ -1,91 +1,86 @@
-"""Image classification: a net, its loss and its validation."""
+"""Image classification: a net, its input, its loss and its validation."""
 
 from __future__ import annotations
 
 import argparse
-import itertools
 from pathlib import Path
 from typing import Any, Callable
 
 import tensorflow.compat.v1 as tf
 
-from trainer import nets
-from trainer.images import ImageFolder
-from trainer.model import Feed, Metrics, Model
+from trainer import draws, images, records
+from trainer.errors import CannotTrain
+from trainer.inference import Inference, summed_loss
+from trainer.model import Feed, Metrics, Model, Tower, Validation
+from trainer.network import Network
+from trainer.recipe import Recipe
+from trainer.records import RecordFile
 
-
-def seeded_dropout(seed: int, position: Any, feed: Feed) -> Callable[[Any, float], Any]:
-    """Dropout that depends on an example's place in the stream, not on which worker reads it or when."""
-    layers = itertools.count()
-
-    def dropout(x: Any, rate: float) -> Any:
-        with tf.name_scope("dropout"):
-            shape = tf.concat([[tf.shape(x)[0], feed.workers], tf.shape(x)[1:]], axis=0)
-            key = tf.stack([tf.constant((next(layers) << 32) + seed, tf.int64), position])
-            kept = tf.random.stateless_uniform(shape, key)[:, feed.worker] >= rate
-            return x * tf.reshape(tf.cast(kept, x.dtype), tf.shape(x)) / (1 - rate)
-
-    return dropout
-
-
-def _scores(logits: Any, labels: Any) -> dict[str, Any]:
-    with tf.name_scope("scores"):
-        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
-        hits = tf.cast(tf.equal(tf.argmax(logits, axis=1), labels), tf.float32)
-        return {"loss": tf.reduce_mean(losses), "accuracy": tf.reduce_mean(hits)}
+_SAMPLES = 4
 
 
 class Classifier(Model):
     def __init__(self, flags: argparse.Namespace) -> None:
         self._flags = flags
-        self._net = tf.make_template(flags.net, nets.find(flags.net))
-        self._data = ImageFolder(Path(flags.dataset_dir))
-        self._weights: list[Any] = []
+        folder = Path(flags.dataset_dir)
+        self._recipe = Recipe(net=flags.net, crop_size=flags.crop_size, **images.describe(folder))
+        if flags.crop_size > self._recipe.size:
+            raise CannotTrain(
+                f"crop_size is {flags.crop_size}, but the pictures' side is {self._recipe.size}. Lower it."
+            )
+        self._network = Network(flags.net, len(self._recipe.classes))
+        self._train = RecordFile(folder / "train.tfrecords")
+        self._val = records.if_any(folder / "val.tfrecords")
+        self.examples = len(self._train)
+
+    @property
+    def weights(self) -> list[Any]:
+        return self._network.weights
 
     def describe(self) -> dict[str, Any]:
-        height, _, channels = self._data.shape
-        return {
-            "net": self._flags.net,
-            "classes": self._data.classes,
-            "size": height,
-            "channels": channels,
-            "mean_bgr": self._data.mean_bgr,
-        }
+        return {**self._recipe._asdict(), "val_examples": len(self._val or ())}
 
-    def build_training(self, feed: Feed) -> tuple[Any, dict[str, Any]]:
-        flags = self._flags
-        with tf.device(feed.cpu), tf.name_scope("input"):
-            dataset = self._data.training(flags.seed, feed.start, flags.batch_size, feed.worker, feed.workers)
-            iterator = tf.data.make_initializable_iterator(dataset)
-            position, images, labels = iterator.get_next()
-        logits = self._net(images, len(self._data.classes), True, seeded_dropout(flags.seed, position, feed))
-        # Listed now, before the optimizer adds its own variables under the net's name.
-        self._weights = [variable.value() for variable in self._net.global_variables]
-        return iterator.initializer, _scores(logits, labels)
+    def build_input(self, feed: Feed) -> tuple[Any, Any]:
+        prepared = self._pictures(feed).map(
+            lambda position, pixels, labels: (position, self._recipe.normalised(pixels), labels)
+        )
+        iterator = tf.data.make_initializable_iterator(prepared.prefetch(2))
+        return iterator.initializer, iterator.get_next()
 
-    def build_validation(self, cpu: str) -> Callable[[Any, Callable[[], None]], Metrics] | None:
-        with tf.device(cpu):
-            dataset = self._data.validation(self._flags.batch_size)
-            if dataset is None:
-                return None
-            iterator = tf.data.make_initializable_iterator(dataset)
-            images, labels = iterator.get_next()
-        scores = _scores(self._net(images, len(self._data.classes), False, lambda x, rate: x), labels)
-        batch = (tf.size(labels), scores)
+    def build_tower(self, feed: Feed, batch: Any, rows: slice) -> Tower:
+        position, inputs, labels = batch
+        with tf.name_scope("input/"):
+            inputs = tf.cast(inputs[rows], tf.float16 if self._flags.use_fp16 else tf.float32)
+            labels = labels[rows]
+        logits, statistics = self._network(inputs, True, draws.dropout(feed, position, rows))
+        with tf.name_scope("scores"):
+            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
+            hits = tf.cast(tf.equal(tf.argmax(logits, axis=1), labels), tf.float32)
+            return Tower({"loss": tf.reduce_mean(losses), "accuracy": tf.reduce_mean(hits)}, statistics)
 
-        def validate(session: Any, alive: Callable[[], None]) -> Metrics:
-            session.run(iterator.initializer)
-            # One copy serves every batch: it crosses the network once, and async workers cannot change it.
-            weights = dict(zip(self._weights, session.run(self._weights)))
-            examples, sums = 0, dict.fromkeys(scores, 0.0)
-            while True:
-                try:
-                    count, means = session.run(batch, weights)
-                except tf.errors.OutOfRangeError:
-                    return {name: total / examples for name, total in sums.items()}
-                examples += int(count)
-                for name, mean in means.items():
-                    sums[name] += float(mean) * int(count)
-                alive()
+    def build_samples(self, feed: Feed) -> Any:
+        _, pixels, _ = tf.data.experimental.get_single_element(self._pictures(feed).take(1))
+        return tf.summary.image("samples", pixels, _SAMPLES)
 
-        return validate
+    def validation(self, config: Any) -> Validation | None:
+        return _Validation(self._recipe, config, self._val, self._flags.batch_size) if self._val else None
+
+    def _pictures(self, feed: Feed) -> Any:
+        def augment(position: Any, pixels: Any, labels: Any) -> tuple[Any, Any, Any]:
+            return position, draws.augmented(pixels, feed, position, self._recipe, self._flags.flip), labels
+
+        return images.endless(self._train, self._recipe, feed).map(augment)
+
+
+class _Validation(Inference, Validation):
+    def __init__(self, recipe: Recipe, config: Any, examples: RecordFile, batch_size: int) -> None:
+        super().__init__(recipe, config)
+        self._examples, self._batch_size = examples, batch_size
+
+    def scores(self, alive: Callable[[], None]) -> Metrics:
+        loss, hits = 0.0, 0
+        for logarithms, labels in self.answers(self._examples, self._batch_size):
+            loss += summed_loss(logarithms, labels)
+            hits += int((logarithms.argmax(axis=1) == labels).sum())
+            alive()
+        return {"loss": loss / len(self._examples), "accuracy": hits / len(self._examples)}

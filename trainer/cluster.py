@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import argparse
 import logging
-import math
-import os
 import threading
 import time
 from contextlib import suppress
@@ -13,6 +11,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from trainer import devices
 from trainer.errors import CannotTrain, TrainerError
 
 log = logging.getLogger(__name__)
@@ -35,19 +34,6 @@ def _addresses(flag: str) -> list[str]:
     return [address.strip() for address in flag.split(",") if address.strip()]
 
 
-def _gpu_options() -> Any:
-    text = os.environ.get("TFHERD_GPU_MEMORY_FRACTION")
-    if not text:
-        return tf.GPUOptions(allow_growth=True)
-    try:
-        fraction = float(text)
-    except ValueError:
-        fraction = math.nan
-    if not 0 < fraction <= 1:
-        raise CannotTrain(f"TFHERD_GPU_MEMORY_FRACTION is {text!r}. Write a number above 0 and at most 1.")
-    return tf.GPUOptions(per_process_gpu_memory_fraction=fraction)
-
-
 class Member:
     def __init__(self, flags: argparse.Namespace) -> None:
         jobs = {"ps": _addresses(flags.ps_hosts), "worker": _addresses(flags.worker_hosts)}
@@ -61,12 +47,11 @@ class Member:
 
         self.device = "" if self.alone else f"/job:{flags.job_name}/task:{self.index}"
         self.cpu = f"{self.device}/device:CPU:0"
+        self.local_config = devices.session_config(flags.towers)
+        self.towers = [] if self.is_ps else devices.of_towers(flags, self.local_config)
         # The Server gets this too: it claims the GPU's memory, before any session exists.
-        self._config = tf.ConfigProto(
-            allow_soft_placement=True,
-            log_device_placement=flags.log_device_placement,
-            gpu_options=_gpu_options(),
-        )
+        self._config = devices.session_config(flags.towers)
+        self._config.log_device_placement = flags.log_device_placement
         self._target = ""
         if not self.alone:
             # Without filters, a task would wait for ever on one that has left.
@@ -93,9 +78,13 @@ class Member:
             raise CannotTrain(f"--task_index is {self.index}, but --{job}_hosts lists {count}.")
 
     def placement(self) -> Any:
-        """A scope that computes here and puts each variable on the ps that holds the fewest bytes."""
+        """A scope that computes here and puts each variable on the ps that holds the fewest bytes.
+
+        With no ps, variables are on the only tower's device, or on the CPU if there are several.
+        """
         if self.alone:
-            return tf.device("")
+            home = self.cpu if len(self.towers) > 1 else self.towers[0]
+            return tf.device(lambda op: home if op.type in devices.VARIABLE_OPS else op.device)
         loads = [0] * self.ps_count
 
         def lightest_ps(variable_op: Any) -> int:
@@ -106,21 +95,13 @@ class Member:
         setter = tf.train.replica_device_setter(
             self.ps_count,
             worker_device=self.device,
-            ps_ops=["VariableV2", "VarHandleOp"],
+            ps_ops=devices.VARIABLE_OPS,
             ps_strategy=lightest_ps,
         )
         return tf.device(setter)
 
     def session(self) -> Any:
-        session = tf.Session(self._target, config=self._config)
-        own_gpus = [d for d in session.list_devices() if d.device_type == "GPU" and "/job:ps" not in d.name]
-        given = os.environ.get("TFHERD_GPUS")
-        if given and not own_gpus:
-            raise CannotTrain(
-                f"This worker was given GPU {given}, but TensorFlow sees no GPU. Check the NVIDIA driver, "
-                "or set tfherd_gpus=none for this host to train on its CPU."
-            )
-        return session
+        return tf.Session(self._target, config=self._config)
 
     def serve(self) -> None:
         """Be a ps until the chief says that training is over."""

@@ -11,7 +11,8 @@ import tensorflow.compat.v1 as tf
 
 # Where nodes go, by the start of their name.
 _MOVES = {
-    "update/gradients": "gradients",
+    "current_loss_scale": "update/current_loss_scale",
+    "good_steps": "update/good_steps",
     "global_step": "update/global_step",
     "input_positions": "update/input_positions",
 }

@@ -1,5 +1,12 @@
 """Errors that need no traceback."""
 
+from __future__ import annotations
+
+import os
+import traceback
+from contextlib import contextmanager
+from typing import Iterator
+
 # argparse's code for bad flags. The keeper does not restart a run whose trainer ended with it.
 EXIT_DO_NOT_RETRY = 2
 
@@ -14,6 +21,27 @@ class CannotTrain(TrainerError):
     """The same flags and data would fail the same way again."""
 
     exit_code = EXIT_DO_NOT_RETRY
+
+
+class Diverged(CannotTrain):
+    def __init__(self, finding: str) -> None:
+        super().__init__(f"{finding} Training has diverged. Lower lr, or check the data.")
+
+
+@contextmanager
+def users_code(failure: str) -> Iterator[None]:
+    """Tell what went wrong in the user's own code, with the last line of theirs that ran."""
+    try:
+        yield
+    except TrainerError:
+        raise
+    except Exception as error:
+        here = os.path.join(os.getcwd(), "")
+        frames = [
+            each for each in traceback.extract_tb(error.__traceback__) if each.filename.startswith(here)
+        ]
+        place = "".join(f" ({each.filename[len(here) :]}, line {each.lineno})" for each in frames[-1:])
+        raise CannotTrain(f"{failure}{place}: {type(error).__name__}: {gist(error)}.") from None
 
 
 def gist(error: Exception) -> str:

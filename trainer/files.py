@@ -6,6 +6,17 @@ import json
 from pathlib import Path
 from typing import Any
 
+from trainer.errors import CannotTrain
+
+
+def make_folder(given: str, flag: str) -> Path:
+    folder = Path(given).absolute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise CannotTrain(f"Cannot make the folder {folder} (--{flag}): {error.strerror}.") from None
+    return folder
+
 
 def write_whole(path: Path, content: bytes) -> None:
     partial = path.with_name(path.name + ".tempstate")  # as TensorFlow names its own unfinished files

@@ -6,15 +6,17 @@ import argparse
 import logging
 import math
 import signal
-from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import drawing, updates
-from trainer.checkpoints import Checkpoints
+from trainer import debugging, drawing, towers, updates, weights
+from trainer.checkpoints import Best, Checkpoints
 from trainer.cluster import Member, Roll
-from trainer.errors import CannotTrain, TrainerError, gist
+from trainer.descent import Descent
+from trainer.errors import CannotTrain, Diverged, TrainerError, gist
+from trainer.files import make_folder
 from trainer.model import Feed, Metrics, Model
 from trainer.pace import Pace
 from trainer.positions import Positions
@@ -27,31 +29,38 @@ class Graph:
     """What every worker builds, in the same order, so that seeds and placement agree."""
 
     def __init__(self, member: Member, model: Model, flags: argparse.Namespace) -> None:
+        self.model = model
         tf.set_random_seed(flags.seed)
         with member.placement():
             self.global_step = tf.train.create_global_step()
             self.positions = Positions(member.worker_count, flags.batch_size)
-            feed = Feed(self.positions.of(member.index), member.index, member.worker_count, member.cpu)
-            self.start_input, scores = model.build_training(feed)
-            with tf.name_scope("update"):
-                self.updates = updates.build(member, flags, scores, self.positions)
-            with tf.name_scope("validation"):
-                self.validate = model.build_validation(member.cpu) if member.is_chief else None
+            start = self.positions.of(member.index)
+            self.feed = Feed(start, member.index, member.worker_count, flags.batch_size, flags.seed)
+            with tf.device(member.cpu), tf.name_scope("input"):
+                self.start_input, batch = model.build_input(self.feed)
+            self.descent = Descent(flags, model, self.positions)
+            own = towers.build(model, self.feed, batch, member.towers, self.descent.loss_scale)
+            with tf.name_scope("update/"):
+                self.updates = updates.build(member, flags, self.descent, own, self.positions)
             with tf.name_scope("roll"):
                 self.roll = Roll(member)
 
 
-def train(member: Member, model: Model, flags: argparse.Namespace) -> int:
+def train(member: Member, new_model: Callable[[], Model], flags: argparse.Namespace) -> int:
     """Train to `max_steps`, and return the process's exit code."""
-    graph = Graph(member, model, flags)
+    graph = Graph(member, new_model(), flags)
     pace = Pace(flags.batch_size)
     try:
         if member.is_chief:
-            return Chief(member, model, graph, flags).lead(pace)
+            return Chief(member, new_model, graph, flags).lead(pace)
         return _follow(member, graph, pace)
     except (tf.errors.InvalidArgumentError, tf.errors.DataLossError) as error:
         raise CannotTrain(
             f"{gist(error)}. Check that the records in {flags.dataset_dir} match its dataset.json."
+        ) from None
+    except tf.errors.ResourceExhaustedError as error:
+        raise TrainerError(
+            f"Out of memory or disk ({gist(error)}). Lower batch_size, or free some."
         ) from None
     except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
         raise TrainerError(f"Lost contact with a ps ({gist(error)}). See its log.") from None
@@ -79,19 +88,25 @@ def _follow(member: Member, graph: Graph, pace: Pace) -> int:
 class Chief:
     """Worker 0: it trains too, and is the only one to report scores, validate and save."""
 
-    def __init__(self, member: Member, model: Model, graph: Graph, flags: argparse.Namespace) -> None:
+    def __init__(
+        self, member: Member, new_model: Callable[[], Model], graph: Graph, flags: argparse.Namespace
+    ) -> None:
         self._graph, self._flags = graph, flags
-        folder = Path(flags.model_dir).absolute()
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise CannotTrain(f"Cannot make the folder {folder} (--model_dir): {error.strerror}.") from None
-        self._checkpoints = Checkpoints(
-            folder, member.cpu, {**model.describe(), "optimizer": flags.optimizer}
-        )
+        model, folder = graph.model, make_folder(flags.model_dir, "model_dir")
+        about = model.describe()
+        self._checkpoints = Checkpoints(folder, member.cpu, {**about, "optimizer": flags.optimizer})
+        self._validation = model.validation(member.local_config)
+        self._best = self._validation and Best(folder / "best", self._validation, about)
+        with tf.device(member.cpu):
+            self._samples = model.build_samples(graph.feed)
+        self._trained = {weight.op.name: weight for weight in model.weights if weight.trainable}
         log.info("TensorFlow %s; ps: %d, workers: %d", tf.__version__, member.ps_count, member.worker_count)
+        parameters = sum(weight.shape.num_elements() for weight in self._trained.values())
+        log.info("%s has %s trainable parameters", flags.net, f"{parameters:,}")
+
         self._session = member.session()
-        self._checkpoints.restore_or_initialise(self._session)
+        resumed = self._checkpoints.restore(self._session, graph.descent.optional)
+        notes = {} if resumed else self._initialise()
         graph.positions.resume(self._session, graph.updates.in_step)
         self._session.run(graph.start_input)
         if member.worker_count > 1:
@@ -101,21 +116,51 @@ class Chief:
 
         self._first_step = int(self._session.run(graph.global_step))
         examples_per_step = flags.batch_size * graph.updates.batches_per_step
-        drawn = drawing.of_step(graph.updates.work, graph.updates.optimizer.variables())
-        self._report = Report(folder, drawn, self._first_step, flags.max_steps, examples_per_step)
+        drawn = drawing.of_step(graph.updates.work, graph.descent.state)
+        self._report = Report(folder, drawn, self._first_step, flags.max_steps, examples_per_step, notes)
         self._stop_signal = 0
+        self._debugger = debugging.Debugger(self._session)
+        if flags.debug and debugging.in_a_terminal():
+            self._debugger = debugging.Interactive(self._session)
+        elif flags.debug:
+            self._debugger = debugging.Dumps(
+                self._session, folder / "debug", member, new_model, graph.feed, model
+            )
 
     def lead(self, pace: Pace) -> int:
-        graph, flags, session = self._graph, self._flags, self._session
         for stop_signal in (signal.SIGTERM, signal.SIGINT):
             signal.signal(stop_signal, self._stop_soon)
+        try:
+            step = self._conclude(self._train(pace))
+        except Diverged:
+            self._debugger.finish(diverged=True)
+            raise
+        self._debugger.finish(diverged=False)
+        self._report.close()
+        self._graph.roll.dismiss_ps(self._session)
+        finished = step >= self._flags.max_steps
+        log.info("%s at step %d", "finished" if finished else "stopped", step)
+        return 0 if finished else 128 + self._stop_signal
 
-        step = self._first_step
+    def _initialise(self) -> dict[str, list[str]]:
+        """Returns what the user should be told."""
+        graph = self._graph
+        self._session.run(tf.global_variables_initializer())
+        if not self._flags.finetune:
+            return {}
+        told = weights.finetune(self._session, graph.model.weights, self._flags.finetune)
+        self._session.run([each.initializer for each in graph.descent.optional])  # averages begin there
+        return {"finetune": told}
+
+    def _train(self, pace: Pace) -> Metrics:
+        """Returns the last step's scores."""
+        flags, step = self._flags, self._first_step
         scores: Metrics = {}
         pace.start()
         while step < flags.max_steps:
             previous = step
-            step, scores = graph.updates.step(session)
+            self._debugger.before(step + 1)
+            step, scores = self._graph.updates.step(self._debugger.session)
             pace.count_batch()
             _check_finite("loss", scores["loss"], step)
             if step >= flags.max_steps or self._stop_signal:
@@ -124,31 +169,38 @@ class Chief:
             if previous == self._first_step or passed(flags.log_frequency, previous, step):
                 self._report.trained(step, scores)
             if passed(flags.save_steps, previous, step):
-                self._checkpoints.save(session, step)
+                self._checkpoints.save(self._session, step)
             if passed(flags.steps_to_val, previous, step):
-                self._validate(step)
-
+                self._examine(step)
         pace.close()
+        return scores
+
+    def _conclude(self, scores: Metrics) -> int:
+        graph, session = self._graph, self._session
         graph.updates.halt(session)
         graph.roll.leave(session)
         step = int(session.run(graph.global_step))  # async workers may have finished a step since
-        finished = step >= flags.max_steps
         self._report.stepped(step)
         if scores:
             self._report.trained(step, scores)
         self._checkpoints.save(session, step)
-        if finished:
-            self._validate(step)
-        self._report.close()
-        graph.roll.dismiss_ps(session)
-        log.info("%s at step %d", "finished" if finished else "stopped", step)
-        return 0 if finished else 128 + self._stop_signal
+        if step >= self._flags.max_steps:
+            self._examine(step)
+        return step
 
-    def _validate(self, step: int) -> None:
-        if self._graph.validate:
-            scores = self._graph.validate(self._session, self._report.alive)
+    def _examine(self, step: int) -> None:
+        """Show samples and weights in TensorBoard, and validate."""
+        fetches = (self._samples, self._trained, self._graph.descent.for_evaluation())
+        samples, trained, evaluated = self._session.run(fetches)
+        if not all(np.isfinite(value).all() for value in trained.values()):
+            raise Diverged(f"The weights hold NaN or infinity at step {step}.")
+        self._report.illustrated(step, samples, trained)
+        if self._validation and self._best:
+            weights.assign(self._validation.session, self._validation.weights, evaluated)
+            scores = self._validation.scores(self._report.alive)
             _check_finite("validation loss", scores["loss"], step)
             self._report.validated(step, scores)
+            self._best.offer(step, scores["loss"])
 
     def _stop_soon(self, number: int, frame: Any) -> None:
         self._stop_signal = number
@@ -157,7 +209,7 @@ class Chief:
 
 def _check_finite(name: str, value: float, step: int) -> None:
     if not math.isfinite(value):
-        raise CannotTrain(f"The {name} is {value} at step {step}. Lower lr, or check the data.")
+        raise Diverged(f"The {name} is {'NaN' if math.isnan(value) else 'infinite'} at step {step}.")
 
 
 def passed(every: int, previous: int, step: int) -> bool:

@@ -24,6 +24,11 @@ class Positions:
     def of(self, worker: int) -> Any:
         return self._variable[worker]
 
+    def examples_seen(self) -> Any:
+        """By all workers together, in all attempts."""
+        with tf.device(self._variable.device):
+            return tf.reduce_sum(self._variable[: self._workers]) // self._workers
+
     def advance(self, workers: list[int]) -> Any:
         strides = tf.constant([self._stride] * len(workers), tf.int64)
         return tf.scatter_add(self._variable, workers, strides, use_locking=True)

@@ -15,6 +15,7 @@ _FOOTER = 4  # the data's checksum
 
 class RecordFile:
     def __init__(self, path: Path) -> None:
+        self.path = path
         self._file = path.open("rb", buffering=0)
         self._offsets = array("Q", [0])
         size = path.stat().st_size
@@ -32,3 +33,7 @@ class RecordFile:
     def __getitem__(self, index: int) -> bytes:
         start = self._offsets[index] + _HEADER
         return os.pread(self._file.fileno(), self._offsets[index + 1] - _FOOTER - start, start)
+
+
+def if_any(path: Path) -> RecordFile | None:
+    return RecordFile(path) if path.is_file() and path.stat().st_size else None

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 from trainer.files import write_json
@@ -16,11 +17,19 @@ from trainer.model import Metrics
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_PROGRESS = 0.5
+_BUCKETS = 30
+_AS_GIVEN = ("learning_rate", "loss_scale")
 
 
 class Report:
     def __init__(
-        self, folder: Path, drawing: Any, first_step: int, max_steps: int, examples_per_step: int
+        self,
+        folder: Path,
+        drawing: Any,
+        first_step: int,
+        max_steps: int,
+        examples_per_step: int,
+        notes: dict[str, list[str]],
     ) -> None:
         # TensorBoard names a run after its folder.
         self._training = tf.summary.FileWriter(str(folder / "train"))
@@ -32,6 +41,7 @@ class Report:
                 writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), first_step + 1)
         self._progress_file = os.environ.get("TFHERD_PROGRESS")
         self._progress_written = 0.0
+        self._notes = notes
         self._max_steps = max_steps
         self._examples_per_step = examples_per_step
         self._step = self._logged_step = first_step
@@ -59,6 +69,12 @@ class Report:
         _write(self._validation, step, scores)
         log.info("step %d: validation %s", step, _listed(scores))
 
+    def illustrated(self, step: int, samples: bytes, weights: dict[str, Any]) -> None:
+        self._training.add_summary(samples, step)
+        values = [tf.Summary.Value(tag=name, histo=_histogram(value)) for name, value in weights.items()]
+        self._training.add_summary(tf.Summary(value=values), step)
+        self._training.flush()
+
     def alive(self) -> None:
         if time.monotonic() - self._progress_written >= _SECONDS_BETWEEN_PROGRESS:
             self._write_progress()
@@ -78,12 +94,31 @@ class Report:
                 "examples_per_second": round(self._speed, 2),
                 "validated_step": self._validated_step,
                 "metrics": self._metrics,
+                **self._notes,
             }
             write_json(Path(self._progress_file), progress)
 
 
 def _listed(scores: Metrics) -> str:
-    return ", ".join(f"{name} {value:.4f}" for name, value in scores.items())
+    return ", ".join(
+        f"{name} {value:{'g' if name in _AS_GIVEN else '.4f'}}" for name, value in scores.items()
+    )
+
+
+def _histogram(values: Any) -> Any:
+    """TensorFlow's own has hundreds of buckets: megabytes each time, for a deep net."""
+    low, high = float(values.min()), float(values.max())
+    counts, edges = np.histogram(values, _BUCKETS, (low, high))
+    flat = values.astype(np.float64).ravel()
+    return tf.HistogramProto(
+        min=low,
+        max=high,
+        num=flat.size,
+        sum=flat.sum(),
+        sum_squares=flat @ flat,
+        bucket_limit=edges[1:].tolist(),
+        bucket=counts.tolist(),
+    )
 
 
 def _write(writer: Any, step: int, scores: Metrics) -> None:

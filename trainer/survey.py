@@ -11,7 +11,7 @@ import tensorflow.compat.v1 as tf
 from google.protobuf.message import DecodeError
 
 from trainer.errors import CannotTrain
-from trainer.records import RecordFile
+from trainer.records import RecordFile, if_any
 
 log = logging.getLogger(__name__)
 
@@ -21,35 +21,33 @@ _LAYOUT = "Each needs a label (int64, from 0) and img_raw (the RGB or grey bytes
 def describe(folder: Path) -> dict[str, Any]:
     log.info("there is no dataset.json, so reading the records for their size, classes and mean")
     train = RecordFile(folder / "train.tfrecords")
-    length = len(_example(train, 0, "train")[1])
+    length = len(example(train, 0)[1])
     channels = 3 if 3 * round((length / 3) ** 0.5) ** 2 == length else 1
     size = round((length / channels) ** 0.5)
-    files, validation = {"train": train}, folder / "val.tfrecords"
-    if validation.is_file() and validation.stat().st_size:
-        files["val"] = RecordFile(validation)
+    others = filter(None, (if_any(folder / f"{split}.tfrecords") for split in ("val", "test")))
     highest, sums = 0, np.zeros(channels, np.int64)
-    for split, records in files.items():
+    for records in (train, *others):
         for index in range(len(records)):
-            label, pixels = _example(records, index, split)
+            label, pixels = example(records, index)
             if len(pixels) != size * size * channels:
                 raise CannotTrain(
-                    f"Record {index} of {split}.tfrecords is not square, or differs in size from the first. "
-                    f"{_LAYOUT}"
+                    f"Record {index} of {records.path.name} is not square, or differs in size from the "
+                    f"first. {_LAYOUT}"
                 )
             highest = max(highest, label)
-            if split == "train":
+            if records is train:
                 sums += [pixels[at::channels].sum(dtype=np.int64) for at in range(channels)]
     mean_bgr = np.resize(sums[::-1] / (len(train) * size * size), 3).tolist()
     classes = [str(label) for label in range(highest + 1)]
     return {"classes": classes, "size": size, "channels": channels, "mean_bgr": mean_bgr}
 
 
-def _example(records: RecordFile, index: int, split: str) -> tuple[int, Any]:
+def example(records: RecordFile, index: int) -> tuple[int, Any]:
     try:
         features = tf.train.Example.FromString(records[index]).features.feature
         (label,), (pixels,) = features["label"].int64_list.value, features["img_raw"].bytes_list.value
     except (DecodeError, ValueError):
         label, pixels = -1, b""
     if not (0 <= label < 100_000 and pixels):
-        raise CannotTrain(f"Record {index} of {split}.tfrecords is not in the layout. {_LAYOUT}")
+        raise CannotTrain(f"Record {index} of {records.path.name} is not in the layout. {_LAYOUT}")
     return label, np.frombuffer(pixels, np.uint8)

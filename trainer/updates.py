@@ -9,17 +9,12 @@ from typing import Any, Callable, Iterator
 import tensorflow.compat.v1 as tf
 
 from trainer.cluster import Member, ps_device, shared_queue
+from trainer.descent import Descent
 from trainer.model import Metrics
 from trainer.positions import Positions
+from trainer.towers import Contribution
 
 _GO, _STOP = 1, 0
-
-_OPTIMIZERS: dict[str, Callable[[float], Any]] = {
-    "adam": tf.train.AdamOptimizer,
-    "momentum": lambda lr: tf.train.MomentumOptimizer(lr, momentum=0.9),
-    "rmsprop": tf.train.RMSPropOptimizer,
-    "sgd": tf.train.GradientDescentOptimizer,
-}
 
 
 class Updates(ABC):
@@ -29,8 +24,7 @@ class Updates(ABC):
     batches_per_step: int
     work: Any  # all that the chief computes in one step
 
-    def __init__(self, member: Member, optimizer: Any) -> None:
-        self.optimizer = optimizer
+    def __init__(self, member: Member) -> None:
         # The chief's word to each other worker: go, or stop.
         queues = {worker: shared_queue(f"word_{worker}", 2) for worker in range(1, member.worker_count)}
         if member.is_chief:
@@ -60,18 +54,19 @@ class Barrier(Updates):
 
     in_step = True
 
-    def __init__(self, member: Member, optimizer: Any, scores: dict[str, Any], positions: Positions) -> None:
-        super().__init__(member, optimizer)
+    def __init__(self, member: Member, descent: Descent, own: Contribution, positions: Positions) -> None:
+        super().__init__(member)
         self.batches_per_step = self._workers = member.worker_count
         self._offers: list[Any] = []
         gradients = [
             (self._mean(gradient, variable.device, f"mean/{variable.op.name}"), variable)
-            for gradient, variable in optimizer.compute_gradients(scores["loss"])
-            if gradient is not None
+            for gradient, variable in own.gradients
         ]
-        means = {name: self._mean(score, ps_device(0), f"mean_{name}") for name, score in scores.items()}
-        with tf.control_dependencies([optimizer.apply_gradients(gradients)]):
-            step = (_count_step(), means, positions.advance(list(range(self._workers))).op)
+        means = {name: self._mean(score, ps_device(0), f"mean_{name}") for name, score in own.scores.items()}
+        # Only the chief runs this, so only its batches move the statistics, and no two updates race.
+        applied, readings = descent.apply(gradients, own.statistics)
+        with tf.control_dependencies([applied, *readings.values()]):
+            step = (_count_step(), {**means, **readings}, positions.advance(list(range(self._workers))).op)
         self.work = (step, self._offers)
 
     def _mean(self, value: Any, device: str, name: str) -> Any:
@@ -103,13 +98,14 @@ class Independent(Updates):
     batches_per_step = 1
 
     def __init__(
-        self, member: Member, optimizer: Any, scores: dict[str, Any], positions: Positions, max_steps: int
+        self, member: Member, descent: Descent, own: Contribution, positions: Positions, max_steps: int
     ) -> None:
-        super().__init__(member, optimizer)
+        super().__init__(member)
         self._max_steps = max_steps
         self._others_started = False
-        with tf.control_dependencies([optimizer.minimize(scores["loss"])]):
-            self.work = (_count_step(), scores, positions.advance([member.index]).op)
+        applied, readings = descent.apply(own.gradients, own.statistics)
+        with tf.control_dependencies([applied, *readings.values()]):
+            self.work = (_count_step(), {**own.scores, **readings}, positions.advance([member.index]).op)
 
     def step(self, session: Any) -> tuple[int, Metrics]:
         global_step, scores, _ = session.run(self.work)
@@ -134,8 +130,9 @@ def _count_step() -> Any:
     return tf.assign_add(tf.train.get_global_step(), 1, use_locking=True)
 
 
-def build(member: Member, flags: argparse.Namespace, scores: dict[str, Any], positions: Positions) -> Updates:
-    optimizer = _OPTIMIZERS[flags.optimizer](flags.lr)
+def build(
+    member: Member, flags: argparse.Namespace, descent: Descent, own: Contribution, positions: Positions
+) -> Updates:
     if flags.issync and member.worker_count > 1:
-        return Barrier(member, optimizer, scores, positions)
-    return Independent(member, optimizer, scores, positions, flags.max_steps)
+        return Barrier(member, descent, own, positions)
+    return Independent(member, descent, own, positions, flags.max_steps)

@@ -59,7 +59,7 @@ if [ "$wants_gpus" = yes ] && command -v nvidia-smi >/dev/null 2>&1; then
 fi
 
 section folders
-for folder in "$home"/layers/* "$home"/runs/*/code/* "$home"/runs/*/data/*; do
+for folder in "$home"/layers/* "$home"/runs/*/code/* "$home"/runs/*/data/* "$home"/runs/*/weights/*; do
     [ ! -d "$folder" ] || printf '%s\n' "${folder#"$home"/}"
 done
 section has_run

@@ -22,7 +22,9 @@ def main():
     start = tf.constant(first_step * workers * flags.batch_size, tf.int64)
 
     model = Classifier(flags)
-    inputs, scores = zip(*(model.build_training(Feed(start, n, workers, "/cpu:0")) for n in range(workers)))
+    feeds = [Feed(start, n, workers, flags.batch_size, flags.seed) for n in range(workers)]
+    inputs, batches = zip(*map(model.build_input, feeds))
+    scores = [model.build_tower(feed, batch, slice(None)).scores for feed, batch in zip(feeds, batches)]
     weights = tf.trainable_variables()
     gradients = [tf.gradients(score["loss"], weights) for score in scores]
     means = [tf.placeholder(tf.float32, weight.shape) for weight in weights]

@@ -103,6 +103,8 @@ def test_the_model_folder_says_what_its_checkpoints_hold(sync_run):
         "size": 8,
         "channels": 1,
         "mean_bgr": [128, 128, 128],
+        "crop_size": 0,
+        "val_examples": 23,
         "optimizer": "momentum",
     }
 

@@ -88,7 +88,7 @@ def _from_folders(root: Path, entries: dict[str, list[Path]]) -> Source:
             label = labels.get(path.name, any_case.get(path.name.casefold()))
             if label is None:
                 raise UserError(f"{path}: the training set has no such class. {suggest(path.name, labels)}")
-            examples += [(name, label) for name in _files(path, root)]
+            examples += [(name, label) for name in files(path, root)]
     return source
 
 
@@ -102,7 +102,7 @@ def _labels(names: list[str]) -> dict[str, int]:
     return {name: label for label, name in enumerate(sorted(names, key=int))}
 
 
-def _files(top: Path, root: Path) -> Iterator[str]:
+def files(top: Path, root: Path) -> Iterator[str]:
     def refuse(error: OSError) -> None:
         raise error
 

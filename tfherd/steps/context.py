@@ -7,8 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tfherd import events, facts, inputs, plan, selection, snapshot
+from tfherd import checkpoint_choice, events, facts, gpus, inputs, plan, selection, snapshot
 from tfherd.addresses import Addresses
+from tfherd.checkpoint_choice import Checkpoint
 from tfherd.data import sample
 from tfherd.errors import UserError
 from tfherd.facts import Document, Facts
@@ -37,6 +38,11 @@ class Request:
     def only_looks_in(self) -> bool:
         """Then it needs neither the code nor the data, and no host but the chief's."""
         return self.purpose in ("status", "logs", "watch", "fetch", "tensorboard", "collect", "stop", "clean")
+
+    @property
+    def is_errand(self) -> bool:
+        """Then it needs only the chief's host, and ships what it needs by itself."""
+        return self.purpose in ("evaluate", "predict")
 
 
 @dataclass
@@ -88,11 +94,32 @@ class Step:
     def addresses(self) -> Addresses:
         return plan.addresses_of(self.job, self.cluster, self.facts_or_guesses())
 
+    def gpus_of(self, host: str) -> list[int]:
+        if self.request.is_errand:
+            return gpus.spare(self.job, self.cluster.hosts[host], self.facts(host))
+        chosen, _ = self.notebook.once(
+            "gpus", lambda: gpus.choose(self.job, self.cluster, self.facts_or_guesses())
+        )
+        return chosen.get(host, [])
+
+    def to_finetune(self) -> Checkpoint | None:
+        """None once the run has a checkpoint of its own, so that a resume does not need the source."""
+
+        def find() -> Checkpoint | None:
+            resumes = self.facts_or_guesses()[self.cluster.chief].checkpoint_step is not None
+            if not self.job.finetune or (resumes and not self.notebook.read("fresh")):
+                return None
+            return checkpoint_choice.find(self.job.finetune, "args.finetune (relative to the job file)")
+
+        return self.notebook.once("finetune", find)
+
     def size(self, kind: str) -> int:
         return self.notebook.once(f"{kind}-size", lambda: getattr(self.snapshot(kind), "size", 0))
 
     def snapshot(self, kind: str) -> Snapshot | None:
-        return self.notebook.once(kind, self._code if kind == "code" else self._data)
+        return self.notebook.once(
+            kind, {"code": self._code, "data": self._data, "weights": self._weights}[kind]
+        )
 
     def version(self, kind: str) -> str | None:
         def of_snapshot() -> str | None:
@@ -107,6 +134,8 @@ class Step:
 
     def plan(self) -> plan.Plan:
         versions = self.versions(self.version("code"), self.version("data"))
+        if checkpoint := self.to_finetune():
+            versions = replace(versions, weights=f"{self.version('weights')}/{checkpoint.prefix.name}")
         return self.notebook.once(
             "plan", lambda: plan.make(self.job, self.cluster, self.facts_or_guesses(), versions)
         )
@@ -139,6 +168,12 @@ class Step:
     def _data(self) -> Snapshot | None:
         root = self.job.data and (self.job.data_folder or sample.mnist())
         return snapshot.take(root, selection.data(root)) if root else None
+
+    def _weights(self) -> Snapshot | None:
+        checkpoint = self.to_finetune()
+        return (
+            snapshot.take(checkpoint.prefix.parent, checkpoint.files(), whole=False) if checkpoint else None
+        )
 
 
 @dataclass

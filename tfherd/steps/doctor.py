@@ -19,7 +19,8 @@ def examine(step: Step) -> dict[str, bool]:
     unreached = [
         step.notebook.read(f"problem-{h}") for h in step.cluster.hosts if step.notebook.has(f"problem-{h}")
     ]
-    needed = [step.cluster.chief] if step.request.only_looks_in else step.play_hosts
+    step.notebook.write("fresh", step.arguments["fresh"])
+    needed = [step.cluster.chief] if step.request.only_looks_in or step.request.is_errand else step.play_hosts
     # A host that is not needed is worth a warning, no more.
     problems = [replace(found, blocks=found.host in needed) for found in unreached]
     if purpose == "deploy" and not unreached:
@@ -34,9 +35,10 @@ def examine(step: Step) -> dict[str, bool]:
 
     test_network = False
     if not step.request.only_looks_in and not step.nothing_to_start:
-        reached = [host for host in step.play_hosts if step.reached(host)]
+        reached = [host for host in needed if step.reached(host)]
         problems += [problem for host in reached for problem in checks.of_host(_case(step, host))]
         if purpose in _FULL_CHECKUP:
+            step.to_finetune()  # which may refuse, before anything is shipped
             _, gpu_problems = gpus.choose(step.job, step.cluster, step.facts_or_guesses())
             problems += [
                 found for found in [*gpu_problems, *step.addresses().problems()] if found.host in reached
@@ -76,7 +78,7 @@ def judge(step: Step) -> None:
 def _case(step: Step, host: str) -> checks.Case:
     found, purpose = step.facts(host), step.request.purpose
     least = most = 0
-    if purpose in (*_FULL_CHECKUP, "runtime"):
+    if purpose in (*_FULL_CHECKUP, "runtime") or step.request.is_errand:
         least = most = sum(layers.room_needed(layer) for layer in runtime.missing_layers(step, host))
     for kind, copies in (("code", 2), ("data", 1)):  # the tasks work in a copy of the code
         version = step.version(kind) if purpose in (*_FULL_CHECKUP, kind) else None

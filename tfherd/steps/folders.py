@@ -3,6 +3,7 @@
 from tfherd import events, wording
 from tfherd.errors import UserError
 from tfherd.layout import version_folder
+from tfherd.paths import shown
 from tfherd.snapshot import Snapshot
 from tfherd.steps.context import HostStep
 from tfherd.transport import folders, parcels
@@ -19,7 +20,7 @@ def ship(step: HostStep) -> bool:
             step.report(phase, f"the job has no {kind} to send")
         return False
     target = version_folder(step.job.name, kind, snapshot.version)
-    content = f"{wording.counted(len(snapshot.files), 'file')}, {wording.size(snapshot.size)}"
+    content = _content(snapshot)
     if target in step.found.folders:
         step.report(phase, f"up to date ({content})")
         return False
@@ -28,6 +29,28 @@ def ship(step: HostStep) -> bool:
     if step.check_mode:
         step.report(phase, f"would be brought up to date ({content})")
         return True
+    step.report(phase, f"{content}; sent {wording.size(send(step, kind, snapshot))}")
+    return True
+
+
+def ship_weights(step: HostStep) -> bool:
+    checkpoint = None if step.nothing_to_start else step.to_finetune()
+    snapshot = checkpoint and step.snapshot("weights")
+    if not checkpoint or not snapshot:
+        return False
+    missing = version_folder(step.job.name, "weights", snapshot.version) not in step.found.folders
+    outcome = "would be sent" if missing else "up to date"
+    if missing and not step.check_mode:
+        outcome = f"sent {wording.size(send(step, 'weights', snapshot))}"
+    events.say("Finetune", f"{step.host}: {shown(checkpoint.prefix)}; {outcome}")
+    return missing
+
+
+def send(step: HostStep, kind: str, snapshot: Snapshot) -> int:
+    """Unless the host has that version. Returns the bytes sent."""
+    target = version_folder(step.job.name, kind, snapshot.version)
+    if target in step.found.folders:
+        return 0
     if not step.has_tools:
         raise UserError(f"{step.host}: it has no runtime yet. Run the role runtime first.")
 
@@ -41,11 +64,14 @@ def ship(step: HostStep) -> bool:
             step.layout.incoming(kind),
             target,
             earlier,
-            lambda share: update(share, 1, content),
+            lambda share: update(share, 1, _content(snapshot)),
         )
     step.learn(folders=step.found.folders | {target})
-    step.report(phase, f"{content}; sent {wording.size(sent)}")
-    return True
+    return sent
+
+
+def _content(snapshot: Snapshot) -> str:
+    return f"{wording.counted(len(snapshot.files), 'file')}, {wording.size(snapshot.size)}"
 
 
 def _own_versions(step: HostStep, kind: str) -> list[str]:

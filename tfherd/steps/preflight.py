@@ -1,6 +1,7 @@
 """Check the job and inventory, then look at the hosts."""
 
 import platform
+from dataclasses import replace
 from pathlib import Path
 
 from tfherd import checks, describe, events, facts, inventory, job_file, plan, selection
@@ -17,6 +18,7 @@ ROLE_VARIABLES = [
     for name in (
         *("job", "set", "role", "json", "restart", "fresh", "detach"),
         *("task", "tail", "follow", "events_only", "force", "runtimes"),
+        *("checkpoint", "split", "files"),
     )
 ]
 _DEFAULT_JOBS = (Path("job.yml"), Path("jobs/mnist.yml"))
@@ -42,7 +44,14 @@ def read(step: Step) -> dict[str, object]:
         Path.cwd() / "runs",
         private,
     )
-    if not request.only_looks_in:
+    if request.is_errand and not job.built_in:
+        raise UserError(
+            f"{shown(path)}: {request.purpose} is for the built-in trainer, and this job has a command. "
+            "Use your script's own way to test."
+        )
+    if request.is_errand:
+        job_file.check_folders(job, path, trains=False)
+    elif not request.only_looks_in:
         job_file.check_folders(job, path)
         plan.check(job, cluster, source_names)
     system = f"{platform.system()} {platform.machine()}"
@@ -53,9 +62,13 @@ def read(step: Step) -> dict[str, object]:
 
     # With --limit, the plan is still for the whole cluster, and the run's record is still the chief's.
     needed = {"code": [], "data": [], "runtime": []}.get(request.purpose, cluster.task_hosts)
-    if request.only_looks_in:
+    if request.only_looks_in or request.is_errand:
         needed = [cluster.chief]
-    return {"chief": cluster.chief, "also_needed": [host for host in needed if host not in step.play_hosts]}
+    return {
+        "chief": cluster.chief,
+        "also_needed": [host for host in needed if host not in step.play_hosts],
+        "finetunes": bool(job.finetune),
+    }
 
 
 def _purpose(of_playbook: str, run_tags: list[str], skip_tags: list[str]) -> str:
@@ -71,12 +84,16 @@ def _purpose(of_playbook: str, run_tags: list[str], skip_tags: list[str]) -> str
 def show_plan(step: Step) -> None:
     job = step.job
     unread = step.versions("VERSION" if job.code else None, "VERSION" if job.data else None)
+    if job.finetune:
+        unread = replace(unread, weights="VERSION/CHECKPOINT")
     provisional = plan.make(job, step.cluster, step.facts_or_guesses(), unread)
     events.output((describe.plan_as_json if step.arguments["json"] else describe.plan_as_text)(provisional))
 
 
 def probe(step: HostStep) -> None:
     """Notes a failure for the doctor, so that all hosts' problems are told at once."""
+    if step.request.is_errand and not step.is_chief:
+        return
     host = step.cluster.hosts[step.host]
     settings = host.settings
     wants_gpus = settings.gpus and step.job.gpus_per_worker and host.name in step.cluster.workers

@@ -1,6 +1,6 @@
 """Build the layers that some host lacks, and install them there."""
 
-from tfherd import events, gpus, wording
+from tfherd import events, wording
 from tfherd.errors import UserError
 from tfherd.layout import layer_folder
 from tfherd.runtime import layers
@@ -14,10 +14,7 @@ def missing_layers(step: Step, host: str) -> list[Layer]:
     shipped = step.layers
     needed = [shipped.tools, shipped.tfherd]
     if not step.cluster.hosts[host].settings.python:
-        chosen, _ = step.notebook.once(
-            "gpus", lambda: gpus.choose(step.job, step.cluster, step.facts_or_guesses())
-        )
-        needed += [shipped.runtime, shipped.cuda] if chosen.get(host) else [shipped.runtime]
+        needed += [shipped.runtime, shipped.cuda] if step.gpus_of(host) else [shipped.runtime]
     return [layer for layer in needed if layer_folder(layer.id) not in step.facts(host).folders]
 
 
@@ -40,9 +37,14 @@ def ship(step: HostStep) -> bool:
     elif step.check_mode:
         step.report("Runtime", f"would install {names}")
     else:
-        sent = sum(_install(step, layer) for layer in missing)
-        step.report("Runtime", f"installed {names} ({wording.size(sent)})")
+        step.report("Runtime", install(step, missing))
     return bool(missing)
+
+
+def install(step: HostStep, missing: list[Layer]) -> str:
+    """Returns what was done, in words."""
+    sent = sum(_install(step, layer) for layer in missing)
+    return f"installed {', '.join(layer.name for layer in missing)} ({wording.size(sent)})"
 
 
 def _install(step: HostStep, layer: Layer) -> int:

@@ -20,6 +20,8 @@ _MOST_TRIES = 5
 
 def decide(step: Step) -> Decision:
     def work_out() -> Decision:
+        if step.job.only_tests:
+            raise UserError(f"{step.job.name} has mode: testing, so there is nothing to start. Run evaluate.")
         restart, fresh = step.arguments["restart"], step.arguments["fresh"]
         decision = redeploy.decide(
             step.job,
@@ -110,10 +112,19 @@ def _starts(step: Step) -> bool:
 def _lacks(step: Step, host: str) -> Iterator[str]:
     found = step.facts(host)
     roles = ["runtime"] if runtime.missing_layers(step, host) else []
-    for kind in ("code", "data"):
+    shipped_by = {
+        "code": "code",
+        "data": "data",
+        **({"weights": "data"} if host == step.cluster.chief else {}),
+    }
+    for kind, role in shipped_by.items():
         version = step.version(kind)
-        if version and version_folder(step.job.name, kind, version) not in found.folders:
-            roles.append(kind)
+        if (
+            version
+            and version_folder(step.job.name, kind, version) not in found.folders
+            and role not in roles
+        ):
+            roles.append(role)
     if render.host_files(step.job, step.plan(), step.inputs(), host)["digest"] != found.staged:
         roles.append("configure")
     if roles:

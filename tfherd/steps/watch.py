@@ -44,6 +44,7 @@ def follow(step: HostStep) -> None:
     if record(step)["launch"] in step.found.run.launches:
         events.emit(events.Event("submitted"))
         until_gone(step, "Training")
+    _tell_of_finetuning(step, record(step))
     if step.request.purpose == "watch":
         events.say("Run", describe.headline(record(step)))
 
@@ -56,6 +57,7 @@ def until_gone(step: HostStep, label: str) -> None:
         while launch in run.launches:
             now = run.record
             show_progress(now, update)
+            _tell_of_finetuning(step, now)
             if now["restarts"] > told and now["fault"]:
                 told = now["restarts"]
                 events.warn(f"{now['fault']['cause']}. Restart {told} of {now['job']['restarts']}.")
@@ -65,6 +67,13 @@ def until_gone(step: HostStep, label: str) -> None:
                 raise UserError(
                     f"Another deploy has restarted {step.job.name}. Deploy again to attach to it."
                 )
+
+
+def _tell_of_finetuning(step: Step, now: Document) -> None:
+    if now.get("finetune") and not step.notebook.has("told-of-finetuning"):
+        step.notebook.write("told-of-finetuning", True)
+        for number, line in enumerate(now["finetune"]):
+            events.say("" if number else "Finetune", line)
 
 
 def show_progress(now: Document, update: events.Progress) -> None:

@@ -12,3 +12,6 @@ tfherd_follow: false
 tfherd_events_only: false
 tfherd_force: false
 tfherd_runtimes: false
+tfherd_checkpoint: "" # the best
+tfherd_split: "" # test, or else val
+tfherd_files: []

@@ -1,0 +1,19 @@
+---
+- name: Label pictures with a checkpoint
+  hosts: all
+  gather_facts: false
+  strategy: linear
+  any_errors_fatal: true
+  vars:
+    _tfherd_purpose: predict
+  roles:
+    - tfherd.cluster.preflight
+  tasks:
+    - name: Label them on the chief's host, and bring the results home
+      tfherd.cluster.on_host:
+        step: evaluate.predict
+        checkpoint: "{{ tfherd_checkpoint }}"
+        files: "{{ [tfherd_files] | flatten }}"
+        json: "{{ tfherd_json | bool }}"
+      delegate_to: "{{ _tfherd_cluster.chief }}"
+      run_once: true

@@ -1,0 +1,58 @@
+"""The checkpoint on the laptop that a path stands for. trainer/weights.py does the same on a host."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfherd import checkpoint_files
+from tfherd.errors import UserError
+from tfherd.paths import shown
+
+_PART = r"\.(index|meta|data-\d+-of-\d+)"
+_ABOUT = "trainer.json"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    prefix: Path
+
+    @property
+    def about(self) -> Path:
+        return self.prefix.with_name(_ABOUT)
+
+    def files(self) -> list[str]:
+        """In its folder. The graph is left out, since the trainer builds its own."""
+        ours = re.escape(self.prefix.name) + _PART
+        names = sorted(os.listdir(self.prefix.parent))
+        return [name for name in names if re.fullmatch(ours, name) and not name.endswith(".meta")] + (
+            [_ABOUT] if _ABOUT in names else []
+        )
+
+
+def find(path: Path, setting: str, best: bool = True) -> Checkpoint:
+    """`path` is a prefix, one of its files, a model folder or a run folder. `setting` is what named it."""
+    if path.name == "checkpoint" and path.is_file():
+        path, best = path.parent, False
+    folders = [path / name for name in (("model/best", "model", "best", "") if best else ("model", ""))]
+    prefixes = (_newest(folder) for folder in folders if folder.is_dir())
+    prefix = next(filter(None, prefixes), Path(re.sub(f"{_PART}$", "", str(path))))
+    if not Path(f"{prefix}.index").is_file():
+        raise UserError(
+            f"{setting}: there is no checkpoint at {shown(path)}. "
+            "Name a run folder, a model folder, or one checkpoint, as in model/model.ckpt-100."
+        )
+    if not checkpoint_files.is_whole(lambda ending: Path(f"{prefix}{ending}")):
+        raise UserError(
+            f"{setting}: the checkpoint {shown(prefix)} is damaged, or its .data file is missing. "
+            "Fetch or copy it again."
+        )
+    return Checkpoint(prefix)
+
+
+def _newest(folder: Path) -> Path | None:
+    """By the folder's own list; without one, only if there is no choice."""
+    listing, indexes = folder / "checkpoint", list(folder.glob("*.index"))
+    text = listing.read_bytes() if listing.is_file() else b""
+    name = checkpoint_files.newest(text, lambda prefix: (folder / f"{prefix}.index").is_file())
+    return folder / name if name else indexes[0].with_suffix("") if len(indexes) == 1 else None
