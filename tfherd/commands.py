@@ -61,11 +61,12 @@ def python(arguments: list[str]) -> None:
         if f"{platform.system()} {platform.machine()}" != SUPPORTED_SYSTEM:
             raise UserError("TensorFlow 1.14 needs x86-64 Linux. Run this on such a machine.")
         shipped = layers.Layers.of("tf1.14")
-        program, ours = layers.unpacked(shipped.runtime) / "bin/python", layers.unpacked(shipped.tfherd)
-        first = {"PYTHONPATH": ours}
+        runtime = layers.unpacked(shipped.runtime)
+        first = {"PYTHONPATH": layers.unpacked(shipped.tfherd), "TERMINFO_DIRS": runtime / "share/terminfo"}
         if layers.is_built(shipped.cuda):
             first["LD_LIBRARY_PATH"] = layers.unpacked(shipped.cuda) / "lib"
     paths = {key: ":".join(filter(None, [str(path), os.environ.get(key)])) for key, path in first.items()}
+    program = runtime / "bin/python"
     os.execve(program, [str(program), *arguments], os.environ | paths | {"PYTHONNOUSERSITE": "1"})
 
 

@@ -35,8 +35,8 @@ class Debugger:
 
 class Interactive(Debugger):
     def __init__(self, session: Any) -> None:
-        # The runtime has no descriptions of terminals, which curses needs.
-        os.environ.setdefault("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo")
+        # The runtime's curses looks for descriptions of terminals where it was built.
+        os.environ.setdefault("TERMINFO", f"{sys.prefix}/share/terminfo")
         super().__init__(tfdbg.LocalCLIDebugWrapperSession(session))
         self.session.add_tensor_filter("has_inf_or_nan", tfdbg.has_inf_or_nan)
 

@@ -1,6 +1,7 @@
 """Print as JSON what stock TensorFlow 1.14 finds in a model folder. It imports nothing of ours."""
 
 import argparse
+import base64
 import json
 from pathlib import Path
 
@@ -15,13 +16,21 @@ def restore(checkpoint):
         return session.run({variable.op.name: variable for variable in tf.global_variables()})
 
 
+def shown(value):
+    if value.HasField("image"):
+        return base64.b64encode(value.image.encoded_image_string).decode()
+    if value.HasField("histo"):
+        return [sum(value.histo.bucket), value.histo.min, value.histo.max]
+    return value.simple_value
+
+
 def curves(folder):
     """Every point by tag, in the order written."""
     points = {}
     for file in sorted(folder.glob("events.out.tfevents.*")):
         for event in tf.train.summary_iterator(str(file)):
             for value in event.summary.value:
-                points.setdefault(value.tag, []).append([event.step, value.simple_value])
+                points.setdefault(value.tag, []).append([event.step, shown(value)])
     return points
 
 

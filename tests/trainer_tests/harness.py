@@ -19,6 +19,7 @@ from tfherd.runtime import layers
 
 ROOT = Path(__file__).parents[2]
 CHIEF = "worker-0"
+OWN = "tests.scripts.own_nets"
 PATIENCE = 120  # seconds; only a hang takes that long
 # Another folder for each process, so a ps that is asked to write the chief's files cannot reach them.
 _OWN_MODEL_DIR = "/proc/self/cwd/model"
@@ -164,6 +165,10 @@ class Run:
     @cached_property
     def results(self) -> Results:
         return Results.read(self.model_dir, self.folder)
+
+    @cached_property
+    def best(self) -> Results:
+        return Results.read(self.model_dir / "best", self.folder)
 
     def _logs(self) -> str:
         return "\n".join(f"--- {task}\n{self.log(task)[-2000:]}" for task in self._processes)

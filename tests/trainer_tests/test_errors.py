@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.trainer_tests.harness import CHIEF, Run
+from tests.trainer_tests.harness import CHIEF, OWN, Run
 from tfherd.data.records import write_images
 
 
@@ -39,7 +39,14 @@ def own_data(data, tmp_path) -> Path:
         ({"lr": "inf"}, "--lr"),
         ({"issync": "perhaps"}, "--issync"),
         ({"optimizer": "eve"}, "--optimizer"),
-        ({"net": "lenet"}, "Choose from: mnist_cnn"),
+        ({"net": "lenet"}, "Choose from: mnist_cnn, mobilenet,"),
+        ({"net": f"{OWN}:absent"}, "has no function absent"),
+        ({"net": "absent:net"}, "No module named 'absent'"),
+        ({"net": f"{OWN}:broken"}, "unexpected keyword argument 'colour'"),
+        ({"net": f"{OWN}:unflattened"}, "Return logits of shape (batch, 3)"),
+        ({"net": f"{OWN}:keras", "use_fp16": True}, "would keep its weights in float16"),
+        ({"crop_size": 9}, "the pictures' side is 8"),
+        ({"towers": 3, "batch_size": 2}, "Raise batch_size"),
         ({"task_index": 1}, "--task_index is 1"),
         ({"worker_hosts": "127.0.0.1"}, "ADDRESS:PORT"),
         ({"model_dir": "/dev/null/model"}, "--model_dir"),
@@ -86,7 +93,7 @@ def test_a_damaged_checkpoint_is_refused_and_not_overwritten(new_run, sync_run, 
 
 
 def test_a_loss_of_nan_ends_the_run(new_run):
-    assert_refused(new_run(optimizer="sgd", lr=1e20), "The loss is nan at step", "Lower lr")
+    assert_refused(new_run(optimizer="sgd", lr=1e20), "The loss is NaN at step", "Lower lr")
 
 
 def test_weights_that_are_not_finite_are_never_saved(new_run):

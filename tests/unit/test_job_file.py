@@ -136,7 +136,7 @@ def test_paths_are_relative_to_the_job_file(tmp_path):
         ("args: {net: mnist_cn}", "args.net: there is no 'mnist_cn'. Did you mean mnist_cnn?"),
         ("args: {task_index: 1}", "args.task_index: tfherd sets this from the inventory."),
         ("args: {model_dir: /x}", "args.model_dir: the model is kept in the run's folder."),
-        ("gpus_per_worker: 2", "gpus_per_worker: the built-in trainer uses one GPU per worker."),
+        ("gpus_per_worker: 33", "args.batch_size: a worker's batch is split over its 33 GPUs."),
         ("env: {A-B: c}", "env: 'A-B' cannot name a variable."),
         ("env: {CUDA_VISIBLE_DEVICES: 0}", "env: tfherd sets CUDA_VISIBLE_DEVICES for each task."),
         (r'env: {A: "\0"}', "env.A: cannot hold a NUL character."),

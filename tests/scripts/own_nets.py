@@ -1,0 +1,31 @@
+"""Nets as users write them, for `net: module:function`."""
+
+import tensorflow as tf
+
+
+def linear(images, classes, training):
+    """Simple enough to be checked in NumPy."""
+    return tf.layers.dense(tf.layers.flatten(images), classes, name="head")
+
+
+def layers(images, classes, training):
+    x = tf.layers.batch_normalization(tf.layers.flatten(images), momentum=0.5, training=training, name="norm")
+    return tf.layers.dense(x, classes, name="head")
+
+
+def keras(images, classes, training):
+    x = tf.keras.layers.BatchNormalization(momentum=0.5, name="norm")(tf.keras.layers.Flatten()(images))
+    return tf.keras.layers.Dense(classes, name="head")(x)
+
+
+def steep(images, classes, training):
+    """Its gradients overflow float16 at the first loss scales."""
+    return 8 * linear(images, classes, training)
+
+
+def broken(images, classes, training):
+    return tf.layers.dense(images, classes, colour="red")
+
+
+def unflattened(images, classes, training):
+    return tf.layers.dense(images, classes)
