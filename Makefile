@@ -13,7 +13,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 quoted = '$(subst ','\'',$(value $(1)))'
 
 .DEFAULT_GOAL := help
-.PHONY: help setup deploy plan doctor status logs fetch tensorboard evaluate predict stop clean role build accuracy test lint lock
+.PHONY: help setup deploy plan doctor status logs fetch tensorboard evaluate predict export stop clean role build accuracy test lint lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | while IFS=: read -r name text; do printf '  %-12s %s\n' "$$name" "$$text"; done
@@ -27,10 +27,11 @@ status: setup ## Show where the run stands
 fetch: setup ## Bring the results home
 tensorboard: setup ## Serve TensorBoard, and keep fetching
 evaluate: setup ## Score the model on the test set
-predict: setup ## Label the pictures that ARGS names
+predict: setup ## Try the model on the files that ARGS names
+export: setup ## Write the model for other tools, as with ARGS="--format tflite"
 stop: setup ## End the run
 clean: setup ## Remove the run from the hosts
-deploy plan doctor status fetch tensorboard evaluate predict stop clean:
+deploy plan doctor status fetch tensorboard evaluate predict export stop clean:
 	@$(BIN)/tfherd $@ $(call quoted,JOB) -i $(call quoted,INVENTORY) $(value ARGS)
 
 logs: setup ## Print the output of TASK, or of all tasks

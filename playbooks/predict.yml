@@ -1,5 +1,5 @@
 ---
-- name: Label pictures with a checkpoint
+- name: Try a checkpoint on new files
   hosts: all
   gather_facts: false
   strategy: linear
@@ -9,9 +9,9 @@
   roles:
     - tfherd.cluster.preflight
   tasks:
-    - name: Label them on the chief's host, and bring the results home
+    - name: Try it on the chief's host, and bring the results home
       tfherd.cluster.on_host:
-        step: evaluate.predict
+        step: predict.predict
         checkpoint: "{{ tfherd_checkpoint }}"
         files: "{{ [tfherd_files] | flatten }}"
         json: "{{ tfherd_json | bool }}"

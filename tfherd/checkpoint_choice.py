@@ -11,6 +11,8 @@ from tfherd.paths import shown
 
 _PART = r"\.(index|meta|data-\d+-of-\d+)"
 _ABOUT = "trainer.json"
+_BESIDE = (_ABOUT, "vocabulary.txt")
+_KERAS_SUFFIXES = (".h5", ".hdf5")
 
 
 @dataclass(frozen=True)
@@ -21,17 +23,24 @@ class Checkpoint:
     def about(self) -> Path:
         return self.prefix.with_name(_ABOUT)
 
-    def files(self) -> list[str]:
-        """In its folder. The graph is left out, since the trainer builds its own."""
-        ours = re.escape(self.prefix.name) + _PART
+    @property
+    def is_keras_file(self) -> bool:
+        return self.prefix.suffix.lower() in _KERAS_SUFFIXES and self.prefix.is_file()
+
+    def files(self, with_graph: bool = False) -> list[str]:
+        """In its folder. The built-in trainer builds its own graph."""
         names = sorted(os.listdir(self.prefix.parent))
-        return [name for name in names if re.fullmatch(ours, name) and not name.endswith(".meta")] + (
-            [_ABOUT] if _ABOUT in names else []
-        )
+        parts = [name for name in names if re.fullmatch(re.escape(self.prefix.name) + _PART, name)]
+        parts = [name for name in parts if with_graph or not name.endswith(".meta")]
+        return ([self.prefix.name] if self.is_keras_file else parts) + [
+            name for name in _BESIDE if name in names
+        ]
 
 
 def find(path: Path, setting: str, best: bool = True) -> Checkpoint:
-    """`path` is a prefix, one of its files, a model folder or a run folder. `setting` is what named it."""
+    """`path` is a prefix, one of its files, a model or run folder, or a Keras file. `setting` named it."""
+    if Checkpoint(path).is_keras_file:
+        return Checkpoint(path)
     if path.name == "checkpoint" and path.is_file():
         path, best = path.parent, False
     folders = [path / name for name in (("model/best", "model", "best", "") if best else ("model", ""))]

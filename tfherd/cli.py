@@ -9,7 +9,6 @@ import typer
 from tfherd import cli_prepare, commands, events, job_file, starter
 from tfherd.commands import Given, play, showing
 from tfherd.errors import UserError, suggest
-from tfherd.job import SAMPLE_MNIST
 from tfherd.paths import ROLES, VERSION, cache_dir
 
 app = typer.Typer(
@@ -20,6 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(cli_prepare.app, name="prepare")
+app.command()(cli_prepare.sample)
 
 JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
 Inventory = Annotated[
@@ -201,7 +201,7 @@ def evaluate(
     as_json: AsJson = False,
     verbosity: Verbosity = 0,
 ) -> None:
-    """Score the model: top-1, top-5, each class, and a confusion matrix."""
+    """Score the model on the test set."""
     given = Given(job, inventory, settings, for_ansible, verbosity)
     play("evaluate", given, checkpoint=checkpoint, split=split, json=as_json)
 
@@ -209,17 +209,54 @@ def evaluate(
 @app.command()
 def predict(
     job: JobFile,
-    words: Annotated[list[str], typer.Argument(metavar="FILE...", help="Pictures, or folders of them.")],
+    words: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, or folders of them.")],
     inventory: Inventory = None,
     settings: Settings = None,
     checkpoint: Checkpoint = "",
     as_json: AsJson = False,
     verbosity: Verbosity = 0,
 ) -> None:
-    """Label pictures with the model."""
+    """Try the model on new pictures, texts or arrays."""
     files = list(takewhile(lambda word: not word.startswith("-"), words))  # Ansible's options follow
     given = Given(job, inventory, settings, words[len(files) :], verbosity)
     play("predict", given, files=files, checkpoint=checkpoint, json=as_json)
+
+
+@app.command()
+def export(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option("--format", metavar="F", help="pb (the default), saved_model, tflite, tflite-int8."),
+    ] = None,
+    checkpoint: Checkpoint = "",
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMES", help="Your script's input tensors, and switches, as in x,keep_prob=1."),
+    ] = None,
+    outputs: Annotated[list[str] | None, typer.Option(metavar="NAMES", help="Its output tensors.")] = None,
+    examples: Annotated[str, typer.Option(metavar="FILE", help="Real inputs for it, as .npy or .npz.")] = "",
+    samples: Annotated[int, typer.Option(min=1, help="Examples to calibrate on, and to compare on.")] = 200,
+    tolerance: Annotated[float, typer.Option(min=0, max=1, help="What int8 may lose of its score.")] = 0.05,
+    as_json: AsJson = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Write the model for other tools, and check each file against the checkpoint."""
+    play(
+        "export",
+        Given(job, inventory, settings, for_ansible, verbosity),
+        format=formats or ["pb"],
+        checkpoint=checkpoint,
+        inputs=inputs or [],
+        outputs=outputs or [],
+        examples=examples,
+        samples=samples,
+        tolerance=tolerance,
+        json=as_json,
+    )
 
 
 @app.command()
@@ -269,8 +306,8 @@ def build(
         wanted = [shipped.tools, shipped.tfherd, shipped.runtime, *([shipped.cuda] if cuda else [])]
         for layer in wanted:
             layers.archive(layer)
-        if loaded.data == SAMPLE_MNIST:
-            sample.mnist()
+        if loaded.sample:
+            sample.prepared(loaded.sample)
         events.say("Done", f"{', '.join(layer.name for layer in wanted)} are in {cache_dir()}")
 
 

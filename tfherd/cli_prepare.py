@@ -5,12 +5,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from tfherd import events
 from tfherd.commands import showing
 from tfherd.data.splits import Shares
+from tfherd.data.text_tables import Reading
+from tfherd.data.tokens import Tokens, Unit
 
 app = typer.Typer(help="Turn raw data into a data folder.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -49,6 +52,69 @@ def idx(
 
     with _preparing():
         prepare(source.expanduser(), out.expanduser(), Shares(val, test, seed))
+
+
+@app.command()
+def text(
+    source: Source,
+    out: Out,
+    text_columns: Annotated[
+        list[str] | None, typer.Option("--text", metavar="COLUMN", help="In the header; may be repeated.")
+    ] = None,
+    label: Annotated[str, typer.Option(metavar="COLUMN", help="In the header.")] = "",
+    by: Annotated[Unit, typer.Option(case_sensitive=False, help="What a token is.")] = Unit.WORD,
+    encoding: Annotated[str, typer.Option(help="As in latin-1, gb18030 or utf-16.")] = Reading.encoding,
+    vocabulary: Annotated[Path | None, typer.Option(help="Your own, with a token on each line.")] = None,
+    min_count: Annotated[int, typer.Option(min=1, help="Of a token in the vocabulary.")] = Tokens.min_count,
+    max_vocabulary: Annotated[int, typer.Option(min=1, help="The most tokens in it.")] = Tokens.most,
+    val: Val = Shares.val,
+    test: Test = Shares.test,
+    seed: Seed = Shares.seed,
+) -> None:
+    """From a CSV or TSV file, a folder with train.csv, or a folder with a text file for each class."""
+    from tfherd.data.text import prepare
+
+    with _preparing():
+        prepare(
+            source.expanduser(),
+            out.expanduser(),
+            Shares(val, test, seed),
+            Reading(tuple(text_columns or ()), label, encoding),
+            Tokens(by, vocabulary and vocabulary.expanduser(), min_count, max_vocabulary),
+        )
+
+
+@app.command()
+def voc(
+    source: Source,
+    out: Out,
+    annotations: Annotated[
+        Path | None, typer.Option(help="The XML files, if SOURCE has only pictures.")
+    ] = None,
+    size: Annotated[int, typer.Option(min=32, max=4096, help="The side of the square pictures.")] = 300,
+    val: Val = Shares.val,
+    test: Test = Shares.test,
+    seed: Seed = Shares.seed,
+) -> None:
+    """From a PASCAL VOC tree, or pictures with an XML file each."""
+    from tfherd.data.voc import prepare
+
+    with _preparing():
+        shares = Shares(val, test, seed)
+        prepare(source.expanduser(), out.expanduser(), size, shares, annotations and annotations.expanduser())
+
+
+def sample(
+    name: Annotated[Literal["shapes", "reviews"], typer.Argument(metavar="shapes|reviews")],
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="A new folder.")],
+) -> None:
+    """Write the raw files of a generated sample, to try `prepare` and `predict` on."""
+    from tfherd.data import reviews, shapes
+
+    with showing():
+        out.expanduser().mkdir(parents=True)
+        {"shapes": shapes.write, "reviews": reviews.write}[name](out.expanduser())
+        events.say("Wrote", f"{out}/")
 
 
 @contextmanager

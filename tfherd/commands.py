@@ -19,7 +19,7 @@ from tfherd.facts import SUPPORTED_SYSTEM
 from tfherd.paths import COLLECTION, shown
 from tfherd.terminal import Terminal
 
-Flag = bool | int | str | list[str]
+Flag = bool | int | float | str | list[str]
 
 _LOCAL_INVENTORY = COLLECTION / "inventory/local.yml"
 
@@ -36,7 +36,9 @@ class Given:
 
 
 def play(name: str, given: Given, **flags: Flag) -> None:
-    has_result = name in ("plan", "status", "logs", "evaluate", "predict") or bool(flags.get("json"))
+    has_result = name in ("plan", "status", "logs", "evaluate", "predict", "export") or bool(
+        flags.get("json")
+    )
     with showing(bars=not given.verbosity, has_result=has_result) as terminal:
         outcome = _run(name, given, flags)
         terminal.clear_bars()

@@ -9,6 +9,7 @@ from tfherd.nvidia import Gpu
 from tfherd.plan import Plan
 from tfherd.render import command_lines
 
+_HEADLINE_SCORES = {"accuracy": ".1%", "mAP": ".3f", "loss": ".4f"}  # the first that a run has
 _PHASES = {
     "starting": "starting the tasks",
     "finishing": "finishing",
@@ -42,7 +43,8 @@ def task_counts(plan: Plan) -> str:
     parts = [f"{jobs.count('ps')} ps"] if "ps" in jobs else []
     parts += [wording.counted(jobs.count(job), job) for job in ("worker", "evaluator") if job in jobs]
     devices = f"with {wording.counted(gpus, 'GPU')}" if gpus else "CPU only"
-    return f"{' and '.join(parts)} on {wording.counted(len(plan.layouts), 'host')}, {devices}"
+    listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    return f"{listed} on {wording.counted(len(plan.layouts), 'host')}, {devices}"
 
 
 def status(record: Document, facts: Mapping[str, Facts]) -> str:
@@ -65,8 +67,8 @@ def headline(record: Document) -> str:
         text += (
             f" {'and' if record['ended_at'] else 'after'} {wording.counted(record['restarts'], 'restart')}"
         )
-    if "val_accuracy" in record["metrics"]:
-        text += f"; validation accuracy {record['metrics']['val_accuracy']:.1%}"
+    if name := next((name for name in _HEADLINE_SCORES if f"val_{name}" in record["metrics"]), None):
+        text += f"; validation {name} {record['metrics'][f'val_{name}']:{_HEADLINE_SCORES[name]}}"
         if record["validated_step"] != record["global_step"]:
             text += f" at step {record['validated_step']:,}"
     return text

@@ -21,6 +21,7 @@ from pydantic import (
 from tfherd import placeholders, trainer_flags
 
 SAMPLE_MNIST = "sample:mnist"
+_SAMPLES = {"classifier": SAMPLE_MNIST, "estimator": "sample:reviews", "ssd": "sample:shapes"}  # by kind
 _BUILT_IN_STALL_TIMEOUT = 600.0
 _OURS_TO_SET = {
     "CUDA_VISIBLE_DEVICES": "Choose GPUs with tfherd_gpus in the inventory.",
@@ -87,8 +88,17 @@ class Job(BaseModel):
         return not self.command
 
     @property
+    def kind(self) -> str | None:
+        """Of the built-in trainer's training."""
+        return trainer_flags.value(self.args, "kind") if self.built_in else None
+
+    @property
+    def sample(self) -> str | None:
+        return self.data.partition(":")[2] if self.data and self.data in _SAMPLES.values() else None
+
+    @property
     def data_folder(self) -> Path | None:
-        return Path(self.data) if self.data and self.data != SAMPLE_MNIST else None
+        return Path(self.data) if self.data and not self.sample else None
 
     @property
     def finetune(self) -> Path | None:
@@ -119,9 +129,11 @@ class Job(BaseModel):
         if not isinstance(path, str):
             return path
         if info.field_name == "data" and path.lower().startswith("sample:"):
-            if path.lower() != SAMPLE_MNIST:
-                raise ValueError(f"there is no {path}. Write {SAMPLE_MNIST}, or name a folder.")
-            return SAMPLE_MNIST
+            if path.lower() not in _SAMPLES.values():
+                raise ValueError(
+                    f"there is no {path}. Write {', '.join(_SAMPLES.values())}, or name a folder."
+                )
+            return path.lower()
         folder: Path = (info.context or {}).get("folder", Path.cwd())
         return os.path.realpath(folder / os.path.expanduser(_passable(path)))
 
@@ -179,15 +191,26 @@ class Job(BaseModel):
         return self
 
     def _settle_built_in(self) -> None:
-        if self.cluster != "flags":
+        self.args = trainer_flags.checked(self.args)
+        if self.kind == "estimator" and self.cluster != "manual":
+            self.cluster = "tf_config"
+        elif self.cluster != "flags":
             raise ValueError(
                 f"cluster: {self.cluster} is for your own script. Add command, or remove cluster."
             )
-        self.args = trainer_flags.checked(self.args)
+        if self.kind == "estimator" and self.gpus_per_worker > 1:
+            raise ValueError(
+                "gpus_per_worker: an Estimator's worker uses one GPU. Write 1, and raise tfherd_workers."
+            )
+        for name, purpose in (("model_fn", "builds the model"), ("input_fn", "yields batches")):
+            if self.kind == "keras" and not self.args.get(name):
+                raise ValueError(
+                    f"args.{name}: missing. Name the function that {purpose}, as module:function."
+                )
         if int(trainer_flags.value(self.args, "batch_size")) < self.gpus_per_worker:
             raise ValueError(
                 f"args.batch_size: a worker's batch is split over its {self.gpus_per_worker} GPUs. "
                 f"Write at least {self.gpus_per_worker}."
             )
-        if not (self.data or self.data_on_hosts or "dataset_dir" in self.args):
-            self.data = SAMPLE_MNIST
+        if not (self.data or self.data_on_hosts or "dataset_dir" in self.args or self.args.get("input_fn")):
+            self.data = _SAMPLES[trainer_flags.value(self.args, "kind")]

@@ -99,7 +99,9 @@ def check_folders(job: Job, path: Path, trains: bool = True) -> None:
     raise_all(problems)
     if job.built_in:
         raise_all(f"{shown(path)}: {problem}" for problem in _problems_of_code(job))
-    for_the_trainer = trains and job.built_in and "dataset_dir" not in job.args
+    for_the_trainer = (
+        trains and job.built_in and "dataset_dir" not in job.args and not job.args.get("input_fn")
+    )
     if for_the_trainer and job.data_folder and not (job.data_folder / "train.tfrecords").is_file():
         raise UserError(
             f"{shown(path)}: data: {job.data_folder} has no train.tfrecords, which the built-in trainer "
@@ -108,16 +110,17 @@ def check_folders(job: Job, path: Path, trains: bool = True) -> None:
 
 
 def _problems_of_code(job: Job) -> Iterator[str]:
-    """The built-in trainer runs in the code's folder, and imports the user's net from there."""
+    """The built-in trainer runs in the code's folder, and imports the user's functions from there."""
 
     def has(module: str) -> bool:
         names = (f"{module}.py", f"{module}/__init__.py")
         return any(job.code and (job.code / name).is_file() for name in names)
 
-    module, colon, _ = job.args.get("net", "").partition(":")
-    if colon and not has(path := module.replace(".", "/")):
-        cure = f"{job.code} has no {path}.py. Correct it." if job.code else "Add code, with its folder."
-        yield f"args.net: {module} must be a module in the job's code. {cure}"
+    for flag in trainer_flags.FUNCTION_FLAGS:
+        module, colon, _ = job.args.get(flag, "").partition(":")
+        if colon and not has(path := module.replace(".", "/")):
+            cure = f"{job.code} has no {path}.py. Correct it." if job.code else "Add code, with its folder."
+            yield f"args.{flag}: {module} must be a module in the job's code. {cure}"
     if job.code and has("trainer") and not (job.code / "trainer/flags.json").exists():
         yield "code: its module named trainer would hide the built-in trainer. Rename it, or add command."
 

@@ -15,6 +15,8 @@ from tfherd.job import Job
 from tfherd.layout import Layout
 from tfherd.problems import raise_blocking
 
+_FOR_ERRANDS = ("kind", "batch_size", "dataset_dir", "input_fn", "read_fn", "val_batches", "min_score")
+
 
 @dataclass(frozen=True)
 class Versions:
@@ -79,8 +81,9 @@ def check(job: Job, cluster: Cluster, inventory_name: str) -> None:
 
 
 def hosts_of_tasks(job: Job, cluster: Cluster) -> dict[tuple[str, int], str]:
-    """In start order. The four flags have no word for an evaluator."""
-    evaluators = [cluster.chief] if cluster.has_evaluator and job.cluster != "flags" else []
+    """In start order. The four flags have no word for an evaluator, and an Estimator alone needs none."""
+    can_use_one = job.cluster != "flags" and (bool(cluster.ps) or not job.built_in)
+    evaluators = [cluster.chief] if cluster.has_evaluator and can_use_one else []
     jobs = {"ps": cluster.ps, "worker": cluster.workers, "evaluator": evaluators}
     return {(name, index): host for name, hosts in jobs.items() for index, host in enumerate(hosts)}
 
@@ -105,6 +108,8 @@ def make(job: Job, cluster: Cluster, facts: Mapping[str, Facts], versions: Versi
     spec = {"ps": ps, "worker": workers}
     if job.cluster == "tf_config":
         spec = {"ps": ps, "chief": workers[:1], "worker": workers[1:]}
+    if job.built_in:  # its chief must know whether to validate by itself
+        spec["evaluator"] = [place.endpoint for place in places if place.job == "evaluator"]
     values = {
         "ps_hosts": ",".join(ps),
         "worker_hosts": ",".join(workers),
@@ -127,8 +132,8 @@ def errand(
     job: Job, host: Host, layout: Layout, versions: Versions, gpus: list[int], flags: Mapping[str, str]
 ) -> Task:
     """The built-in trainer on its own, as for `evaluate`. The checkpoint tells it the rest."""
-    kept = {name: job.args[name] for name in ("batch_size", "dataset_dir") if name in job.args}
-    alone = job.model_copy(update={"cluster": "manual", "args": kept | dict(flags)})
+    kept = {name: job.args[name] for name in _FOR_ERRANDS if job.built_in and name in job.args}
+    alone = job.model_copy(update={"cluster": "manual", "command": [], "args": kept | dict(flags)})
     no_cluster = dict.fromkeys(("ps_hosts", "worker_hosts", "chief_host", "cluster_json"), "")
     place = Place("errand", 0, host.name, "", 0, gpus)
     return _task(alone, place, no_cluster, layout, host.settings.python, versions)

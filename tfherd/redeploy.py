@@ -11,6 +11,16 @@ from tfherd.job import Job
 
 _START_OVER = "Deploy with --fresh to start at step 0 (earlier results are kept), or use a new name."
 _MOST_CHANGES_NAMED = 6
+_SHAPING = (
+    "kind",
+    "net",
+    "optimizer",
+    "crop_size",
+    "embedding_size",
+    "filter_widths",
+    "filters",
+    "oov_buckets",
+)
 
 
 @dataclass(frozen=True)
@@ -105,18 +115,29 @@ def _refuse_moved_chief(job: Job, chief: str, holders: list[str]) -> None:
 def _obstacles(job: Job, dataset: Document, found: Facts) -> Iterator[str]:
     if found.checkpoint_step is None:
         return
-    needed: Document = {name: trainer_flags.value(job.args, name) for name in ("net", "optimizer")}
-    needed["crop_size"] = int(trainer_flags.value(job.args, "crop_size"))
-    needed |= {name: dataset[name] for name in ("classes", "size", "channels") if name in dataset}
-    for name, value in needed.items():
-        if found.trainer.get(name, value) != value:
-            detail = "other classes" if name == "classes" else f"{name} {found.trainer[name]}, not {value}"
-            yield f"Its checkpoint no longer fits: it was made with {detail}."
-    if job.args.get("finetune") not in (None, "", found.inputs.get("args", {}).get("finetune")):
+    earlier = found.inputs.get("args", {})
+    yield from _misfits(job, dataset, {"kind": "classifier", **found.trainer})
+    if job.args.get("finetune") not in (None, "", earlier.get("finetune")):
         yield "It has a checkpoint of its own, and finetune counts only at step 0."
-    max_steps = int(trainer_flags.value(job.args, "max_steps"))
-    if found.checkpoint_step >= max_steps:
+    epochs, max_steps = (int(trainer_flags.value(job.args, name)) for name in ("epochs", "max_steps"))
+    if epochs and found.run.record["state"] == "succeeded" and epochs <= int(earlier.get("epochs", 0)):
+        yield f"It has no steps left: its epochs are {earlier['epochs']}. Raise args.epochs to train on."
+    if not epochs and found.checkpoint_step >= max_steps:
         yield (
             f"It has no steps left: it is at step {found.checkpoint_step:,}, and max_steps is {max_steps:,}. "
             "Raise args.max_steps to train on."
         )
+
+
+def _misfits(job: Job, dataset: Document, saved: Document) -> Iterator[str]:
+    """Whether the user's own model still fits shows only when the trainer builds it."""
+    is_ours = not job.args.get("model_fn")
+    needed: Document = {
+        name: trainer_flags.value(job.args, name) for name in (_SHAPING if is_ours else ["kind"])
+    }
+    needed |= {name: dataset[name] for name in ("classes", "size", "channels") if is_ours and name in dataset}
+    saved = saved.get("dataset", {}) | saved
+    for name, value in needed.items():
+        if str(saved.get(name, value)) != str(value):
+            detail = "other classes" if name == "classes" else f"{name} {saved[name]}, not {value}"
+            yield f"Its checkpoint no longer fits: it was made with {detail}."

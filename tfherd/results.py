@@ -17,6 +17,12 @@ from tfherd.render import START_MARKER
 _TAIL_BYTES = 64_000
 
 
+def move_aside(folder: Path, ending: str) -> Path:
+    stem = f"{folder}.{ending}"
+    names = (Path(stem if count == 1 else f"{stem}-{count}") for count in itertools.count(1))
+    return folder.rename(next(name for name in names if not name.exists()))
+
+
 class Results:
     def __init__(self, runs: Path, name: str) -> None:
         self.folder = runs / name
@@ -27,9 +33,7 @@ class Results:
         aside = None
         found = self._id()
         if found != run_id and self.folder.is_dir() and any(self.folder.iterdir()):
-            stem = f"{self.folder}.{found or 'earlier'}"
-            names = (Path(stem if count == 1 else f"{stem}-{count}") for count in itertools.count(1))
-            aside = self.folder.rename(next(name for name in names if not name.exists()))
+            aside = move_aside(self.folder, found or "earlier")
         write_whole(self._id_file, run_id.encode())
         return aside
 

@@ -17,3 +17,7 @@ def duration(seconds: float) -> str:
     if hours:
         return f"{hours} h {minutes:02} min"
     return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
+
+
+def printable(text: object) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in str(text))

@@ -9,7 +9,7 @@ import traceback
 import warnings
 
 from trainer import flags as command_line
-from trainer.errors import TrainerError
+from trainer.errors import TrainerError, leave
 
 
 def _runs_on_cpu_anyway() -> bool:
@@ -24,19 +24,14 @@ def run(flags: argparse.Namespace) -> int:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", level)
     warnings.simplefilter("ignore", FutureWarning)
     warnings.filterwarnings("ignore", "tf.data static optimizations")
-    from trainer import cluster, evaluation, loop
-    from trainer.classifier import Classifier
+    from trainer import errands, kinds
 
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
     if flags.mode != "training":
         if (flags.job_name, flags.task_index) == ("worker", 0):  # it needs no other task
-            (evaluation.test if flags.mode == "testing" else evaluation.predict)(flags)
+            errands.run(flags)
         return 0
-    member = cluster.Member(flags)
-    if member.is_ps:
-        member.serve()
-        return 0
-    return loop.train(member, lambda: Classifier(flags), flags)
+    return kinds.KINDS[flags.kind].train(flags)
 
 
 def main() -> None:
@@ -57,10 +52,7 @@ def main() -> None:
     except Exception:
         traceback.print_exc()
         code = 1
-    sys.stdout.flush()
-    sys.stderr.flush()
-    # TensorFlow's server has no clean shutdown, and closing a session waits for tasks that have left.
-    os._exit(code)
+    leave(code)
 
 
 if __name__ == "__main__":

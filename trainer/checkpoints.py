@@ -11,16 +11,21 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from trainer.errors import CannotTrain, Diverged, gist
+from trainer.errors import START_AFRESH, CannotTrain, Diverged, gist
 from trainer.files import write_json, write_whole
 from trainer.model import Validation
 from trainer.weights import Saved, assign
 
 log = logging.getLogger(__name__)
 
-_FORMAT = 1
-_KEPT = 5
-_START_AFRESH = "Deploy with --fresh or a new name (by hand: another --model_dir)."
+FORMAT = 1
+KEPT = 5
+
+
+def pinned_saver(cpu: str, kept: int) -> Any:
+    """Left to itself a Saver runs on a ps, and the weights end up on that host's disk."""
+    with tf.device(cpu):
+        return tf.train.Saver(sharded=False, save_relative_paths=True, max_to_keep=kept)
 
 
 class _Series:
@@ -28,10 +33,8 @@ class _Series:
 
     def __init__(self, folder: Path, cpu: str, about: dict[str, Any], kept: int) -> None:
         self._folder, self._cpu = folder, cpu
-        self._about = {"format": _FORMAT, **about}
-        # Left to itself a Saver runs on a ps, and the weights end up on that host's disk.
-        with tf.device(cpu):
-            self._saver = tf.train.Saver(sharded=False, save_relative_paths=True, max_to_keep=kept)
+        self._about = {"format": FORMAT, **about}
+        self._saver = pinned_saver(cpu, kept)
         self._meta_graph = self._saver.export_meta_graph(clear_devices=True).SerializeToString()
 
     def _newest(self) -> str | None:
@@ -57,7 +60,7 @@ class Checkpoints(_Series):
     def __init__(self, folder: Path, chief_cpu: str, about: dict[str, Any]) -> None:
         self._variables = tf.global_variables()
         self._all_finite = [_all_finite(v) for v in self._variables if v.dtype.is_floating]
-        super().__init__(folder, chief_cpu, about, _KEPT)
+        super().__init__(folder, chief_cpu, about, KEPT)
 
     def restore(self, session: Any, optional: list[Any]) -> bool:
         """False if there is nothing to resume from. What is `optional` and was not saved starts afresh."""
@@ -68,12 +71,12 @@ class Checkpoints(_Series):
             saved = dict(tf.train.list_variables(checkpoint))
             new = {variable.op.name: variable for variable in optional if variable.op.name not in saved}
             needed = [variable for variable in self._variables if variable.op.name not in new]
-            _check_fit(checkpoint, needed)
+            check_fit(checkpoint, needed)
             with tf.device(self._cpu):
                 (tf.train.Saver(needed) if new else self._saver).restore(session, checkpoint)
         except (ValueError, tf.errors.NotFoundError, tf.errors.DataLossError, tf.errors.OutOfRangeError) as e:
             raise CannotTrain(
-                f"The checkpoint in {self._folder} cannot be read: {gist(e)}. {_START_AFRESH}"
+                f"The checkpoint in {self._folder} cannot be read: {gist(e)}. {START_AFRESH}"
             ) from None
         session.run([variable.initializer for variable in new.values()])
         log.info("resuming from %s", Path(checkpoint).name)
@@ -91,7 +94,7 @@ class Best(_Series):
     """The very weights that validated best, with the graph for inference, and without the optimizer."""
 
     def __init__(self, folder: Path, validation: Validation, about: dict[str, Any]) -> None:
-        self._session = validation.session
+        self._validation, self._session = validation, validation.session
         with self._session.graph.as_default():
             # The loss is in the checkpoint, so that no crash can part the two.
             self._marks = [
@@ -106,17 +109,18 @@ class Best(_Series):
             if checkpoint and json.loads((folder / "trainer.json").read_bytes()) == self._about:
                 self._loss = float(Saved(checkpoint)["val_loss"])
 
-    def offer(self, step: int, loss: float) -> None:
+    def offer(self, step: int, epoch: int, loss: float) -> None:
         if loss < self._loss:
             self._loss = loss
+            self._validation.keep(self._folder.parent, epoch, loss)
             assign(self._session, self._marks, {"global_step": step, "val_loss": loss})
             self._write(self._session, step)
             log.info("step %d: the best so far, kept as best/model.ckpt-%d", step, step)
 
 
-def _check_fit(checkpoint: str, variables: list[Any]) -> None:
+def check_fit(checkpoint: str, variables: list[Any]) -> None:
     for misfit in filter(None, map(Saved(checkpoint).misfit, variables)):
-        raise CannotTrain(f"{checkpoint} does not fit this model: {misfit}. {_START_AFRESH}")
+        raise CannotTrain(f"{checkpoint} does not fit this model: {misfit}. {START_AFRESH}")
 
 
 def _all_finite(variable: Any) -> Any:

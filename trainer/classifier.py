@@ -9,8 +9,10 @@ from typing import Any, Callable
 import tensorflow.compat.v1 as tf
 
 from trainer import draws, images, records
+from trainer.cluster import Member
 from trainer.errors import CannotTrain
-from trainer.inference import Inference, summed_loss
+from trainer.inference import Inference
+from trainer.labelling import summed_loss
 from trainer.model import Feed, Metrics, Model, Tower, Validation
 from trainer.network import Network
 from trainer.recipe import Recipe
@@ -20,8 +22,8 @@ _SAMPLES = 4
 
 
 class Classifier(Model):
-    def __init__(self, flags: argparse.Namespace) -> None:
-        self._flags = flags
+    def __init__(self, flags: argparse.Namespace, member: Member) -> None:
+        super().__init__(flags)
         folder = Path(flags.dataset_dir)
         self._recipe = Recipe(net=flags.net, crop_size=flags.crop_size, **images.describe(folder))
         if flags.crop_size > self._recipe.size:
@@ -50,7 +52,7 @@ class Classifier(Model):
     def build_tower(self, feed: Feed, batch: Any, rows: slice) -> Tower:
         position, inputs, labels = batch
         with tf.name_scope("input/"):
-            inputs = tf.cast(inputs[rows], tf.float16 if self._flags.use_fp16 else tf.float32)
+            inputs = tf.cast(inputs[rows], tf.float16 if self.flags.use_fp16 else tf.float32)
             labels = labels[rows]
         logits, statistics = self._network(inputs, True, draws.dropout(feed, position, rows))
         with tf.name_scope("scores"):
@@ -63,11 +65,11 @@ class Classifier(Model):
         return tf.summary.image("samples", pixels, _SAMPLES)
 
     def validation(self, config: Any) -> Validation | None:
-        return _Validation(self._recipe, config, self._val, self._flags.batch_size) if self._val else None
+        return _Validation(self._recipe, config, self._val, self.flags.batch_size) if self._val else None
 
     def _pictures(self, feed: Feed) -> Any:
         def augment(position: Any, pixels: Any, labels: Any) -> tuple[Any, Any, Any]:
-            return position, draws.augmented(pixels, feed, position, self._recipe, self._flags.flip), labels
+            return position, draws.augmented(pixels, feed, position, self._recipe, self.flags.flip), labels
 
         return images.endless(self._train, self._recipe, feed).map(augment)
 
@@ -79,7 +81,8 @@ class _Validation(Inference, Validation):
 
     def scores(self, alive: Callable[[], None]) -> Metrics:
         loss, hits = 0.0, 0
-        for logarithms, labels in self.answers(self._examples, self._batch_size):
+        for pixels, labels in images.once(self._examples, self.recipe, self._batch_size):
+            logarithms = self.session.run(self.logarithms, {self.pixels: pixels})
             loss += summed_loss(logarithms, labels)
             hits += int((logarithms.argmax(axis=1) == labels).sum())
             alive()

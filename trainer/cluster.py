@@ -30,6 +30,21 @@ def shared_queue(name: str, capacity: int, ps: int = 0) -> Any:
         return tf.FIFOQueue(capacity, tf.int64, shapes=[[]], shared_name=name, name=name)
 
 
+def start_server(jobs: dict[str, list[str]], job: str, index: int, config: Any) -> Any:
+    try:
+        return tf.train.Server(jobs, job, index, config=config)
+    except tf.errors.UnknownError:
+        raise TrainerError(f"Cannot listen at {jobs[job][index]}. Is the port in use?") from None
+
+
+def serve(session: Any, index: int) -> None:
+    """Be a ps until the chief says that training is over."""
+    log.info("ps %d is serving", index)
+    session.run(shared_queue("dismiss", 1, index).dequeue())
+    log.info("ps %d is done", index)
+    time.sleep(_SECONDS_TO_ANSWER)  # the chief's call is still open
+
+
 def _addresses(flag: str) -> list[str]:
     return [address.strip() for address in flag.split(",") if address.strip()]
 
@@ -56,11 +71,7 @@ class Member:
         if not self.alone:
             # Without filters, a task would wait for ever on one that has left.
             self._config.device_filters.extend([self.device] if self.is_ps else [self.device, "/job:ps"])
-            try:
-                self.server = tf.train.Server(jobs, flags.job_name, self.index, config=self._config)
-            except tf.errors.UnknownError:
-                address = jobs[flags.job_name][self.index]
-                raise TrainerError(f"Cannot listen at {address}. Is the port in use?") from None
+            self.server = start_server(jobs, flags.job_name, self.index, self._config)
             self._target = self.server.target
 
     def _check(self, jobs: dict[str, list[str]]) -> None:
@@ -103,27 +114,20 @@ class Member:
     def session(self) -> Any:
         return tf.Session(self._target, config=self._config)
 
-    def serve(self) -> None:
-        """Be a ps until the chief says that training is over."""
-        log.info("ps %d is serving", self.index)
-        self.session().run(shared_queue("dismiss", 1, self.index).dequeue())
-        log.info("ps %d is done", self.index)
-        time.sleep(_SECONDS_TO_ANSWER)  # the chief's call is still open
-
 
 class Roll:
     """The chief counts the other workers in before the first step and out after the last."""
 
-    def __init__(self, member: Member) -> None:
-        others = member.worker_count - 1
+    def __init__(self, index: int, workers: int, ps_count: int) -> None:
+        others = workers - 1
         self._join = self._leave = tf.no_op()
         if others:
             joined, left = shared_queue("joined", others), shared_queue("left", others)
-            if member.is_chief:
+            if index == 0:
                 self._join, self._leave = joined.dequeue_many(others), left.dequeue_many(others)
             else:
-                self._join, self._leave = joined.enqueue(member.index), left.enqueue(member.index)
-        self._dismissals = [shared_queue("dismiss", 1, ps).enqueue(0) for ps in range(member.ps_count)]
+                self._join, self._leave = joined.enqueue(index), left.enqueue(index)
+        self._dismissals = [shared_queue("dismiss", 1, ps).enqueue(0) for ps in range(ps_count)]
 
     def join(self, session: Any) -> None:
         session.run(self._join)
@@ -132,15 +136,19 @@ class Roll:
         session.run(self._leave)
 
     def dismiss_ps(self, session: Any) -> None:
-        """A ps may be gone before its answer is sent. TensorFlow then fails, or waits for it for ever."""
+        dismiss(session, self._dismissals)
 
-        def dismiss(dismissal: Any) -> None:
-            with suppress(tf.errors.OpError):
-                session.run(dismissal)
 
-        calls = [threading.Thread(target=dismiss, args=[each], daemon=True) for each in self._dismissals]
-        for call in calls:
-            call.start()
-        deadline = time.monotonic() + _SECONDS_TO_DISMISS
-        for call in calls:
-            call.join(max(0, deadline - time.monotonic()))
+def dismiss(session: Any, dismissals: list[Any]) -> None:
+    """A ps may be gone before its answer is sent. TensorFlow then fails, or waits for it for ever."""
+
+    def run(dismissal: Any) -> None:
+        with suppress(tf.errors.OpError):
+            session.run(dismissal)
+
+    calls = [threading.Thread(target=run, args=[each], daemon=True) for each in dismissals]
+    for call in calls:
+        call.start()
+    deadline = time.monotonic() + _SECONDS_TO_DISMISS
+    for call in calls:
+        call.join(max(0, deadline - time.monotonic()))

@@ -3,19 +3,12 @@
 from __future__ import annotations
 
 import argparse
-from typing import Any, Callable
+from typing import Any
 
 import tensorflow.compat.v1 as tf
 
 from trainer.model import Model
 from trainer.positions import Positions
-
-_OPTIMIZERS: dict[str, Callable[[Any], Any]] = {
-    "adam": tf.train.AdamOptimizer,
-    "momentum": lambda lr: tf.train.MomentumOptimizer(lr, momentum=0.9),
-    "rmsprop": tf.train.RMSPropOptimizer,
-    "sgd": tf.train.GradientDescentOptimizer,
-}
 
 
 class Descent:
@@ -31,8 +24,8 @@ class Descent:
 
     def apply(self, gradients: list[tuple[Any, Any]], statistics: list[Any]) -> tuple[Any, dict[str, Any]]:
         """The operation, and the settings that it uses as scalar tensors."""
-        readings = {"learning_rate": self._learning_rate()}
-        optimizer = _OPTIMIZERS[self._flags.optimizer](readings["learning_rate"])
+        readings = {} if self._model.lr is None else {"learning_rate": self._learning_rate(self._model.lr)}
+        optimizer = self._model.optimizer(readings.get("learning_rate"))
         decayed = [(self._decayed(gradient, weight), weight) for gradient, weight in gradients]
         if self._scaler:
             # Computed, since a plain read would show the variable as the update leaves it.
@@ -46,21 +39,21 @@ class Descent:
             )
         else:
             applied = optimizer.apply_gradients(decayed)
-        self.state = optimizer.variables()
+        self.state = list(optimizer.variables())
         return self._averaged(tf.group(applied, *statistics)), readings
 
     def for_evaluation(self) -> dict[str, Any]:
         """Each weight's variable, or its moving average, by the weight's name."""
         return {**{weight.op.name: weight for weight in self._model.weights}, **self._averages}
 
-    def _learning_rate(self) -> Any:
+    def _learning_rate(self, first: float) -> Any:
         flags = self._flags
         if not flags.decay_epochs:
-            return tf.constant(flags.lr, tf.float32)
+            return tf.constant(first, tf.float32)
         # By examples and not steps, so that a resume with another batch or cluster keeps to the schedule.
         seen = tf.cast(self._positions.examples_seen(), tf.float64)
         cuts = tf.floor(seen / (flags.decay_epochs * self._model.examples))
-        return flags.lr * flags.decay_factor ** tf.cast(cuts, tf.float32)
+        return first * flags.decay_factor ** tf.cast(cuts, tf.float32)
 
     def _decayed(self, gradient: Any, weight: Any) -> Any:
         if not self._flags.weight_decay or weight.shape.ndims < 2:  # biases and BatchNorm's scales are spared

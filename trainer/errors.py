@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import os
+import sys
 import traceback
 from contextlib import contextmanager
-from typing import Iterator
+from typing import Iterator, NoReturn
 
 # argparse's code for bad flags. The keeper does not restart a run whose trainer ended with it.
 EXIT_DO_NOT_RETRY = 2
+START_AFRESH = "Deploy with --fresh or a new name (by hand: another --model_dir)."
 
 
 class TrainerError(Exception):
@@ -26,6 +29,18 @@ class CannotTrain(TrainerError):
 class Diverged(CannotTrain):
     def __init__(self, finding: str) -> None:
         super().__init__(f"{finding} Training has diverged. Lower lr, or check the data.")
+
+
+def check_finite(name: str, value: float, step: int) -> None:
+    if not math.isfinite(value):
+        raise Diverged(f"The {name} is {'NaN' if math.isnan(value) else 'infinite'} at step {step}.")
+
+
+def leave(code: int) -> NoReturn:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # TensorFlow's server has no clean shutdown, and closing a session waits for tasks that have left.
+    os._exit(code)
 
 
 @contextmanager

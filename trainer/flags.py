@@ -23,10 +23,17 @@ def number(text: str) -> float:
     return float(text)
 
 
+def integers(text: str) -> str:
+    if min(map(int, text.split(","))) < 1:
+        raise ValueError(text)
+    return text
+
+
 _CONVERTERS: dict[str, Callable[[str], Any]] = {
     "text": str,
     "switch": switch,
     "integer": int,
+    "integers": integers,
     "number": number,
 }
 
@@ -39,13 +46,19 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
         parser.add_argument(
             f"--{name}",
             type=_CONVERTERS[flag["type"]],
-            default=flag["default"],
+            default=argparse.SUPPRESS,
             choices=flag.get("choices"),
-            help=f"{flag['help']} (default: %(default)r)",
+            help=f"{flag['help']} (default: {flag['default']!r})",
             **bare,
         )
     flags = parser.parse_args(argv)
+    kind = getattr(flags, "kind", known["kind"]["default"])
     for name, flag in known.items():
+        if name not in flags:
+            setattr(flags, name, flag.get("defaults", {}).get(kind, flag["default"]))
+            continue
+        if kind not in flag.get("kinds", [kind]):
+            parser.error(f"--{name} is not for --kind={kind}, but for {', '.join(flag['kinds'])}")
         if "minimum" in flag and getattr(flags, name) < flag["minimum"]:
             parser.error(f"--{name} must be at least {flag['minimum']}")
         if "maximum" in flag and getattr(flags, name) > flag["maximum"]:

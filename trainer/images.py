@@ -2,56 +2,39 @@
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import Any, Iterator
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import order, survey
+from trainer import dataset, stream, survey
 from trainer.errors import CannotTrain
 from trainer.model import Feed
 from trainer.recipe import Recipe
 from trainer.records import RecordFile
 
-_FORMAT = 1
 
-
-def describe(folder: Path) -> dict[str, Any]:
+def describe(folder: Path, content: str = "pictures") -> dict[str, Any]:
     """Its classes, size, channels and mean_bgr."""
-    if not (folder / "train.tfrecords").is_file():
-        raise CannotTrain(
-            f"{folder / 'train.tfrecords'} is missing. "
-            "Point the job's data (--dataset_dir, by hand) at a folder that `tfherd prepare` made."
-        )
-    described = folder / "dataset.json"
-    if not described.exists():
+    about = dataset.prepared(folder, content)
+    if about is None:
         return survey.describe(folder)
     try:
-        about = json.loads(described.read_text(encoding="utf-8-sig"))
-        found = {
+        return {
             "classes": list(about["classes"]),
             "size": int(about["size"]),
             "channels": int(about.get("channels", 3)),
             "mean_bgr": [float(value) for value in about.get("mean_bgr", [0, 0, 0])],
         }
     except (ValueError, KeyError, TypeError) as error:
-        raise CannotTrain(f"{described} must be JSON with classes and size: {error!r}") from None
-    if about.get("format", _FORMAT) != _FORMAT:
-        raise CannotTrain(f"{described} has format {about['format']}. Upgrade tfherd.")
-    return found
+        raise CannotTrain(
+            f"{folder / 'dataset.json'} must be JSON with classes and size: {error!r}"
+        ) from None
 
 
 def endless(records: RecordFile, recipe: Recipe, feed: Feed) -> Any:
     """A dataset of (position, pixels, labels), from the feed's position on."""
-
-    def read(first: int) -> Iterator[tuple[int, Any]]:
-        for position, batch in order.batches(
-            len(records), feed.seed, int(first), feed.batch_size, feed.worker, feed.workers
-        ):
-            # As objects: NumPy's string type would drop a record's trailing zero bytes.
-            yield position, np.array([records[index] for index in batch], dtype=object)
 
     def decode(position: Any, batch: Any) -> tuple[Any, Any, Any]:
         layout = {"label": tf.FixedLenFeature([], tf.int64), "img_raw": tf.FixedLenFeature([], tf.string)}
@@ -59,8 +42,7 @@ def endless(records: RecordFile, recipe: Recipe, feed: Feed) -> Any:
         pixels = tf.reshape(tf.io.decode_raw(parsed["img_raw"], tf.uint8), [feed.batch_size, *recipe.shape])
         return position, pixels, parsed["label"]
 
-    types, shapes = (tf.int64, tf.string), ([], [feed.batch_size])  # type: ignore[var-annotated]
-    return tf.data.Dataset.from_generator(read, types, shapes, args=[feed.start]).map(decode)
+    return stream.of_records(records, feed).map(decode)
 
 
 def once(records: RecordFile, recipe: Recipe, batch_size: int) -> Iterator[tuple[Any, Any]]:

@@ -2,36 +2,57 @@
 
 from __future__ import annotations
 
+import argparse
+from pathlib import Path
 from typing import Any, Iterator
 
-import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import images
+from trainer import images, labelling, records
 from trainer.network import Network
 from trainer.recipe import Recipe
-from trainer.records import RecordFile
+from trainer.trained import Batch, Progress, Source, Trained
 
 
 class Inference:
     def __init__(self, recipe: Recipe, config: Any) -> None:
-        self._recipe = recipe
+        self.recipe = recipe
         with tf.Graph().as_default():
-            self._pixels = tf.placeholder(tf.float32, [None, *recipe.shape], "images")
+            self.pixels = tf.placeholder(tf.float32, [None, *recipe.shape], "images")
             with tf.name_scope("input"):
-                prepared = recipe.normalised(recipe.centred(self._pixels))
+                prepared = recipe.normalised(recipe.centred(self.pixels))
             network = Network(recipe.net, len(recipe.classes))
             logits, _ = network(prepared, False, lambda x, rate: x)
-            tf.nn.softmax(logits, name="probabilities")  # for whoever imports the graph
-            self._logarithms = tf.nn.log_softmax(logits)
+            self.probabilities = tf.nn.softmax(logits, name="probabilities")
+            self.logarithms = tf.nn.log_softmax(logits)
             self.weights = network.weights
             self.session = tf.Session(config=config)
 
-    def answers(self, records: RecordFile, batch_size: int) -> Iterator[tuple[Any, Any]]:
-        """For each batch, the logarithms of the probabilities, and the records' labels."""
-        for pixels, labels in images.once(records, self._recipe, batch_size):
-            yield self.session.run(self._logarithms, {self._pixels: pixels}), labels
 
+class TrainedClassifier(Trained):
+    def __init__(self, flags: argparse.Namespace, source: Source) -> None:
+        super().__init__(flags, source)
+        self._recipe = Recipe.of(source.about())
+        self._net = net = Inference(self._recipe, self.config)
+        source.load(net.session, net.weights)
+        self.session = net.session
+        self.inputs, self.outputs = {"images": net.pixels}, {"probabilities": net.probabilities}
 
-def summed_loss(logarithms: Any, labels: Any) -> float:
-    return -float(logarithms[np.arange(len(labels)), labels].sum(dtype=np.float64))
+    def batches(self, split: str) -> Iterator[Batch]:
+        examples = records.of_split(self.folder, split)
+        for pixels, labels in images.once(examples, self._recipe, self.flags.batch_size):
+            yield Batch({"images": pixels}, labels)
+
+    def describe(self, folder: Path) -> dict[str, Any]:
+        return {"preprocessing": self._recipe.preprocessing(), "labels": self._recipe.classes}
+
+    def test(self) -> dict[str, Any]:
+        return labelling.test(self, self._net.logarithms, self._recipe.classes)
+
+    def predict(self) -> list[Any]:
+        found, progress = [], Progress(len(records.of_split(self.folder, self.flags.split)))
+        for inputs, labels in self.batches(self.flags.split):
+            rows = self.run(inputs)["probabilities"]
+            found += [labelling.likeliest(row, self._recipe.classes) for row in rows]
+            progress.add(len(labels))
+        return found

@@ -5,22 +5,23 @@ from __future__ import annotations
 import argparse
 import logging
 import math
-import signal
-from typing import Any, Callable
+from functools import partial
+from typing import Callable
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import debugging, drawing, towers, updates, weights
+from trainer import cluster, debugging, drawing, faults, towers, updates, weights
 from trainer.checkpoints import Best, Checkpoints
 from trainer.cluster import Member, Roll
 from trainer.descent import Descent
-from trainer.errors import CannotTrain, Diverged, TrainerError, gist
+from trainer.errors import Diverged, check_finite
 from trainer.files import make_folder
 from trainer.model import Feed, Metrics, Model
 from trainer.pace import Pace
 from trainer.positions import Positions
-from trainer.report import Report
+from trainer.report import Report, passed
+from trainer.stopping import StopRequest
 
 log = logging.getLogger(__name__)
 
@@ -28,12 +29,16 @@ log = logging.getLogger(__name__)
 class Graph:
     """What every worker builds, in the same order, so that seeds and placement agree."""
 
-    def __init__(self, member: Member, model: Model, flags: argparse.Namespace) -> None:
-        self.model = model
+    def __init__(self, member: Member, new_model: Callable[[], Model], flags: argparse.Namespace) -> None:
         tf.set_random_seed(flags.seed)
         with member.placement():
             self.global_step = tf.train.create_global_step()
             self.positions = Positions(member.worker_count, flags.batch_size)
+            self.model = model = new_model()
+            self.examples_per_step = flags.batch_size * (member.worker_count if flags.issync else 1)
+            self.max_steps = (
+                math.ceil(flags.epochs * model.examples / self.examples_per_step) or flags.max_steps
+            )
             start = self.positions.of(member.index)
             self.feed = Feed(start, member.index, member.worker_count, flags.batch_size, flags.seed)
             with tf.device(member.cpu), tf.name_scope("input"):
@@ -41,29 +46,27 @@ class Graph:
             self.descent = Descent(flags, model, self.positions)
             own = towers.build(model, self.feed, batch, member.towers, self.descent.loss_scale)
             with tf.name_scope("update/"):
-                self.updates = updates.build(member, flags, self.descent, own, self.positions)
+                self.updates = updates.build(
+                    member, flags.issync, self.descent, own, self.positions, self.max_steps
+                )
             with tf.name_scope("roll"):
-                self.roll = Roll(member)
+                self.roll = Roll(member.index, member.worker_count, member.ps_count)
+                self.examples_seen = self.positions.examples_seen()
 
 
-def train(member: Member, new_model: Callable[[], Model], flags: argparse.Namespace) -> int:
-    """Train to `max_steps`, and return the process's exit code."""
-    graph = Graph(member, new_model(), flags)
+def train(flags: argparse.Namespace, family: Callable[[argparse.Namespace, Member], Model]) -> int:
+    """Play this task's part, and return the process's exit code."""
+    member = Member(flags)
+    if member.is_ps:
+        cluster.serve(member.session(), member.index)
+        return 0
+    new_model = partial(family, flags, member)
+    graph = Graph(member, new_model, flags)
     pace = Pace(flags.batch_size)
-    try:
+    with faults.explained(flags.dataset_dir):
         if member.is_chief:
             return Chief(member, new_model, graph, flags).lead(pace)
         return _follow(member, graph, pace)
-    except (tf.errors.InvalidArgumentError, tf.errors.DataLossError) as error:
-        raise CannotTrain(
-            f"{gist(error)}. Check that the records in {flags.dataset_dir} match its dataset.json."
-        ) from None
-    except tf.errors.ResourceExhaustedError as error:
-        raise TrainerError(
-            f"Out of memory or disk ({gist(error)}). Lower batch_size, or free some."
-        ) from None
-    except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
-        raise TrainerError(f"Lost contact with a ps ({gist(error)}). See its log.") from None
 
 
 def _follow(member: Member, graph: Graph, pace: Pace) -> int:
@@ -93,16 +96,16 @@ class Chief:
     ) -> None:
         self._graph, self._flags = graph, flags
         model, folder = graph.model, make_folder(flags.model_dir, "model_dir")
-        about = model.describe()
-        self._checkpoints = Checkpoints(folder, member.cpu, {**about, "optimizer": flags.optimizer})
+        about = {"kind": flags.kind, **model.describe()}
+        self._checkpoints = Checkpoints(folder, member.cpu, {"optimizer": flags.optimizer, **about})
         self._validation = model.validation(member.local_config)
         self._best = self._validation and Best(folder / "best", self._validation, about)
         with tf.device(member.cpu):
             self._samples = model.build_samples(graph.feed)
-        self._trained = {weight.op.name: weight for weight in model.weights if weight.trainable}
+        self._trained = {weight.op.name: weight for weight in model.trained}
         log.info("TensorFlow %s; ps: %d, workers: %d", tf.__version__, member.ps_count, member.worker_count)
         parameters = sum(weight.shape.num_elements() for weight in self._trained.values())
-        log.info("%s has %s trainable parameters", flags.net, f"{parameters:,}")
+        log.info("%s has %s trainable parameters", model.name, f"{parameters:,}")
 
         self._session = member.session()
         resumed = self._checkpoints.restore(self._session, graph.descent.optional)
@@ -115,10 +118,11 @@ class Chief:
         log.info("all workers have joined")
 
         self._first_step = int(self._session.run(graph.global_step))
-        examples_per_step = flags.batch_size * graph.updates.batches_per_step
+        self._first_seen = int(self._session.run(graph.examples_seen))
         drawn = drawing.of_step(graph.updates.work, graph.descent.state)
-        self._report = Report(folder, drawn, self._first_step, flags.max_steps, examples_per_step, notes)
-        self._stop_signal = 0
+        self._report = Report(
+            folder, drawn, self._first_step, graph.max_steps, graph.examples_per_step, notes
+        )
         self._debugger = debugging.Debugger(self._session)
         if flags.debug and debugging.in_a_terminal():
             self._debugger = debugging.Interactive(self._session)
@@ -128,52 +132,56 @@ class Chief:
             )
 
     def lead(self, pace: Pace) -> int:
-        for stop_signal in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(stop_signal, self._stop_soon)
+        stop = StopRequest()
         try:
-            step = self._conclude(self._train(pace))
+            step = self._conclude(self._train(pace, stop))
         except Diverged:
             self._debugger.finish(diverged=True)
             raise
         self._debugger.finish(diverged=False)
         self._report.close()
         self._graph.roll.dismiss_ps(self._session)
-        finished = step >= self._flags.max_steps
-        log.info("%s at step %d", "finished" if finished else "stopped", step)
-        return 0 if finished else 128 + self._stop_signal
+        return stop.exit_code(step, self._graph.max_steps)
 
     def _initialise(self) -> dict[str, list[str]]:
         """Returns what the user should be told."""
         graph = self._graph
         self._session.run(tf.global_variables_initializer())
-        if not self._flags.finetune:
-            return {}
-        told = weights.finetune(self._session, graph.model.weights, self._flags.finetune)
+        told = graph.model.begin(self._session)
         self._session.run([each.initializer for each in graph.descent.optional])  # averages begin there
-        return {"finetune": told}
+        return {"finetune": told} if told else {}
 
-    def _train(self, pace: Pace) -> Metrics:
+    def _train(self, pace: Pace, stop: StopRequest) -> Metrics:
         """Returns the last step's scores."""
-        flags, step = self._flags, self._first_step
+        flags, step, max_steps = self._flags, self._first_step, self._graph.max_steps
         scores: Metrics = {}
         pace.start()
-        while step < flags.max_steps:
+        while step < max_steps:
             previous = step
             self._debugger.before(step + 1)
             step, scores = self._graph.updates.step(self._debugger.session)
             pace.count_batch()
-            _check_finite("loss", scores["loss"], step)
-            if step >= flags.max_steps or self._stop_signal:
+            check_finite("loss", scores["loss"], step)
+            if step >= max_steps or stop.signal:
                 break
             self._report.stepped(step)
             if previous == self._first_step or passed(flags.log_frequency, previous, step):
                 self._report.trained(step, scores)
             if passed(flags.save_steps, previous, step):
                 self._checkpoints.save(self._session, step)
-            if passed(flags.steps_to_val, previous, step):
+            if self._validation_is_due(previous, step):
                 self._examine(step)
         pace.close()
         return scores
+
+    def _epochs(self, step: int) -> float:
+        seen = self._first_seen + (step - self._first_step) * self._graph.examples_per_step
+        return float(seen / self._graph.model.examples)
+
+    def _validation_is_due(self, previous: int, step: int) -> bool:
+        if self._graph.model.validates_by_epoch:
+            return int(self._epochs(step)) > int(self._epochs(previous))
+        return passed(self._flags.steps_to_val, previous, step)
 
     def _conclude(self, scores: Metrics) -> int:
         graph, session = self._graph, self._session
@@ -184,7 +192,7 @@ class Chief:
         if scores:
             self._report.trained(step, scores)
         self._checkpoints.save(session, step)
-        if step >= self._flags.max_steps:
+        if step >= graph.max_steps:
             self._examine(step)
         return step
 
@@ -198,20 +206,6 @@ class Chief:
         if self._validation and self._best:
             weights.assign(self._validation.session, self._validation.weights, evaluated)
             scores = self._validation.scores(self._report.alive)
-            _check_finite("validation loss", scores["loss"], step)
+            check_finite("validation loss", scores["loss"], step)
             self._report.validated(step, scores)
-            self._best.offer(step, scores["loss"])
-
-    def _stop_soon(self, number: int, frame: Any) -> None:
-        self._stop_signal = number
-        signal.signal(number, signal.SIG_DFL)  # a second signal does not wait for the save
-
-
-def _check_finite(name: str, value: float, step: int) -> None:
-    if not math.isfinite(value):
-        raise Diverged(f"The {name} is {'NaN' if math.isnan(value) else 'infinite'} at step {step}.")
-
-
-def passed(every: int, previous: int, step: int) -> bool:
-    """Whether a multiple of `every` lies in (previous, step]. An async chief does not see every step."""
-    return step // every > previous // every
+            self._best.offer(step, max(1, round(self._epochs(step))), scores["loss"])

@@ -15,10 +15,10 @@ _MOVING_AVERAGES = ("AssignSub", "AssignSubVariableOp")
 
 
 class Network:
-    def __init__(self, name: str, classes: int) -> None:
+    def __init__(self, name: str, classes: int, function: Callable[..., Any] | None = None) -> None:
         self.weights: list[Any] = []  # trainable or not
         self._name, self._classes = name, classes
-        self._function = nets.find(name)
+        self._function = function or nets.find(name)
         self._by_hand: list[Any] = []  # made without get_variable, as Keras layers make theirs
         self._in_getter = False
 
@@ -38,11 +38,12 @@ class Network:
             extra = {"dropout": dropout} if "dropout" in inspect.signature(self._function).parameters else {}
             logits = self._function(images, self._classes, training, **extra)
         self.weights += tf.global_variables()[known_variables:]
-        self._check(logits, images.dtype)
+        self._check_logits(logits)
+        self._check_weights(images.dtype)
         new_ops = graph.get_operations()[last_op:]
         updates = [op for op in new_ops if op.type in _MOVING_AVERAGES and graph.is_fetchable(op)]
         updates += tf.get_collection(tf.GraphKeys.UPDATE_OPS)[known_updates:]
-        return tf.cast(logits, tf.float32), updates
+        return tf.nest.map_structure(lambda each: tf.cast(each, tf.float32), logits), updates
 
     def _get(self, getter: Callable[..., Any], name: str, dtype: Any = None, **more: Any) -> Any:
         """Layers that compute in float16 get a cast of a float32 variable."""
@@ -67,13 +68,15 @@ class Network:
 
         return create
 
-    def _check(self, logits: Any, dtype: Any) -> None:
+    def _check_logits(self, logits: Any) -> None:
         shape = logits.shape if isinstance(logits, tf.Tensor) else None
         if shape is None or not shape.is_compatible_with([None, self._classes]):
             found = type(logits).__name__ if shape is None else f"shape {shape}"
             raise CannotTrain(
                 f"The net {self._name} returns {found}. Return logits of shape (batch, {self._classes})."
             )
+
+    def _check_weights(self, dtype: Any) -> None:
         if not any(weight.trainable for weight in self.weights):
             raise CannotTrain(f"The net {self._name} has no weights to train. Give it a layer.")
         if any(weight.dtype.base_dtype == dtype == tf.float16 for weight in self.weights):

@@ -1,14 +1,10 @@
-"""What a classifier's checkpoint was made for: the net, the classes, and how pictures are prepared."""
+"""What a checkpoint for pictures was made for: the net, the classes, and how pictures are prepared."""
 
 from __future__ import annotations
 
-import json
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import tensorflow.compat.v1 as tf
-
-from trainer.errors import CannotTrain
 
 
 class Recipe(NamedTuple):
@@ -20,15 +16,8 @@ class Recipe(NamedTuple):
     crop_size: int = 0  # none
 
     @classmethod
-    def beside(cls, checkpoint: str) -> Recipe:
-        path = Path(checkpoint).with_name("trainer.json")
-        try:
-            about = json.loads(path.read_bytes())
-            return cls(**{name: about[name] for name in cls._fields if name in about})
-        except (OSError, ValueError, TypeError):
-            raise CannotTrain(
-                f"{path} is missing or damaged. The trainer writes it beside its checkpoints; copy it too."
-            ) from None
+    def of(cls, about: dict[str, Any]) -> Recipe:
+        return cls(**{name: about[name] for name in cls._fields if name in about})
 
     @property
     def shape(self) -> list[int]:
@@ -46,8 +35,25 @@ class Recipe(NamedTuple):
         return window
 
     def centred(self, pixels: Any) -> Any:
-        return self.cropped(pixels, self.margin // 2, self.margin // 2) if self.margin else pixels
+        """Of a batch. By the plainest operation, which every importer of graphs knows."""
+        edge, side = self.margin // 2, self.crop_size
+        return tf.slice(pixels, [0, edge, edge, 0], [-1, side, side, -1]) if self.margin else pixels
 
     def normalised(self, pixels: Any) -> Any:
-        """The one way from pixels to a net's input."""
-        return (tf.cast(pixels, tf.float32) - self.mean_bgr[::-1][: self.channels]) / 255
+        """The one way from pixels to a net's input. It does not divide, since int8 TFLite cannot."""
+        return (tf.cast(pixels, tf.float32) - self.mean_bgr[::-1][: self.channels]) * (1 / 255)
+
+    def preprocessing(self) -> dict[str, Any]:
+        """For model.json."""
+        return {
+            "resize": [self.size, self.size],
+            "resampling": "bilinear, stretched to the square",
+            "channels": "RGB" if self.channels == 3 else "grey",
+            "layout": "NHWC",
+            "range": [0, 255],
+            "in_the_graph": {
+                "centre_crop": self.crop_size or None,
+                "subtract": self.mean_bgr[::-1][: self.channels],
+                "divide_by": 255,
+            },
+        }

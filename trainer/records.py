@@ -35,5 +35,15 @@ class RecordFile:
         return os.pread(self._file.fileno(), self._offsets[index + 1] - _FOOTER - start, start)
 
 
+def of_split(folder: Path, split: str) -> RecordFile:
+    splits = ["test", "val"] if split == "auto" else [split]
+    for found in filter(None, (if_any(folder / f"{each}.tfrecords") for each in splits)):
+        return found
+    raise CannotTrain(
+        f"{folder} has no examples in {' or '.join(f'{each}.tfrecords' for each in splits)}. "
+        "Choose another split, or other data."
+    )
+
+
 def if_any(path: Path) -> RecordFile | None:
     return RecordFile(path) if path.is_file() and path.stat().st_size else None

@@ -33,7 +33,8 @@ class Report:
     ) -> None:
         # TensorBoard names a run after its folder.
         self._training = tf.summary.FileWriter(str(folder / "train"))
-        self._training.add_event(tf.Event(wall_time=time.time(), graph_def=drawing.SerializeToString()))
+        if drawing:
+            self._training.add_event(tf.Event(wall_time=time.time(), graph_def=drawing.SerializeToString()))
         self._validation = tf.summary.FileWriter(str(folder / "validation"))
         if first_step < max_steps:
             # TensorBoard then drops the points of an earlier attempt that went past the checkpoint.
@@ -63,16 +64,20 @@ class Report:
         _write(self._training, step, {**scores, "examples_per_second": self._speed})
         log.info("step %d: %s, %.0f examples/s", step, _listed(scores), self._speed)
 
-    def validated(self, step: int, scores: Metrics) -> None:
+    def validated(self, step: int, scores: Metrics, charted: bool = False) -> None:
+        """An Estimator has `charted` its scores already."""
         self._validated_step = step
         self._metrics.update({f"val_{name}": value for name, value in scores.items()})
-        _write(self._validation, step, scores)
+        if not charted:
+            _write(self._validation, step, scores)
         log.info("step %d: validation %s", step, _listed(scores))
 
     def illustrated(self, step: int, samples: bytes, weights: dict[str, Any]) -> None:
-        self._training.add_summary(samples, step)
+        if samples:
+            self._training.add_summary(samples, step)
         values = [tf.Summary.Value(tag=name, histo=_histogram(value)) for name, value in weights.items()]
-        self._training.add_summary(tf.Summary(value=values), step)
+        if values:
+            self._training.add_summary(tf.Summary(value=values), step)
         self._training.flush()
 
     def alive(self) -> None:
@@ -97,6 +102,11 @@ class Report:
                 **self._notes,
             }
             write_json(Path(self._progress_file), progress)
+
+
+def passed(every: int, previous: int, step: int) -> bool:
+    """Whether a multiple of `every` lies in (previous, step]. An async chief does not see every step."""
+    return step // every > previous // every
 
 
 def _listed(scores: Metrics) -> str:

@@ -17,13 +17,15 @@ class Contribution(NamedTuple):
 
 
 def build(model: Model, feed: Feed, batch: Any, devices: list[str], loss_scale: Any = None) -> Contribution:
+    spread = model.splits_its_batch and len(devices) > 1
+    devices = ["/device:CPU:0"] if spread else devices
     bounds = [feed.batch_size * index // len(devices) for index in range(len(devices) + 1)]
     towers, gradients, shares = [], [], []
     for device, start, end in zip(devices, bounds, bounds[1:]):
         with tf.device(_computing_on(device)):
             towers.append(model.build_tower(feed, batch, slice(start, end)))
-            trained = [weight for weight in model.weights if weight.trainable]
-            gradients.append(_gradients(towers[-1].scores["loss"], trained, loss_scale))
+            trained = model.trained
+            gradients.append(_gradients(towers[-1].scores["loss"], trained, loss_scale, spread))
         shares.append((end - start) / feed.batch_size)
 
     def mean(values: Any) -> Any:
@@ -40,11 +42,13 @@ def build(model: Model, feed: Feed, batch: Any, devices: list[str], loss_scale: 
     )
 
 
-def _gradients(loss: Any, weights: list[Any], scale: Any) -> list[Any]:
+def _gradients(loss: Any, weights: list[Any], scale: Any, spread: bool) -> list[Any]:
     with tf.name_scope("gradients"):
         total = tf.add_n([loss, *tf.losses.get_regularization_losses()])
         # Gated, or a weight could be updated while the gradient of its layer's input still needs it.
-        found = tf.gradients(total, weights, scale, name="of", gate_gradients=True)
+        found = tf.gradients(
+            total, weights, scale, name="of", gate_gradients=True, colocate_gradients_with_ops=spread
+        )
         if scale is None:
             return list(found)
         return [None if each is None else tf.convert_to_tensor(each) / scale for each in found]

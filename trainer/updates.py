@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 from abc import ABC, abstractmethod
 from typing import Any, Callable, Iterator
 
@@ -21,7 +20,6 @@ class Updates(ABC):
     """The chief calls `step` until it has had enough, then `halt`. The other workers call `follow`."""
 
     in_step: bool
-    batches_per_step: int
     work: Any  # all that the chief computes in one step
 
     def __init__(self, member: Member) -> None:
@@ -56,7 +54,7 @@ class Barrier(Updates):
 
     def __init__(self, member: Member, descent: Descent, own: Contribution, positions: Positions) -> None:
         super().__init__(member)
-        self.batches_per_step = self._workers = member.worker_count
+        self._workers = member.worker_count
         self._offers: list[Any] = []
         gradients = [
             (self._mean(gradient, variable.device, f"mean/{variable.op.name}"), variable)
@@ -95,7 +93,6 @@ class Independent(Updates):
     """Each worker applies its own gradients as they come. One worker alone is a case of this."""
 
     in_step = False
-    batches_per_step = 1
 
     def __init__(
         self, member: Member, descent: Descent, own: Contribution, positions: Positions, max_steps: int
@@ -131,8 +128,8 @@ def _count_step() -> Any:
 
 
 def build(
-    member: Member, flags: argparse.Namespace, descent: Descent, own: Contribution, positions: Positions
+    member: Member, sync: bool, descent: Descent, own: Contribution, positions: Positions, max_steps: int
 ) -> Updates:
-    if flags.issync and member.worker_count > 1:
+    if sync and member.worker_count > 1:
         return Barrier(member, descent, own, positions)
-    return Independent(member, descent, own, positions, flags.max_steps)
+    return Independent(member, descent, own, positions, max_steps)

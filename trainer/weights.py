@@ -36,6 +36,10 @@ def locate(given: str, best: bool = True) -> str:
     return prefix
 
 
+def is_keras_file(path: Path) -> bool:
+    return path.suffix.lower() in (".h5", ".hdf5")
+
+
 class Saved:
     def __init__(self, checkpoint: str) -> None:
         self.checkpoint = checkpoint
@@ -61,6 +65,11 @@ class Saved:
         return f"{name} {found}, and should be {shape}"
 
     def load(self, session: Any, variables: list[Any]) -> None:
+        for misfit in filter(None, map(self.misfit, variables)):
+            raise CannotTrain(
+                f"{Path(self.checkpoint).name} does not fit the model: {misfit}. "
+                "Use the code that it was trained with."
+            )
         assign(session, variables, {variable.op.name: self[variable.op.name] for variable in variables})
 
     def _unreadable(self, error: Exception) -> CannotTrain:
@@ -80,7 +89,11 @@ def finetune(session: Any, weights: list[Any], source: str) -> list[str]:
             f"{skipped[0]}. Use the net that it was made with."
         )
     saved.load(session, fitting)
-    lines = [f"restored {len(fitting)} of {len(weights)} variables from {name}"]
+    return told(f"restored {len(fitting)} of {len(weights)} variables from {name}", skipped)
+
+
+def told(outcome: str, skipped: list[str]) -> list[str]:
+    lines = [outcome]
     lines += [f"skipped, so it starts afresh: {misfit}" for misfit in skipped[:_MOST_NAMED]]
     lines += [f"skipped {len(skipped) - _MOST_NAMED} more"] if skipped[_MOST_NAMED:] else []
     for line in lines:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tfherd.data import splits
+from tfherd.data import records, splits
 from tfherd.data.image_set import ImageSet
 from tfherd.errors import UserError
 
@@ -41,8 +41,9 @@ def prepare(source: Path, out: Path, shares: splits.Shares) -> None:
         given[split] = [(label, split, row) for row, label in enumerate(numbers.tolist())]
     examples = splits.completed(given, lambda example: example[0], shares)
 
-    def stream(split: str) -> Iterator[tuple[int, bytes]]:
-        return ((label, pictures[origin][row].tobytes()) for label, origin, row in examples[split])
+    def stream(split: str) -> Iterator[records.Features]:
+        for label, origin, row in examples[split]:
+            yield records.labelled(label, pictures[origin][row].tobytes())
 
     count = 1 + max((label for split in given.values() for label, _, _ in split), default=0)
     written = ImageSet(source, [str(label) for label in range(count)], side, channels=1)

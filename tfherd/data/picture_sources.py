@@ -1,21 +1,18 @@
 """Find the pictures and their labels in class folders or Caffe lists."""
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfherd import events
-from tfherd.data import splits
+from tfherd.data import listing
 from tfherd.errors import UserError, suggest
 
 Example = tuple[str, int]  # a path from the root, and a label
 
-_CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir")
 _MOST_CLASSES = 100_000
-_PICTURE_NAME = re.compile(r"\.(jpe?g|png|bmp|gif|tiff?|webp|p[pg]m)\b", re.IGNORECASE)
-_TWO_LABELS = re.compile(rf"{_PICTURE_NAME.pattern}([\s,;]+[0-9.]+){{2,}}$", re.IGNORECASE)
+_TWO_LABELS = re.compile(rf"{listing.PICTURE_NAME.pattern}([\s,;]+[0-9.]+){{2,}}$", re.IGNORECASE)
 _LISTED = re.compile(r"""(.*[^\s,;])[\s,;]+["']?([0-9]{1,9})(?:\.0*)?["']?[\s,;]*""")
 
 
@@ -29,42 +26,22 @@ class Source:
 
 def find(source: Path, root: Path | None, out: Path) -> Source:
     """`root` is for the paths in lists. `out` may lie within `source`, and is no class."""
-    for path in (source, root or source):
-        if not path.exists():
-            raise UserError(f"{path}: there is no such file or folder. Check the path.")
+    listing.require(source, root)
     if not source.is_dir():
         return _from_lists({"train": source}, root or source.parent)
-    entries = [path for path in _entries(source) if path.resolve() != out.resolve()]
-    lists = _by_split([path for path in entries if path.suffix.lower() == ".txt"])
+    entries = [path for path in listing.entries(source) if path.resolve() != out.resolve()]
+    lists = listing.by_split([path for path in entries if path.suffix.lower() == ".txt"])
     if "train" in lists:
         return _from_lists(lists, root or source)
     if root:
         raise UserError(f"{source}: --root is for lists, and this folder has no train.txt. Leave it out.")
-    parts = _by_split([path for path in entries if path.is_dir()])
+    parts = listing.by_split([path for path in entries if path.is_dir()])
     # A class may be called train, as in a set of vehicles; then pictures lie directly in it.
-    if "train" in parts and any(path.is_dir() for path in _entries(parts["train"])):
+    if "train" in parts and any(path.is_dir() for path in listing.entries(parts["train"])):
         if others := [path.name for path in entries if path.is_dir() and path not in parts.values()]:
             events.warn(f"{source}: only train, val and test are read, not {', '.join(others)}.")
-        return _from_folders(source, {split: _entries(folder) for split, folder in parts.items()})
+        return _from_folders(source, {split: listing.entries(folder) for split, folder in parts.items()})
     return _from_folders(source, {"train": entries})
-
-
-def _is_clutter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _CLUTTER
-
-
-def _entries(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not _is_clutter(path.name))
-
-
-def _by_split(paths: list[Path]) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for path in paths:
-        if split := splits.named(path.name if path.is_dir() else path.stem):
-            if split in found:
-                raise UserError(f"{found[split]} and {path} both name the split {split}. Keep one.")
-            found[split] = path
-    return found
 
 
 def _from_folders(root: Path, entries: dict[str, list[Path]]) -> Source:
@@ -82,13 +59,13 @@ def _from_folders(root: Path, entries: dict[str, list[Path]]) -> Source:
         for path in paths:
             if not path.is_dir():
                 source.unlabelled += [str(path.relative_to(root))] * bool(
-                    _PICTURE_NAME.fullmatch(path.suffix)
+                    listing.PICTURE_NAME.fullmatch(path.suffix)
                 )
                 continue
             label = labels.get(path.name, any_case.get(path.name.casefold()))
             if label is None:
                 raise UserError(f"{path}: the training set has no such class. {suggest(path.name, labels)}")
-            examples += [(name, label) for name in files(path, root)]
+            examples += [(name, label) for name in listing.files(path, root)]
     return source
 
 
@@ -100,16 +77,6 @@ def _labels(names: list[str]) -> dict[str, int]:
         return numbers
     events.warn("The folders' numbers are too far apart, or repeat, so labels count them in order from 0.")
     return {name: label for label, name in enumerate(sorted(names, key=int))}
-
-
-def files(top: Path, root: Path) -> Iterator[str]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for folder, inner, names in os.walk(top, onerror=refuse):
-        inner[:] = sorted(name for name in inner if not _is_clutter(name))
-        place = Path(folder).relative_to(root)
-        yield from (f"{place}/{name}" for name in sorted(names) if not _is_clutter(name))
 
 
 def _from_lists(lists: dict[str, Path], root: Path) -> Source:
@@ -139,7 +106,7 @@ def _listed(path: Path) -> Iterator[Example]:
             place = f"{path}, line {number}"
             if "\0" in line:
                 raise UserError(f"{place}: this is not UTF-8 text. Save the list as that, or name a folder.")
-            names_a_picture = _PICTURE_NAME.search(line)
+            names_a_picture = listing.PICTURE_NAME.search(line)
             listed = _LISTED.fullmatch(line) if len(line) < 5000 else None
             is_title = not begun and not names_a_picture and not listed
             if (
@@ -154,5 +121,5 @@ def _listed(path: Path) -> Iterator[Example]:
                     f"Write a path, then one label from 0 to {_MOST_CLASSES - 1:,}."
                 )
             begun, name = True, listed[1].strip("\"'").replace("\\", "/")
-            if not _is_clutter(name.rpartition("/")[2]):
+            if not listing.is_clutter(name.rpartition("/")[2]):
                 yield name, int(listed[2])

@@ -1,10 +1,12 @@
 """A picture file as square RGB pixels, the way a viewer would show it."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 _TOO_MANY_PIXELS = 100_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "JPEG2000", "AVIF")  # none starts a program
@@ -17,13 +19,32 @@ class Unusable(Exception):
 
 
 def read(path: Path, size: int) -> bytes:
+    with opened(path) as picture:
+        return square(picture, size)
+
+
+def square(picture: Image.Image, size: int, turned: bool = True) -> bytes:
+    picture.draft(None, (2 * size, 2 * size))  # a large JPEG then decodes several times faster
+    seen = upright(picture) if turned else _as_rgb(picture)
+    return seen.resize((size, size), Image.Resampling.BILINEAR).tobytes()
+
+
+def upright(picture: Image.Image) -> Image.Image:
+    ImageOps.exif_transpose(picture, in_place=True)
+    return _as_rgb(picture)
+
+
+def lies_on_its_side(picture: Image.Image) -> bool:
+    return picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as picture:
             if picture.width * picture.height >= _TOO_MANY_PIXELS:
                 raise Unusable(f"too large: {picture.width}x{picture.height} is 100 megapixels or more")
-            picture.draft(None, (2 * size, 2 * size))  # a large JPEG then decodes several times faster
-            ImageOps.exif_transpose(picture, in_place=True)
-            return _as_rgb(picture).resize((size, size), Image.Resampling.BILINEAR).tobytes()
+            yield picture
     except FileNotFoundError:
         raise Unusable("missing") from None
     except UnidentifiedImageError:

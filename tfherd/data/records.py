@@ -1,4 +1,4 @@
-"""Write labelled pictures as TFRecords. The two formats are small enough to need no TensorFlow."""
+"""Write examples as TFRecords. The two formats are small enough to need no TensorFlow."""
 
 import struct
 from collections.abc import Iterable
@@ -6,12 +6,21 @@ from pathlib import Path
 
 import google_crc32c
 
+Features = dict[str, bytes | list[int] | tuple[float, ...]]  # a list is of int64, from 0; a tuple of floats
+
 
 def write_images(path: Path, examples: Iterable[tuple[int, bytes]]) -> None:
-    """Write (label, raw pixels) pairs as tf.train.Example records with `label` and `img_raw`."""
+    write(path, (labelled(label, pixels) for label, pixels in examples))
+
+
+def labelled(label: int, pixels: bytes) -> Features:
+    return {"img_raw": pixels, "label": [label]}
+
+
+def write(path: Path, examples: Iterable[Features]) -> None:
+    """As tf.train.Example records."""
     with path.open("wb") as file:
-        for label, pixels in examples:
-            record = _example(label, pixels)
+        for record in map(_example, examples):
             length = struct.pack("<Q", len(record))
             file.write(length + _checksum(length) + record + _checksum(record))
 
@@ -33,12 +42,15 @@ def _field(number: int, payload: bytes) -> bytes:
     return _varint(number << 3 | 2) + _varint(len(payload)) + payload
 
 
-def _example(label: int, pixels: bytes) -> bytes:
-    bytes_list, int64_list = 1, 3
-    features = {
-        b"img_raw": _field(bytes_list, _field(1, pixels)),
-        b"label": _field(int64_list, _field(1, _varint(label))),
-    }
-    return _field(
-        1, b"".join(_field(1, _field(1, key) + _field(2, value)) for key, value in features.items())
-    )
+def _feature(value: bytes | list[int] | tuple[float, ...]) -> bytes:
+    bytes_list, float_list, int64_list = 1, 2, 3
+    if isinstance(value, bytes):
+        return _field(bytes_list, _field(1, value))
+    if isinstance(value, tuple):
+        return _field(float_list, _field(1, struct.pack(f"<{len(value)}f", *value)))
+    return _field(int64_list, _field(1, b"".join(map(_varint, value))))
+
+
+def _example(features: Features) -> bytes:
+    entries = (_field(1, key.encode()) + _field(2, _feature(value)) for key, value in features.items())
+    return _field(1, b"".join(_field(1, entry) for entry in entries))

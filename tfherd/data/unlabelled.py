@@ -6,16 +6,12 @@ from pathlib import Path
 from PIL import Image
 
 from tfherd import events
-from tfherd.data import picture_sources, pictures, records
+from tfherd.data import listing, pictures, records
 
 
 def write(paths: list[Path], out: Path, size: int, channels: int) -> tuple[list[str], list[dict[str, str]]]:
     """A folder stands for all the files in it. Returns the files in the records' order, and those skipped."""
-    found = [
-        file
-        for path in paths
-        for file in (map(path.joinpath, picture_sources.files(path, path)) if path.is_dir() else [path])
-    ]
+    found = listing.expanded(paths)
     written: list[str] = []
     skipped: list[dict[str, str]] = []
 

@@ -42,7 +42,7 @@ class Request:
     @property
     def is_errand(self) -> bool:
         """Then it needs only the chief's host, and ships what it needs by itself."""
-        return self.purpose in ("evaluate", "predict")
+        return self.purpose in ("evaluate", "predict", "export")
 
 
 @dataclass
@@ -143,6 +143,9 @@ class Step:
     def inputs(self) -> Document:
         return inputs.describe(self.job, self.cluster, self.version("code"), self.version("data"))
 
+    def data_folder(self) -> Path | None:
+        return sample.prepared(self.job.sample) if self.job.sample else self.job.data_folder
+
     def dataset(self) -> Document:
         """The data's dataset.json, if it is for the built-in trainer and on the laptop."""
         data = self.snapshot("data")
@@ -166,7 +169,7 @@ class Step:
         return snapshot.take(root, selection.code(root, [*ours, *self.request.private_files]))
 
     def _data(self) -> Snapshot | None:
-        root = self.job.data and (self.job.data_folder or sample.mnist())
+        root = self.data_folder()
         return snapshot.take(root, selection.data(root)) if root else None
 
     def _weights(self) -> Snapshot | None:

@@ -2,6 +2,8 @@
 
 import re
 import secrets
+import tarfile
+import tempfile
 import textwrap
 import time
 from collections.abc import Mapping
@@ -30,7 +32,7 @@ class Errand:
         self.path = step.layout.path(self._folder)
         if missing := runtime.missing_layers(step, step.host):
             events.say("Runtime", f"{step.host}: {runtime.install(step, missing)}")
-        self._code = self.send("code") if step.job.code else ""
+        self._code = self.send("code") if step.job.code and step.job.built_in else ""
 
     def send(self, kind: str) -> str:
         """Returns the folder on the host."""
@@ -40,9 +42,16 @@ class Errand:
         folders.send(step, kind, snapshot)
         return step.layout.version(kind, snapshot.version)
 
-    def put(self, file: Path) -> None:
-        body = 'mkdir -p "$errand"; cat >"$errand/$name"'
-        self._step.link.feed(file, lambda _: None, body, errand=self.path, name=file.name)
+    def put(self, files: Mapping[str, Path]) -> str:
+        """Under these names. Returns their folder on the host."""
+        folder = f"{self.path}/in"
+        with tempfile.NamedTemporaryFile() as packed:
+            with tarfile.open(packed.name, "w", format=tarfile.GNU_FORMAT, dereference=True) as archive:
+                for name, file in files.items():
+                    archive.add(file, name)
+            body = 'mkdir -p "$folder"; cd "$folder"; tar -xof -'
+            self._step.link.feed(Path(packed.name), _ignore, body, folder=folder)
+        return folder
 
     def run(self, flags: Mapping[str, str], scratch: Path) -> Path:
         """Returns the folder, within `scratch`, that holds what the trainer wrote."""

@@ -19,6 +19,7 @@ ROLE_VARIABLES = [
         *("job", "set", "role", "json", "restart", "fresh", "detach"),
         *("task", "tail", "follow", "events_only", "force", "runtimes"),
         *("checkpoint", "split", "files"),
+        *("format", "inputs", "outputs", "examples", "samples", "tolerance"),
     )
 ]
 _DEFAULT_JOBS = (Path("job.yml"), Path("jobs/mnist.yml"))
@@ -44,7 +45,7 @@ def read(step: Step) -> dict[str, object]:
         Path.cwd() / "runs",
         private,
     )
-    if request.is_errand and not job.built_in:
+    if request.purpose in ("evaluate", "predict") and not job.built_in:
         raise UserError(
             f"{shown(path)}: {request.purpose} is for the built-in trainer, and this job has a command. "
             "Use your script's own way to test."

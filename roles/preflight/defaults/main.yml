@@ -15,3 +15,9 @@ tfherd_runtimes: false
 tfherd_checkpoint: "" # the best
 tfherd_split: "" # test, or else val
 tfherd_files: []
+tfherd_format: [pb]
+tfherd_inputs: [] # of a checkpoint from your own script
+tfherd_outputs: []
+tfherd_examples: ""
+tfherd_samples: 200
+tfherd_tolerance: 0.05

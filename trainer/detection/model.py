@@ -1,0 +1,104 @@
+"""A detector, its input, its loss and its validation."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any, Callable
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+from trainer import faults, images, records, stream
+from trainer.cluster import Member
+from trainer.detection import augmentation, boxes, examples, loss
+from trainer.detection.inference import Inference
+from trainer.detection.network import DetectorNetwork
+from trainer.model import Feed, Metrics, Model, Tower, Validation
+from trainer.recipe import Recipe
+from trainer.records import RecordFile
+
+_SAMPLES = 4
+_BATCHES_AT_ONCE = 4
+
+
+class Detector(Model):
+    def __init__(self, flags: argparse.Namespace, member: Member) -> None:
+        super().__init__(flags)
+        folder = Path(flags.dataset_dir)
+        self._recipe = Recipe(net=flags.net, **images.describe(folder, "boxes"))
+        self._network = DetectorNetwork(self._recipe)
+        self._train = RecordFile(folder / "train.tfrecords")
+        self._val = records.if_any(folder / "val.tfrecords")
+        self.examples = len(self._train)
+
+    @property
+    def weights(self) -> list[Any]:
+        return self._network.weights
+
+    def describe(self) -> dict[str, Any]:
+        return {**self._recipe._asdict(), "val_examples": len(self._val or ())}
+
+    def build_input(self, feed: Feed) -> tuple[Any, Any]:
+        def prepare(position: int, batch: Any) -> list[Any]:
+            views = self._views(feed, position, batch)
+            rows = [(pixels, *boxes.targets(self._network.defaults, objects)) for pixels, objects in views]
+            return [np.stack(column) for column in zip(*rows)]
+
+        def prepared(position: Any, batch: Any) -> tuple[Any, ...]:
+            count = len(self._network.defaults)
+            shapes = [self._network.recipe.shape, [count, 4], [count]]
+            parts = tf.py_func(prepare, [position, batch], [tf.uint8, tf.float32, tf.int64])
+            return tuple(tf.reshape(part, [feed.batch_size, *shape]) for part, shape in zip(parts, shapes))
+
+        batches = stream.of_records(self._train, feed).map(prepared, _BATCHES_AT_ONCE)
+        iterator = tf.data.make_initializable_iterator(batches.prefetch(1))
+        return iterator.initializer, iterator.get_next()
+
+    def build_tower(self, feed: Feed, batch: Any, rows: slice) -> Tower:
+        with tf.name_scope("input/"):
+            pixels, offsets, labels = (part[rows] for part in batch)
+            inputs = tf.cast(
+                self._recipe.normalised(pixels), tf.float16 if self.flags.use_fp16 else tf.float32
+            )
+        (given_offsets, logits), statistics = self._network(inputs, True, lambda x, rate: x)
+        with tf.name_scope("scores"):
+            return Tower(loss.multibox(given_offsets, logits, offsets, labels), statistics)
+
+    def build_samples(self, feed: Feed) -> Any:
+        def draw(position: int, batch: Any) -> Any:
+            return np.stack([_outlined(*view) for view in self._views(feed, position, batch[:_SAMPLES])])
+
+        first = tf.data.experimental.get_single_element(stream.of_records(self._train, feed).take(1))
+        return tf.summary.image("samples", tf.py_func(draw, first, tf.uint8), _SAMPLES)
+
+    def validation(self, config: Any) -> Validation | None:
+        return _Validation(self._recipe, config, self._val, self.flags.batch_size) if self._val else None
+
+    def _views(self, feed: Feed, position: int, batch: Any) -> list[tuple[Any, boxes.Objects]]:
+        """Chance depends on an example's place in the stream, as it does for the classifier."""
+        size, views = self._network.recipe.size, []
+        for row, record in enumerate(batch):
+            place = int(position) + row * feed.workers + feed.worker
+            chance = np.random.RandomState([feed.seed, *divmod(place, 1 << 32)])
+            with faults.in_input():
+                pixels, objects = examples.parsed(record, self._recipe)
+            views.append(augmentation.augmented(pixels, objects, size, self.flags.flip, chance))
+        return views
+
+
+def _outlined(pixels: Any, objects: boxes.Objects) -> Any:
+    drawn = pixels.copy()
+    for left, top, right, bottom in (objects.boxes * (len(pixels) - 1)).round().astype(int):
+        drawn[[top, bottom], left : right + 1] = drawn[top : bottom + 1, [left, right]] = (255, 255, 0)
+    return drawn
+
+
+class _Validation(Inference, Validation):
+    def __init__(self, recipe: Recipe, config: Any, file: RecordFile, batch_size: int) -> None:
+        super().__init__(recipe, config)
+        self._file, self._batch_size = file, batch_size
+
+    def scores(self, alive: Callable[[], None]) -> Metrics:
+        results = self.test(self._file, self._batch_size, lambda rows: alive())
+        return {"loss": results["loss"], "mAP": results["mAP"]}

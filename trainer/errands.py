@@ -1,0 +1,47 @@
+"""The modes `testing`, `predicting` and `exporting`: one checkpoint, in one process."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+
+from trainer import faults
+from trainer.errors import CannotTrain
+from trainer.export import run as export
+from trainer.export.foreign import Foreign
+from trainer.files import make_folder, write_json
+from trainer.kinds import KINDS
+from trainer.trained import Source, Trained
+
+log = logging.getLogger(__name__)
+
+_FORMAT = 1
+
+
+def run(flags: argparse.Namespace) -> None:
+    output = make_folder(flags.output_dir, "output_dir")
+    source = Source(flags)
+    kind = "script" if flags.inputs or flags.outputs else source.about()["kind"]
+    about = {"format": _FORMAT, "kind": kind, "checkpoint": source.name, "global_step": source.step}
+    with faults.explained(flags.dataset_dir):
+        model = _load(kind, flags, source)
+        if flags.mode == "testing":
+            results = model.test()
+            write_json(output / "evaluation.json", {**about, **results})
+            scores = ", ".join(
+                f"{name} {value:.4f}" for name, value in results.items() if isinstance(value, float)
+            )
+            log.info("%s on %d %s examples: %s", source.name, results["examples"], results["split"], scores)
+        elif flags.mode == "predicting":
+            write_json(output / "predictions.json", {**about, "predictions": model.predict()})
+        else:
+            write_json(output / "model.json", {**about, **export.export(model, output)})
+    log.info("see %s", output)
+
+
+def _load(kind: str, flags: argparse.Namespace, source: Source) -> Trained:
+    if kind == "script":
+        return Foreign(flags, source)
+    if kind not in KINDS:
+        raise CannotTrain(f"{source.name} is of the kind {kind}, which this release lacks. Upgrade tfherd.")
+    return KINDS[kind].load(flags, source)

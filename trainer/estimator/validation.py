@@ -1,0 +1,105 @@
+"""An Estimator whose `evaluate` also keeps the best checkpoint, and leaves its scores for the chief."""
+
+from __future__ import annotations
+
+import json
+import logging
+import math
+import os
+import shutil
+import tempfile
+import threading
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from trainer.errors import check_finite
+from trainer.estimator.text import VOCABULARY
+from trainer.files import write_json, write_whole
+from trainer.model import Metrics
+
+log = logging.getLogger(__name__)
+
+
+def scores_of(results: dict[str, Any]) -> Metrics:
+    scores = {name: float(value) for name, value in results.items() if isinstance(value, Real)}
+    del scores["global_step"]
+    scores["loss"] = scores.pop("average_loss", scores["loss"])
+    return scores
+
+
+def read(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes())) if path.exists() else {}
+
+
+class Validating(tf.estimator.Estimator):  # type: ignore[misc]
+    def __init__(self, model_fn: Any, config: Any, about: dict[str, Any], vocabulary: Path | None) -> None:
+        super().__init__(model_fn, config=config)
+        self.folder, self._about, self._vocabulary = Path(self.model_dir), about, vocabulary
+        self.latest_scores = Path(self.eval_dir(), "latest.json")
+        self.busy = threading.RLock()
+
+    def _assert_members_are_not_overridden(self) -> None:
+        """train_and_evaluate gives a checkpoint's path only after its evaluation, when it may be gone."""
+
+    def eval_dir(self, name: str | None = None) -> str:
+        return os.path.join(self.model_dir, "validation")
+
+    def evaluate(
+        self,
+        input_fn: Any,
+        steps: Any = None,
+        hooks: Any = None,
+        checkpoint_path: Any = None,
+        name: Any = None,
+    ) -> Any:
+        """Of the newest checkpoint, and only once. It is held by links, since the chief deletes old ones."""
+        with self.busy, tempfile.TemporaryDirectory(".tempstate", "validating", self.folder) as held:
+            checkpoint, earlier = Path(self.latest_checkpoint()), read(self.latest_scores)
+            identity = f"{checkpoint.name} {Path(f'{checkpoint}.index').stat().st_mtime_ns}"
+            if earlier.get("checkpoint") == identity:
+                return {**earlier["scores"], "global_step": earlier["global_step"]}
+            for file in self.folder.glob(f"{checkpoint.name}.*"):
+                os.link(file, Path(held, file.name))
+            results = super().evaluate(
+                input_fn, steps, [*(hooks or []), _Alive(held)], f"{held}/{checkpoint.name}"
+            )
+            step, scores = int(results["global_step"]), scores_of(results)
+            check_finite("validation loss", scores["loss"], step)
+            self._offer(Path(held, checkpoint.name), step, scores["loss"])
+            write_json(self.latest_scores, {"checkpoint": identity, "global_step": step, "scores": scores})
+            return results
+
+    def write_description(self, folder: Path) -> None:
+        if self._vocabulary:
+            write_whole(folder / VOCABULARY, self._vocabulary.read_bytes())
+        write_json(folder / "trainer.json", self._about)
+
+    def _offer(self, checkpoint: Path, step: int, loss: float) -> None:
+        best = self.folder / "best"
+        earlier = read(best / "val_loss.json")
+        # Losses on other data cannot be compared.
+        if loss >= (earlier["val_loss"] if earlier.get("dataset") == self._about["dataset"] else math.inf):
+            return
+        best.mkdir(exist_ok=True)
+        for file in checkpoint.parent.iterdir():
+            shutil.move(str(file), best / file.name)
+        self.write_description(best)
+        write_whole(best / "checkpoint", f'model_checkpoint_path: "{checkpoint.name}"\n'.encode())
+        write_json(best / "val_loss.json", {"val_loss": loss, "dataset": self._about["dataset"]})
+        for file in best.glob("model.ckpt-*"):
+            if not file.name.startswith(f"{checkpoint.name}."):
+                file.unlink()
+        log.info("step %d: the best so far, kept as best/%s", step, checkpoint.name)
+
+
+class _Alive(tf.train.SessionRunHook):  # type: ignore[misc]
+    """The keeper takes any write in the model's folder for progress."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def after_run(self, context: Any, values: Any) -> None:
+        os.utime(self._path)

@@ -1,0 +1,179 @@
+"""From a session to a GraphDef for inference alone, with its weights as constants."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+from tensorflow.python.grappler import tf_optimizer
+
+from trainer.errors import CannotTrain
+
+_VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
+_PASS_HANDLES = ("Enter", "Switch", "Identity", "RefEnter", "RefSwitch", "RefIdentity")
+_OF_TRAINING = {
+    "an input pipeline": (
+        "Iterator",
+        "OneShotIterator",
+        "Queue",
+        "FIFOQueue",
+        "PaddingFIFO",
+        "RandomShuffleQ",
+    ),
+    "Python code": ("PyFunc", "EagerPyFunc"),
+    "chance": ("RandomUniform", "RandomStandardNormal", "TruncatedNormal", "Multinomial"),
+    "a change of a variable": ("Assign", "ResourceScatter"),
+}
+
+
+def node_of(tensor_name: str) -> str:
+    return tensor_name.lstrip("^").partition(":")[0]
+
+
+def frozen(session: Any, inputs: list[Any], switches: dict[Any, Any], ends: list[str]) -> Any:
+    """What leads from `inputs` to the nodes `ends`. `switches` become constants."""
+    whole = session.graph.as_graph_def()
+    for node in whole.node:
+        node.ClearField("device")
+        for attribute in ("_class", "_output_shapes"):
+            node.attr.pop(attribute, None)
+        if node.op == "PlaceholderWithDefault":
+            _become_identity(node, node.attr["dtype"].type)
+    for tensor in inputs:
+        _replace(whole, tensor, _placeholder(input_name(tensor), tensor))
+    for tensor, value in switches.items():
+        _replace(whole, tensor, _constant(input_name(tensor), tf.make_tensor_proto(value, tensor.dtype)))
+    _bypass_dropout(whole)
+    graph = _needed(whole, ends)
+    _freeze_variables(graph, session)
+    if _has_branches(graph):
+        graph = _without_dead_branches(graph, ends)
+    if not _has_branches(graph):
+        graph = _needed(tf.graph_util.remove_training_nodes(graph, ends), ends, graph)
+    _refuse_training(graph, [input_name(tensor) for tensor in inputs])
+    return graph
+
+
+def input_name(tensor: Any) -> str:
+    """Of the node that stands for it. One of an operation's several results needs a name of its own."""
+    return str(tensor.op.name if len(tensor.op.outputs) == 1 else f"{tensor.op.name}_{tensor.value_index}")
+
+
+def _placeholder(name: str, tensor: Any) -> Any:
+    dtype, shape = (
+        tf.AttrValue(type=tensor.dtype.as_datatype_enum),
+        tf.AttrValue(shape=tensor.shape.as_proto()),
+    )
+    return tf.NodeDef(name=name, op="Placeholder", attr={"dtype": dtype, "shape": shape})
+
+
+def _constant(name: str, value: Any) -> Any:
+    attributes = {"dtype": tf.AttrValue(type=value.dtype), "value": tf.AttrValue(tensor=value)}
+    return tf.NodeDef(name=name, op="Const", attr=attributes)
+
+
+def _become_identity(node: Any, dtype: int, source: str | None = None) -> None:
+    inputs = [source or node.input[0]]
+    node.CopyFrom(
+        tf.NodeDef(name=node.name, op="Identity", input=inputs, attr={"T": tf.AttrValue(type=dtype)})
+    )
+
+
+def _replace(graph: Any, tensor: Any, new: Any) -> None:
+    for node in graph.node:
+        if node.name == new.name:
+            node.CopyFrom(new)
+            return
+    for node in graph.node:
+        node.input[:] = [new.name if tensor.name in (name, f"{name}:0") else name for name in node.input]
+    graph.node.extend([new])
+
+
+def _bypass_dropout(graph: Any) -> None:
+    """With a rate of 0 it still draws its numbers. If the rate is another, the comparison tells."""
+    nodes = {node.name: node for node in graph.node}
+    for name in nodes:
+        scope, found, _ = name.rpartition("/random_uniform/RandomUniform")
+        last = nodes.get(f"{scope}/mul_1") or nodes.get(f"{scope}/mul")  # before 1.14, it is the second
+        if found and last and "dropout" in scope.lower():
+            _become_identity(last, last.attr["T"].type, nodes[node_of(last.input[0])].input[0])
+
+
+def _needed(graph: Any, ends: list[str], versioned: Any = None) -> Any:
+    part = tf.graph_util.extract_sub_graph(graph, ends)
+    part.versions.CopyFrom((versioned or graph).versions)
+    part.ClearField("library")
+    return part
+
+
+def _freeze_variables(graph: Any, session: Any) -> None:
+    """convert_variables_to_constants breaks a resource variable that is read in a loop or a branch."""
+    variables = {each.op.name: each for each in session.graph.get_collection(tf.GraphKeys.GLOBAL_VARIABLES)}
+    types = {}  # of the nodes that gave a variable's handle, and now give its value
+    for node in graph.node:
+        if node.op in _VARIABLES:
+            if node.name not in variables:
+                raise CannotTrain(
+                    f"The outputs depend on {node.name}, which no checkpoint holds. Name others."
+                )
+            node.CopyFrom(_constant(node.name, tf.make_tensor_proto(session.run(variables[node.name]))))
+            types[node.name] = node.attr["dtype"].type
+    passing = [node for node in graph.node if node.op in _PASS_HANDLES]
+    while True:
+        reached = [node for node in passing if node.name not in types and node_of(node.input[0]) in types]
+        if not reached:
+            break
+        for node in reached:
+            node.op = node.op.replace("Ref", "")
+            types[node.name] = node.attr["T"].type = types[node_of(node.input[0])]
+    for node in list(graph.node):
+        if node.op == "ReadVariableOp":
+            _become_identity(node, node.attr["dtype"].type)
+        elif node.op == "ResourceGather":
+            axis = _constant(f"{node.name}/axis", tf.make_tensor_proto(0))
+            kept = {
+                "Tparams": node.attr["dtype"],
+                "Tindices": node.attr["Tindices"],
+                "Taxis": axis.attr["dtype"],
+            }
+            node.CopyFrom(
+                tf.NodeDef(name=node.name, op="GatherV2", input=[*node.input[:2], axis.name], attr=kept)
+            )
+            graph.node.extend([axis])
+
+
+def _has_branches(graph: Any) -> bool:
+    return any(node.op == "Switch" for node in graph.node)
+
+
+def _without_dead_branches(graph: Any, ends: list[str]) -> Any:
+    config = tf.ConfigProto()
+    rewriting = config.graph_options.rewrite_options
+    rewriting.optimizers.extend(["constfold", "loop", "dependency"] * 2)
+    rewriting.min_graph_nodes = -1
+    with tf.Graph().as_default():
+        tf.import_graph_def(graph, name="")
+        meta = tf.train.export_meta_graph()
+    meta.collection_def["train_op"].node_list.value.extend(ends)  # so Grappler learns what to keep
+    pruned = tf_optimizer.OptimizeGraph(config, meta)
+    for node in pruned.node:
+        node.ClearField("device")
+        node.attr.pop("_output_shapes", None)
+    return _needed(pruned, ends, graph)
+
+
+def _refuse_training(graph: Any, inputs: list[str]) -> None:
+    for node in graph.node:
+        if node.op == "Placeholder" and node.name not in inputs:
+            raise CannotTrain(
+                f"The outputs also depend on the placeholder {node.name}. "
+                f"Add it to --inputs; if it is a switch, with its value, as in {node.name}=1."
+            )
+        found = next((what for what, ops in _OF_TRAINING.items() if node.op.startswith(ops)), None)
+        if node.op.startswith("FusedBatchNorm") and node.attr["is_training"].b:
+            found = "BatchNorm as in training"
+        if found:
+            raise CannotTrain(
+                f"The outputs depend on {found} ({node.name}), so this is no graph for inference. "
+                "Choose inputs after it, or set its switch, or build the model without it for prediction."
+            )

@@ -1,0 +1,1 @@
+"""`kind: keras`: the user's tf.keras model, in the shared training loop."""

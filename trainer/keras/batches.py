@@ -1,0 +1,122 @@
+"""What the user's `input_fn(folder, split, batch_size)` yields."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import random
+import threading
+import time
+from typing import Any, Iterator, NamedTuple
+
+import numpy as np
+
+from trainer import arrays, own_code
+from trainer.errors import CannotTrain, users_code
+from trainer.trained import Arrays
+
+_SECONDS_TO_COUNT = 60
+_seeding = threading.Lock()  # the chief validates while its input's thread reads on
+
+
+class Rows(NamedTuple):
+    """A batch, by the names of the model's inputs and outputs."""
+
+    inputs: Arrays
+    targets: Arrays
+    weights: Arrays
+
+    @property
+    def size(self) -> int:
+        return len(next(iter(self.inputs.values())))
+
+
+class Batches:
+    def __init__(self, name: str, flags: argparse.Namespace, model: Any) -> None:
+        self._name, self._flags = name, flags
+        self._function = own_code.function(name, "input_fn")
+        self._inputs = dict(zip(model.input_names, model.inputs))
+        self._targets = [name for name, loss in zip(model.output_names, model.loss_functions) if loss]
+
+    def count(self, split: str) -> int:
+        """Of the batches to use, by a flag or else in one pass."""
+        flag = "epoch_batches" if split == "train" else "val_batches"
+        if getattr(self._flags, flag):
+            return int(getattr(self._flags, flag))
+        count, deadline = 0, time.monotonic() + _SECONDS_TO_COUNT
+        with self._failure(split):
+            given = self._call(split)
+            if _is_sequence(given):
+                return len(given)
+            for count, _ in enumerate(given, 1):
+                if time.monotonic() > deadline:
+                    raise CannotTrain(
+                        f"The input_fn {self._name} still yields after {count:,} {split} batches. "
+                        f"If it is endless or slow, set {flag}; or return a keras.utils.Sequence."
+                    )
+        return count
+
+    def once(self, split: str, count: int | None) -> Iterator[Rows]:
+        return self._pass(split, 0, slice(count))
+
+    def endless(self, first: int, workers: int, in_an_epoch: int) -> Iterator[Rows]:
+        """Of all passes in a row, batch `first` and every one that is a multiple of `workers` later."""
+        if self._flags.epoch_batches:  # a pass may never end, so there is no going back to a place in it
+            seeds = itertools.count(first - first % workers)
+            passes = (self._pass("train", seed, slice(first % workers, None, workers)) for seed in seeds)
+        else:
+            epochs = itertools.count(first // in_an_epoch)
+            starts = ((epoch, first - epoch * in_an_epoch) for epoch in epochs)
+            passes = (
+                self._pass("train", epoch, slice(max(start, start % workers), None, workers))
+                for epoch, start in starts
+            )
+        idle = 0
+        for batches in passes:
+            idle += 1
+            for batch in batches:
+                idle = 0
+                yield batch
+            if idle > workers:
+                raise CannotTrain(
+                    f"The input_fn {self._name} gives no more train batches. Let each call begin anew."
+                )
+
+    def _pass(self, split: str, number: int, wanted: slice) -> Iterator[Rows]:
+        with self._failure(split):
+            with _seeding:  # so that a shuffle before its first batch is the same on every worker
+                np.random.seed([self._flags.seed, number])
+                random.seed(f"{self._flags.seed} {number}")
+                given = self._call(split)
+                if _is_sequence(given):
+                    order = np.random.permutation(len(given)) if split == "train" else range(len(given))
+                    chosen: Iterator[Any] = (given[int(index)] for index in order[wanted])
+                else:
+                    chosen = itertools.islice(given, wanted.start, wanted.stop, wanted.step)
+                first = list(itertools.islice(chosen, 1))
+            yield from map(self._rows, itertools.chain(first, chosen))
+
+    def _call(self, split: str) -> Any:
+        return self._function(self._flags.dataset_dir, split, self._flags.batch_size)
+
+    def _failure(self, split: str) -> Any:
+        return users_code(f"The input_fn {self._name} failed on the split {split}")
+
+    def _rows(self, batch: Any) -> Rows:
+        is_pair = isinstance(batch, tuple) or (isinstance(batch, list) and bool(self._targets))
+        x, y, weights = (*batch, None, None)[:3] if is_pair else (batch, None, None)
+        try:
+            if self._targets and y is None:
+                raise CannotTrain("it has no targets. Yield (inputs, targets).")
+            targets = arrays.by_name(y, self._targets) if self._targets else {}
+            return Rows(
+                arrays.fitted(x, self._inputs),
+                {name: value[:, None] if value.ndim == 1 else value for name, value in targets.items()},
+                {} if weights is None else arrays.by_name(weights, self._targets),
+            )
+        except CannotTrain as problem:
+            raise CannotTrain(f"A batch of the input_fn {self._name} will not do: {problem}") from None
+
+
+def _is_sequence(given: Any) -> bool:
+    return hasattr(given, "__len__") and hasattr(given, "__getitem__")

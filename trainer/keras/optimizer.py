@@ -1,0 +1,42 @@
+"""The optimizer that a model was compiled with, at the job's learning rate."""
+
+from __future__ import annotations
+
+import argparse
+from numbers import Real
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from trainer.errors import CannotTrain
+
+
+class Compiled:
+    def __init__(self, compiled: Any, flags: argparse.Namespace) -> None:
+        self._optimizer = getattr(compiled, "optimizer", compiled)  # Keras wraps one of tf.train's
+        self.name = type(self._optimizer).__name__
+        self._settings = self._optimizer.get_config() if hasattr(self._optimizer, "get_config") else {}
+        own = self._settings.get("learning_rate")
+        self.lr = flags.lr if flags.lr is not None else float(own) if isinstance(own, Real) else None
+        if (flags.lr is not None and not self._settings) or (flags.decay_epochs and self.lr is None):
+            raise CannotTrain(
+                f"lr and decay_epochs cannot be applied to this model's {self.name}. Remove them, or compile "
+                "with one of tf.keras.optimizers and a plain learning rate."
+            )
+
+    def at(self, rate: Any) -> Compiled:
+        if rate is not None:  # as a tensor, or a resume would restore the earlier rate
+            self._optimizer = type(self._optimizer)(**{**self._settings, "learning_rate": rate})
+        return self
+
+    def apply_gradients(self, gradients: list[tuple[Any, Any]]) -> Any:
+        """Keras clips while it computes gradients, which here is done for it."""
+        norm, value = self._settings.get("clipnorm"), self._settings.get("clipvalue")
+        if norm:
+            gradients = [(tf.clip_by_norm(each, norm), weight) for each, weight in gradients]
+        if value:
+            gradients = [(tf.clip_by_value(each, -value, value), weight) for each, weight in gradients]
+        return self._optimizer.apply_gradients(gradients)
+
+    def variables(self) -> list[Any]:
+        return list(self._optimizer.variables())

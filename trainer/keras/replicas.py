@@ -1,0 +1,54 @@
+"""The user's model on a batch of tensors, over one device or several, with its loss."""
+
+from __future__ import annotations
+
+from typing import Any
+from unittest import mock
+
+import tensorflow.compat.v1 as tf
+from tensorflow.python.keras.utils import multi_gpu_utils
+
+from trainer.keras.batches import Rows
+from trainer.keras.single import metric_name
+from trainer.model import Tower
+
+
+def tower(model: Any, batch: Rows, devices: int) -> Tower:
+    with tf.keras.backend.learning_phase_scope(1):
+        inputs = [tf.keras.Input(tensor=batch.inputs[name]) for name in model.input_names]
+        fed = replicated = tf.keras.Model(inputs, model(inputs if inputs[1:] else inputs[0]))
+        unused = set()
+        if devices > 1:
+            # The model is on its tensors first, since calling the replicated one would lose the devices.
+            unused = {*fed.get_losses_for(inputs), *fed.get_updates_for(inputs)}
+            # Keras would list the devices in a session of its own, which knows no ps.
+            listed = ["/cpu:0", *(f"/gpu:{index}" for index in range(devices))]
+            with mock.patch.object(multi_gpu_utils, "_get_available_devices", return_value=listed):
+                replicated = tf.keras.utils.multi_gpu_model(fed, devices)
+        # Each replica adds the mean over its own rows.
+        added = [loss / devices for loss in model.get_losses_for(inputs) if loss not in unused]
+        updates = [update for update in model.get_updates_for(inputs) if update not in unused]
+        with tf.name_scope("scores"):
+            losses, metrics = _scores(model, dict(zip(model.output_names, replicated.outputs)), batch)
+            loss = tf.add_n([tf.reduce_mean(each) for each in [*losses, *added, *model.get_losses_for(None)]])
+        return Tower({"loss": loss, **metrics}, updates + model.get_updates_for(None))
+
+
+def _scores(model: Any, outputs: dict[str, Any], batch: Rows) -> tuple[list[Any], dict[str, Any]]:
+    """The weighted loss of each output, and those metrics that are means over a batch."""
+    losses, metrics = [], {}
+    for endpoint, of_output in zip(model._training_endpoints, model._per_output_metrics):
+        name = endpoint.output_name
+        if name not in batch.targets:
+            continue
+        target, output, weight = batch.targets[name], outputs[name], batch.weights.get(name)
+        mask = getattr(output, "_keras_mask", None)
+        if mask is not None:
+            mask = tf.cast(mask, output.dtype)
+            weight = mask if weight is None else mask * tf.reshape(weight, [tf.shape(mask)[0], -1])
+        losses.append(endpoint.loss_weight * endpoint.loss_fn(target, output, sample_weight=weight))
+        for label, metric in of_output.items():
+            if hasattr(metric, "_fn"):
+                each = metric._fn(target, output, **metric._fn_kwargs)
+                metrics[metric_name(label)] = tf.reduce_mean(tf.cast(each, tf.float32))
+    return losses, metrics

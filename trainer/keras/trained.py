@@ -1,0 +1,51 @@
+"""A Keras job's checkpoint or .h5 file, to test, predict with and export."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any, Iterator
+
+from trainer import given_files
+from trainer.errors import CannotTrain
+from trainer.keras.batches import Batches
+from trainer.keras.single import Single
+from trainer.trained import Batch, Progress, Source, Trained, first_filled
+
+
+class TrainedKeras(Trained):
+    def __init__(self, flags: argparse.Namespace, source: Source) -> None:
+        super().__init__(flags, source)
+        self._about = about = source.about()
+        self._single = single = Single(about["model_fn"], about["dataset"], self.config, flags.seed)
+        if source.saved:
+            source.load(single.session, single.weights)
+        for misfit in [] if source.saved else single.load_by_name(source.path)[1]:
+            raise CannotTrain(
+                f"{source.name} does not fit the model: {misfit}. Use the code that it was trained with."
+            )
+        self.session = single.session
+        self.inputs = dict(zip(single.model.input_names, single.model.inputs))
+        self.outputs = dict(zip(single.model.output_names, single.model.outputs))
+        self._input_fn = flags.input_fn or about["input_fn"]
+        self._batches = Batches(self._input_fn, flags, single.model)
+
+    def batches(self, split: str) -> Iterator[Batch]:
+        for rows in self._batches.once(self._filled(split), None):
+            yield Batch(rows.inputs, next(iter(rows.targets.values()), None))
+
+    def describe(self, folder: Path) -> dict[str, Any]:
+        return {"preprocessing": {"as_in": self._input_fn}, "labels": self._about["dataset"].get("classes")}
+
+    def test(self) -> dict[str, Any]:
+        split = self._filled(self.flags.split)
+        count = self._batches.count(split)
+        progress = Progress(count * self.flags.batch_size)
+        scores, examples = self._single.test(self._batches.once(split, count), progress.add)
+        return {"split": split, "examples": examples, "loss": scores["loss"], "metrics": scores}
+
+    def predict(self) -> list[Any]:
+        return given_files.predict(self, self._about["dataset"].get("classes", []))
+
+    def _filled(self, split: str) -> str:
+        return first_filled(split, lambda each: next(self._batches.once(each, 1), None))
