@@ -22,10 +22,21 @@ FORMAT = 1
 KEPT = 5
 
 
+class _Saver(tf.train.Saver):  # type: ignore[misc]
+    def export_meta_graph(self, filename: str | None = None, **options: Any) -> Any:
+        """Without devices, so that it opens anywhere. `clear_devices` fails on an Estimator's graph."""
+        meta_graph = super().export_meta_graph(**options)
+        for node in meta_graph.graph_def.node:
+            node.ClearField("device")
+        if filename:
+            write_whole(Path(filename), meta_graph.SerializeToString())
+        return meta_graph
+
+
 def pinned_saver(cpu: str, kept: int) -> Any:
     """Left to itself a Saver runs on a ps, and the weights end up on that host's disk."""
     with tf.device(cpu):
-        return tf.train.Saver(sharded=False, save_relative_paths=True, max_to_keep=kept)
+        return _Saver(sharded=False, save_relative_paths=True, max_to_keep=kept)
 
 
 class _Series:
@@ -35,7 +46,7 @@ class _Series:
         self._folder, self._cpu = folder, cpu
         self._about = {"format": FORMAT, **about}
         self._saver = pinned_saver(cpu, kept)
-        self._meta_graph = self._saver.export_meta_graph(clear_devices=True).SerializeToString()
+        self._meta_graph = self._saver.export_meta_graph().SerializeToString()
 
     def _newest(self) -> str | None:
         if not (self._folder / "checkpoint").exists():

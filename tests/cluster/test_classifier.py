@@ -80,7 +80,7 @@ def test_a_run_folder_is_shipped_for_finetuning_and_a_resume_no_longer_needs_it(
     assert "there is no checkpoint at an earlier run" in laptop.tfherd("deploy", "--fresh", code=1).err
 
 
-def test_evaluate_leaves_a_running_jobs_gpu_alone_and_the_job_running(laptop):
+def test_evaluate_takes_the_cpu_if_the_gpu_is_busy_and_leaves_the_job_running(laptop):
     laptop.inventory(ps=[], workers=["node1"])
     laptop.job(args={"max_steps": 10**6, "save_steps": 2, "steps_to_val": 10**6, "batch_size": 4})
     laptop.tfherd("deploy", "--detach")

@@ -18,7 +18,7 @@ import numpy as np
 from tfherd.runtime import layers
 
 ROOT = Path(__file__).parents[2]
-CHIEF = "worker-0"
+CHIEF, EVALUATOR = "worker-0", "evaluator-0"
 OWN = "tests.scripts.own_nets"
 PATIENCE = 120  # seconds; only a hang takes that long
 # Another folder for each process, so a ps that is asked to write the chief's files cannot reach them.
@@ -39,7 +39,7 @@ def run_script(name: str, *arguments: object, **env: str) -> Any:
     """The JSON that one of tests/scripts prints."""
     command = [interpreter(), ROOT / "tests/scripts" / name, *map(str, arguments)]
     done = subprocess.run(command, env=environment(**env), capture_output=True, text=True, timeout=PATIENCE)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stderr[-2000:]
     return json.loads(done.stdout)
 
 
@@ -85,15 +85,17 @@ def distances(one: Results, other: Results) -> list[float]:
 class Run:
     """The tasks of one run. Each has its own folder, as on hosts that share no disk."""
 
-    def __init__(self, folder: Path, ps: int = 0, workers: int = 1, **flags: object) -> None:
+    def __init__(
+        self, folder: Path, ps: int = 0, workers: int = 1, evaluator: bool = False, **flags: object
+    ) -> None:
         self.folder = folder
         self.tasks = [f"ps-{n}" for n in range(ps)] + [f"worker-{n}" for n in range(workers)]
+        self.tasks += [EVALUATOR] * evaluator
         self.model_dir = folder / CHIEF / "model"
+        self.output_dir = folder / CHIEF / "evaluation"
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._flags = flags
-        if ps:
-            addresses = free_addresses(ps + workers)
-            self._flags |= {"ps_hosts": ",".join(addresses[:ps]), "worker_hosts": ",".join(addresses[ps:])}
+        self._addresses = dict(zip(self.tasks, free_addresses(len(self.tasks)), strict=True)) if ps else {}
 
     def __enter__(self) -> Self:
         return self
@@ -108,10 +110,10 @@ class Run:
 
     def start(self, tasks: Iterable[str] | None = None, env: Mapping[str, str] = {}) -> None:
         for task in tasks or self.tasks:
-            job, index = task.split("-")
-            home = self.folder / task
+            home = self.folder / (CHIEF if task == EVALUATOR else task)
             home.mkdir(parents=True, exist_ok=True)
-            flags = {"job_name": job, "task_index": index, "model_dir": _OWN_MODEL_DIR, **self._flags}
+            place, variables = self._place(task)
+            flags = {**place, "model_dir": _OWN_MODEL_DIR, **self._flags}
             reports = {
                 "TFHERD_PROGRESS": str(home / "progress.json"),
                 "TFHERD_PACE": str(self.pace_file(task)),
@@ -120,7 +122,7 @@ class Run:
                 self._processes[task] = subprocess.Popen(
                     [interpreter(), "-m", "trainer", *(f"--{name}={value}" for name, value in flags.items())],
                     cwd=home,
-                    env=environment(PYTHONPATH=str(ROOT), **reports, **env),
+                    env=environment(PYTHONPATH=str(ROOT), **reports, **variables, **env),
                     stdout=log,
                     stderr=subprocess.STDOUT,
                 )
@@ -153,6 +155,18 @@ class Run:
             assert set(self.exit_codes().values()) == {0}, self._logs()
         return self
 
+    def refusal(self) -> str:
+        """The error of a run that the same flags and data cannot mend."""
+        with self:
+            self.start()
+            assert self.exit_code() == 2, self._logs()
+        assert "Traceback" not in self.log()
+        return self.log().partition("error: ")[2]
+
+    def written(self, name: str) -> dict[str, Any]:
+        """A JSON file of testing, predicting or exporting."""
+        return json.loads((self.output_dir / name).read_text())
+
     def log(self, task: str = CHIEF) -> str:
         return (self.folder / f"{task}.log").read_text()
 
@@ -169,6 +183,21 @@ class Run:
     @cached_property
     def best(self) -> Results:
         return Results.read(self.model_dir / "best", self.folder)
+
+    def _place(self, task: str) -> tuple[dict[str, str], dict[str, str]]:
+        """The flags and variables that tell a task its place."""
+        job, index = task.split("-")
+        ps, workers, evaluators = (
+            [address for name, address in self._addresses.items() if name.startswith(each)]
+            for each in ("ps", "worker", "evaluator")
+        )
+        if self._flags.get("kind") != "estimator":
+            hosts = {"ps_hosts": ",".join(ps), "worker_hosts": ",".join(workers)}
+            return {"job_name": job, "task_index": index, **hosts}, {}
+        jobs = {"ps": ps, "chief": workers[:1], "worker": workers[1:], "evaluator": evaluators}
+        place = {"type": "chief" if task == CHIEF else job, "index": max(0, int(index) - (job == "worker"))}
+        config = {"cluster": {name: tasks for name, tasks in jobs.items() if tasks}, "task": place}
+        return {}, {"TF_CONFIG": json.dumps(config)} if ps else {}
 
     def _logs(self) -> str:
         return "\n".join(f"--- {task}\n{self.log(task)[-2000:]}" for task in self._processes)

@@ -33,7 +33,8 @@ class Inference:
             with tf.name_scope("softmax"):  # in two dimensions, which every importer of graphs takes
                 rows = tf.nn.softmax(tf.reshape(logits, [-1, logits.shape[2]]))
             probabilities = tf.reshape(rows, [-1, *logits.shape[1:]], "probabilities")
-            self.outputs = {"offsets": tf.identity(offsets, "offsets"), "probabilities": probabilities}
+            named = tf.reshape(offsets, [-1, *offsets.shape[1:]], "offsets")  # OpenCV would drop an Identity
+            self.outputs = {"offsets": named, "probabilities": probabilities}
             self._wanted = (
                 tf.placeholder(tf.float32, offsets.shape),
                 tf.placeholder(tf.int64, offsets.shape[:2]),

@@ -14,7 +14,7 @@ import tensorflow.compat.v1 as tf
 from tensorflow.lite.python import convert
 
 from trainer.errors import CannotTrain, gist
-from trainer.export import graphs
+from trainer.export import flatbuffer, graphs
 from trainer.trained import Arrays, Trained
 
 Runner = Callable[[Arrays], Arrays]
@@ -95,7 +95,7 @@ def write_saved_model(model: Trained, ends: Ends, path: Path, calibration: Calib
 
 
 def write_tflite(model: Trained, ends: Ends, path: Path, calibration: Calibration) -> Runner:
-    path.write_bytes(_converted(_converter(model, ends)))
+    path.write_bytes(_converted(_converter(ends.frozen(model), ends)))
     return _interpreter(ends, path)
 
 
@@ -105,19 +105,20 @@ def write_int8(model: Trained, ends: Ends, path: Path, calibration: Calibration)
             raise CannotTrain(
                 f"TensorFlow 1.14 calibrates only float32 inputs, and {name} is {tensor.dtype.name}."
             )
-    converter = _converter(model, ends)
+    frozen = ends.frozen(model)
+    graphs.for_int8(frozen)
+    converter = _converter(frozen, ends)
     converter.representative_dataset = lambda: (
         [each[name] for name in ends.inputs] for each in calibration()
     )
     converter.target_ops = {tf.lite.OpsSet.TFLITE_BUILTINS_INT8}  # accelerators take no float operation
-    path.write_bytes(_converted(converter))
+    path.write_bytes(flatbuffer.with_sound_biases(_converted(converter)))
     return _interpreter(ends, path)
 
 
-def _converter(model: Trained, ends: Ends) -> Any:
+def _converter(frozen: Any, ends: Ends) -> Any:
     names = ends.exported_names()
     with tf.Graph().as_default() as graph:
-        frozen = ends.frozen(model)
         tf.import_graph_def(frozen, name="")
         inputs, outputs = ([graph.get_tensor_by_name(each) for each in side.values()] for side in names)
     if any(node.op == "Switch" for node in frozen.node):

@@ -11,6 +11,8 @@ from trainer.errors import CannotTrain
 
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 _PASS_HANDLES = ("Enter", "Switch", "Identity", "RefEnter", "RefSwitch", "RefIdentity")
+_ARITHMETIC = ("Add", "Sub", "Mul")
+_KEEP_THE_SCALE = ("Reshape", "Squeeze", "MaxPool", "AvgPool")
 _OF_TRAINING = {
     "an input pipeline": (
         "Iterator",
@@ -57,6 +59,26 @@ def frozen(session: Any, inputs: list[Any], switches: dict[Any, Any], ends: list
 def input_name(tensor: Any) -> str:
     """Of the node that stands for it. One of an operation's several results needs a name of its own."""
     return str(tensor.op.name if len(tensor.op.outputs) == 1 else f"{tensor.op.name}_{tensor.value_index}")
+
+
+def for_int8(graph: Any) -> None:
+    """Work around two things that 1.14 cannot quantise."""
+    # A reshape or pool just after one of these. A product gives it a range that is measured.
+    fixed_range = {node.name for node in graph.node if node.op in ("Softmax", "Sigmoid", "Tanh")}
+    for node in list(graph.node):
+        if node.op in _KEEP_THE_SCALE and node_of(node.input[0]) in fixed_range:
+            factor = _constant(f"{node.name}/nearly_1", tf.make_tensor_proto(1 - 1e-6))  # 1 would be dropped
+            inputs, attributes = [node.input[0], factor.name], {"T": factor.attr["dtype"]}
+            product = tf.NodeDef(name=f"{node.name}/rescaled", op="Mul", input=inputs, attr=attributes)
+            graph.node.extend([factor, product])
+            node.input[0] = product.name
+    # A constant of no dimensions.
+    operands = {node_of(name) for node in graph.node if node.op in _ARITHMETIC for name in node.input}
+    for node in graph.node:
+        if node.name in operands and node.op == "Const" and node.attr["dtype"].type == tf.float32:
+            shape = node.attr["value"].tensor.tensor_shape
+            if not shape.dim:
+                shape.dim.add(size=1)
 
 
 def _placeholder(name: str, tensor: Any) -> Any:

@@ -22,7 +22,7 @@ def tower(model: Any, batch: Rows, devices: int) -> Tower:
             # The model is on its tensors first, since calling the replicated one would lose the devices.
             unused = {*fed.get_losses_for(inputs), *fed.get_updates_for(inputs)}
             # Keras would list the devices in a session of its own, which knows no ps.
-            listed = ["/cpu:0", *(f"/gpu:{index}" for index in range(devices))]
+            listed = ["/device:CPU:0", *(f"/device:GPU:{index}" for index in range(devices))]
             with mock.patch.object(multi_gpu_utils, "_get_available_devices", return_value=listed):
                 replicated = tf.keras.utils.multi_gpu_model(fed, devices)
         # Each replica adds the mean over its own rows.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator
@@ -9,9 +10,11 @@ from typing import Any, Callable, Iterable, Iterator
 import tensorflow.compat.v1 as tf
 
 from trainer import own_code, weights
-from trainer.errors import CannotTrain, users_code
+from trainer.errors import CannotTrain, gist, users_code
 from trainer.keras.batches import Rows
 from trainer.model import Metrics
+
+log = logging.getLogger(__name__)
 
 
 def build(name: str, dataset: dict[str, Any], training: bool) -> Any:
@@ -74,8 +77,17 @@ class Single:
 
     def save(self, path: Path) -> None:
         partial = path.with_name(f"{path.name}.tempstate")
-        with self.current(), users_code("Keras cannot save the model (has each layer a get_config?)"):
-            self.model.save(str(partial), save_format="h5")
+        with self.current():
+            try:
+                _saveable(self.model).save(str(partial), save_format="h5")
+            except (TypeError, ValueError, NotImplementedError) as error:
+                log.warning(
+                    "%s has only the weights, since Keras cannot describe the model (%s). Give each layer a "
+                    "get_config, and put TensorFlow's operations in Lambda layers.",
+                    path.name,
+                    gist(error)[:100],
+                )
+                self.model.save_weights(str(partial), save_format="h5")
         partial.replace(path)
 
     def load_by_name(self, path: Path) -> tuple[int, list[str]]:
@@ -111,6 +123,12 @@ class Single:
         return weights.told(
             f"restored {restored} of {restored + len(skipped)} layers from {path.name}", skipped
         )
+
+
+def _saveable(model: Any) -> Any:
+    """Keras 1.14 cannot save a bare TensorFlow operation, so an add_loss that has some is left out."""
+    has_operations = any(type(layer).__name__ == "TensorFlowOpLayer" for layer in model.layers)
+    return tf.keras.Model(model.inputs, model.outputs, name=model.name) if has_operations else model
 
 
 def _load_layer(layer: Any, layers: Any) -> str | None:

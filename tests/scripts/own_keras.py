@@ -1,0 +1,74 @@
+"""Keras models and their data, as users write them."""
+
+import numpy as np
+import tensorflow as tf
+from tensorflow import keras
+from tensorflow.keras import layers
+
+
+def batches(folder, split, batch_size):
+    chance = np.random.RandomState(len(split))
+    x = chance.randn({"train": 48, "val": 21, "test": 0}[split], 4).astype(np.float32)
+    y = x[:, :3].argmax(axis=1)
+    for start in range(0, len(x), batch_size):
+        yield x[start : start + batch_size], y[start : start + batch_size]
+
+
+def unlabelled(folder, split, batch_size):
+    return (x for x, _ in batches(folder, split, batch_size))
+
+
+def failing(folder, split, batch_size):
+    yield next(batches(folder, split, batch_size))
+    if split == "train":
+        raise KeyError("a file is gone")
+
+
+def read(path):
+    return np.loadtxt(path)
+
+
+def plain(classes=3, loss="sparse_categorical_crossentropy"):
+    hidden = layers.Dense(5, "tanh", kernel_regularizer=keras.regularizers.l2(0.1), name="hidden")
+    x = keras.Input([4], name="x")
+    model = keras.Model(x, layers.Dense(classes, "softmax", name="head")(hidden(x)))
+    model.compile(keras.optimizers.SGD(0.1, momentum=0.9), loss, ["accuracy"])
+    return model
+
+
+def wider():
+    return plain(classes=7)
+
+
+def negative():
+    return plain(loss=lambda y, p: keras.losses.sparse_categorical_crossentropy(y, p) - 10)
+
+
+def normalised():
+    norm = layers.BatchNormalization(momentum=0.5, input_shape=[4], name="norm")
+    model = keras.Sequential([norm, layers.Dropout(0.5), layers.Dense(3, "softmax")])
+    model.compile("adam", "sparse_categorical_crossentropy")
+    return model
+
+
+def recurrent():
+    x = keras.Input([4])
+    model = keras.Model(x, layers.Dense(3, "softmax")(layers.LSTM(3)(tf.reshape(x, [-1, 2, 2]))))
+    model.compile("adam", "sparse_categorical_crossentropy")
+    return model
+
+
+def variational():
+    """A generative model: it draws numbers, and its loss needs no targets."""
+    x = keras.Input([4], name="x")
+    mean = layers.Dense(2)(x)
+    code = layers.Lambda(lambda mean: mean + 0.1 * tf.random.normal(tf.shape(mean)))(mean)
+    drawn = layers.Dense(4, name="drawn")(code)
+    model = keras.Model(x, drawn)
+    model.add_loss(tf.reduce_mean(tf.square(drawn - x)) + 0.01 * tf.reduce_mean(tf.square(mean)))
+    model.compile(keras.optimizers.Adam(0.05))
+    return model
+
+
+def uncompiled():
+    return keras.Sequential([layers.Dense(3, input_shape=[4])])
