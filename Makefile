@@ -43,7 +43,7 @@ role: setup ## Run ROLE alone
 build: setup ## Fill the cache, so that deploying needs no internet
 	@$(BIN)/tfherd build $(call quoted,JOB) $(value ARGS)
 
-accuracy: setup ## Measure accuracy on Fashion-MNIST; ARGS name its folder
+accuracy: setup ## Measure test scores on real data; ARGS name its folders
 	@$(BIN)/python -m benchmarks.accuracy -i $(call quoted,INVENTORY) $(value ARGS)
 
 test: lint ## Lint, then run every test; ARGS go to pytest

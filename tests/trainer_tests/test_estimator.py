@@ -23,7 +23,9 @@ def text_run(new_run):
 
 @pytest.fixture(scope="module")
 def cluster(text_run) -> Run:
-    return text_run(ps=2, workers=2, evaluator=True, max_steps=600, save_steps=200).complete()
+    return text_run(
+        ps=2, workers=2, evaluator=True, max_steps=300, save_steps=100, moving_average_decay=0.9
+    ).complete()
 
 
 def test_chief_worker_ps_and_evaluator_train_with_no_shared_disk_and_all_end(cluster):
@@ -31,7 +33,7 @@ def test_chief_worker_ps_and_evaluator_train_with_no_shared_disk_and_all_end(clu
     assert "the best so far" in cluster.log(EVALUATOR)
     assert "the best so far" not in cluster.log(CHIEF)
     progress = cluster.progress()
-    assert progress["global_step"] == progress["validated_step"] == cluster.results.global_step >= 600
+    assert progress["global_step"] == progress["validated_step"] == cluster.results.global_step >= 300
     assert progress["metrics"]["val_accuracy"] > 0.95
     assert cluster.results.steps("training")[0] < 10
     assert cluster.results.steps("validation")[-1] == cluster.results.global_step

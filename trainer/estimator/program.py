@@ -14,7 +14,7 @@ from trainer.errors import CannotTrain, users_code
 from trainer.estimator import text, textcnn
 
 _SETTINGS = (
-    *("lr", "optimizer", "seed", "embedding_size", "filter_widths", "filters"),
+    *("lr", "optimizer", "moving_average_decay", "seed", "embedding_size", "filter_widths", "filters"),
     *("dropout", "token_dropout", "max_tokens", "oov_buckets"),
 )
 _BARE = "input"  # the name of features that are one tensor and no dict

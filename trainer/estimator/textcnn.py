@@ -16,25 +16,34 @@ def model_fn(features: dict[str, Any], labels: Any, mode: str, params: dict[str,
     ids = params["token_ids"](features["text"])
     with tf.variable_scope("textcnn"):
         logits = _logits(ids, len(classes), mode == tf.estimator.ModeKeys.TRAIN, params)
+    decay, step = params["moving_average_decay"], tf.train.get_global_step()
+    averages, scaffold = decay and tf.train.ExponentialMovingAverage(decay, step), None
+    if averages and mode != tf.estimator.ModeKeys.TRAIN:
+        scaffold = tf.train.Scaffold(saver=tf.train.Saver(averages.variables_to_restore()))
     if mode == tf.estimator.ModeKeys.PREDICT:
         tf.add_to_collection(LOGARITHMS, tf.nn.log_softmax(logits))
         names = tf.gather(classes, tf.argmax(logits, axis=1))
-        return tf.estimator.EstimatorSpec(mode, {"probabilities": tf.nn.softmax(logits), "class": names})
+        predictions = {"probabilities": tf.nn.softmax(logits), "class": names}
+        return tf.estimator.EstimatorSpec(mode, predictions, scaffold=scaffold)
     losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
     hits = tf.cast(tf.equal(tf.argmax(logits, axis=1), labels), tf.float32)
     loss = tf.reduce_mean(losses)
     if mode == tf.estimator.ModeKeys.EVAL:
         # The Estimator's own loss is a mean over batches, in which a short last one would weigh too much.
         metrics = {"accuracy": tf.metrics.mean(hits), "average_loss": tf.metrics.mean(losses)}
-        return tf.estimator.EstimatorSpec(mode, loss=loss, eval_metric_ops=metrics)
+        return tf.estimator.EstimatorSpec(mode, loss=loss, eval_metric_ops=metrics, scaffold=scaffold)
     tf.summary.scalar("accuracy", tf.reduce_mean(hits))
-    optimizer = optimizers.BY_NAME[params["optimizer"]](params["lr"])
-    return tf.estimator.EstimatorSpec(
-        mode, loss=loss, train_op=optimizer.minimize(loss, tf.train.get_global_step())
-    )
+    update = optimizers.BY_NAME[params["optimizer"]](params["lr"]).minimize(loss, step)
+    if averages:
+        with tf.control_dependencies([update]):
+            update = averages.apply(tf.trainable_variables())
+    return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=update)
 
 
 def _logits(ids: Any, classes: int, training: bool, params: dict[str, Any]) -> Any:
+    def dropped(x: Any) -> Any:
+        return tf.nn.dropout(x, rate=params["dropout"]) if training else x
+
     length, size = int(ids.shape[1]), params["embedding_size"]
     start = tf.random_uniform_initializer(-0.05, 0.05)
     table = tf.get_variable("embedding", [params["token_count"], size], initializer=start)
@@ -44,13 +53,11 @@ def _logits(ids: Any, classes: int, training: bool, params: dict[str, Any]) -> A
     rows, places = tf.unique(tf.reshape(ids, [-1])) if training else (ids, None)
     vectors = tf.nn.embedding_lookup(table, rows)
     vectors = tf.reshape(tf.gather(vectors, places) if training else vectors, [-1, 1, length, size])
-    pooled = []
+    vectors, pooled = dropped(vectors), []
     for width in sorted({min(length, int(each)) for each in params["filter_widths"].split(",")}):
         found = tf.layers.conv2d(
             vectors, params["filters"], (1, width), activation=tf.nn.relu, name=f"conv{width}"
         )
         pooled.append(tf.layers.max_pooling2d(found, (1, length - width + 1), 1))
     features = tf.reshape(tf.concat(pooled, 3), [-1, len(pooled) * params["filters"]])
-    return tf.layers.dense(
-        tf.nn.dropout(features, rate=params["dropout"]) if training else features, classes, name="logits"
-    )
+    return tf.layers.dense(dropped(features), classes, name="logits")
