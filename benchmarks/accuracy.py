@@ -35,7 +35,8 @@ _FEW: dict[str, object] = {**_SHORT, "max_steps": 3, "batch_size": 4, "optimizer
 # An async step is one worker's batch, so it takes twice the steps.
 _ASYNC = {"issync": "false", "max_steps": 5000, "moving_average_decay": 0.9975, "steps_to_val": 1000}
 _TEXT = {"filter_widths": "1,2,3", "embedding_size": 64, "token_dropout": 0.3, "moving_average_decay": 0.998}
-_TEXT |= {"batch_size": 50, "max_steps": 1000}
+# Its validation loss is lowest after two epochs, well before its accuracy stops rising.
+_TEXT |= {"batch_size": 50, "max_steps": 850, "checkpoint": "latest"}
 _LIGHT = {"batch_size": 8, "epochs": 100, "decay_epochs": 80, "moving_average_decay": 0.99}
 _SSD300 = {"net": "ssd300", "batch_size": 2, "epochs": 0, "max_steps": 20, "lr": 1e-4, "log_frequency": 1}
 _CASES = {

@@ -49,10 +49,8 @@ def main() -> None:
         _, status, usage = os.wait4(process, 0)
         seconds, peak = time.monotonic() - began, usage.ru_maxrss * 1024  # Linux counts KiB
         met = status == 0 and seconds < _MOST_SECONDS and peak < _MOST_BYTES
-        print(
-            f"{_ROWS:,} rows, {wording.size(source.stat().st_size)}: {seconds:.0f} s and {wording.size(peak)}; "
-            f"{'met' if met else 'MISSED'}"
-        )
+        work = f"{_ROWS:,} rows, {wording.size(source.stat().st_size)}"
+        print(f"{work}: {seconds:.0f} s and {wording.size(peak)}; {'met' if met else 'MISSED'}")
     sys.exit(not met)
 
 
