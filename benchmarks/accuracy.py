@@ -14,7 +14,7 @@ from tfherd.describe import table
 
 _SOURCES = {  # the example job, and how the data is prepared
     "fashion-mnist": ("fashion-mnist", ["idx"]),
-    "rt-polarity": ("textcnn", ["text", "--val=0.05", "--test=0.1", "--min-count=1"]),
+    "rt-polarity": ("rt-polarity", ["text", "--val=0.05", "--test=0.1", "--min-count=1"]),
     "bccd": ("ssd", ["voc"]),
 }
 _SYNC_TARGET, _ASYNC_GAP = 0.916, 0.01
@@ -34,9 +34,6 @@ _SHORT: dict[str, object] = {"batch_size": 32, "decay_epochs": 0, "moving_averag
 _FEW: dict[str, object] = {**_SHORT, "max_steps": 3, "batch_size": 4, "optimizer": "sgd"}
 # An async step is one worker's batch, so it takes twice the steps.
 _ASYNC = {"issync": "false", "max_steps": 5000, "moving_average_decay": 0.9975, "steps_to_val": 1000}
-_TEXT = {"filter_widths": "1,2,3", "embedding_size": 64, "token_dropout": 0.3, "moving_average_decay": 0.998}
-# Its validation loss is lowest after two epochs, well before its accuracy stops rising.
-_TEXT |= {"batch_size": 50, "max_steps": 850, "checkpoint": "latest"}
 _LIGHT = {"batch_size": 8, "epochs": 100, "decay_epochs": 80, "moving_average_decay": 0.99}
 _SSD300 = {"net": "ssd300", "batch_size": 2, "epochs": 0, "max_steps": 20, "lr": 1e-4, "log_frequency": 1}
 _CASES = {
@@ -51,7 +48,7 @@ _CASES = {
         net: Case("fashion-mnist", {**_FEW, "net": net}, "saves", ["--val=0.002"])
         for net in ("resnet101", "resnet152", "resnet200")
     },
-    **{f"textcnn-{seed}": Case("rt-polarity", _TEXT, 0.761, [f"--seed={seed}"]) for seed in (1, 2, 3)},
+    **{f"textcnn-{seed}": Case("rt-polarity", {}, 0.761, [f"--seed={seed}"]) for seed in (1, 2, 3)},
     "ssd_light": Case("bccd", dict(_LIGHT), 0.70, ["--size=192"]),
     "ssd300": Case("bccd", _SSD300, "loss falls"),
 }
