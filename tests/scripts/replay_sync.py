@@ -12,6 +12,7 @@ import tensorflow.compat.v1 as tf
 
 from trainer import flags as command_line
 from trainer.classifier import Classifier
+from trainer.cluster import Member
 from trainer.model import Feed
 
 
@@ -21,7 +22,7 @@ def main():
     first_step = int(tf.train.load_variable(checkpoint, "global_step"))
     start = tf.constant(first_step * workers * flags.batch_size, tf.int64)
 
-    model = Classifier(flags)
+    model = Classifier(flags, Member(flags))
     feeds = [Feed(start, n, workers, flags.batch_size, flags.seed) for n in range(workers)]
     inputs, batches = zip(*map(model.build_input, feeds))
     scores = [model.build_tower(feed, batch, slice(None)).scores for feed, batch in zip(feeds, batches)]

@@ -68,6 +68,13 @@ def test_a_table_as_people_save_it_gives_the_same_rows(tmp_path, name, content):
     assert (set(found["train"]), about["skipped"]) == (CLEAN, [])
 
 
+def test_spellings_of_one_label_are_one_class_and_a_stray_one_shows(tmp_path):
+    heard = []
+    with events.listening(heard.append):
+        prepared(tmp_path, "text,label\na,Caf\xe9\nb,cafe\u0301\nc,tea\nd,TEA\ne,tea.\n")
+    assert heard[-1].text == "Caf\xe9 (2), tea (2), tea. (1)"
+
+
 def test_in_a_tsv_a_lone_quote_is_text(tmp_path):
     _, found = prepared(tmp_path, 'text\tlabel\n" so he said\ta\nno\tb\n"yes" she said\ta\n', "a.tsv")
     assert {each for each, _ in found["train"]} == {'" so he said', "no", '"yes" she said'}

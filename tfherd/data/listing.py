@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,6 +17,11 @@ def require(*paths: Path | None) -> None:
     for path in paths:
         if path and not path.exists():
             raise UserError(f"{path}: there is no such file or folder. Check the path.")
+
+
+def folded(name: str) -> str:
+    """The same for names that differ only in case, or in how their letters are encoded."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def is_clutter(name: str) -> bool:

@@ -79,6 +79,7 @@ def prepare(
     events.say(
         "Tokens", f"{len(vocabulary):,} in {data_folder.VOCABULARY}, which make up {known:.1%} of train"
     )
+    data_folder.tell_classes(Counter(classes[numbers[label]] for label in spool.labels))
     data_folder.tell_findings("Skipped", "row", spool.skipped, spool.skipped_count)
     if how.unit is Unit.WORD and sum(bool(_UNSPACED.search(token)) for token in seen) > len(seen) / 4:
         events.warn("This text seems to have no spaces between its words. Prepare it with --by character.")

@@ -23,7 +23,7 @@ class Source:
 
     def label(self, spelt: str, path: Path) -> str:
         """In the spelling that came first."""
-        label = self._spellings.setdefault(spelt.casefold(), spelt)
+        label = self._spellings.setdefault(listing.folded(spelt), spelt)
         if len(self._spellings) > _MOST_CLASSES or (self.is_numbered and int(label) > _MOST_CLASSES):
             raise UserError(
                 f"{path}: its labels go past the limit of {_MOST_CLASSES:,} classes. Check the column."

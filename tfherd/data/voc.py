@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from tfherd import events
-from tfherd.data import annotations, data_folder, decoders, pictures, splits, voc_sources
+from tfherd.data import annotations, data_folder, decoders, listing, pictures, splits, voc_sources
 from tfherd.data.image_set import ImageSet
 from tfherd.data.records import Features
 from tfherd.data.voc_sources import Example
@@ -38,9 +38,11 @@ def prepare(
         raise UserError(
             f"{source}: no picture has an object with a name and a bndbox.{why} Check the XML files."
         )
-    usual = {name.casefold(): name for name, _ in reversed(names.most_common())}  # the commonest spelling
+    usual = {
+        listing.folded(name): name for name, _ in reversed(names.most_common())
+    }  # the commonest spelling
     classes = [usual[key] for key in sorted(usual)]
-    labels = {name: classes.index(usual[name.casefold()]) for name in names}
+    labels = {name: classes.index(usual[listing.folded(name)]) for name in names}
 
     def rarest(example: Example) -> int:
         return labels.get(
@@ -49,6 +51,7 @@ def prepare(
 
     examples = splits.completed(found.splits, rarest, shares)
     changes: list[data_folder.Finding] = []
+    by_class = Counter(dict.fromkeys(classes, 0))
     totals = {"objects": 0, "difficult": 0, "pictures_without_objects": 0}
     with decoders.pool(in_parallel) as pool:
 
@@ -63,6 +66,7 @@ def prepare(
                     *(f"read {name} as {classes[labels[name]]}" for name in sorted(respelt)),
                 ]
                 changes.extend({"file": str(example.xml), "reason": note} for note in notes)
+                by_class.update(classes[labels[each.name]] for each in outcome.kept)
                 totals["objects"] += len(outcome.kept)
                 totals["difficult"] += sum(each.difficult for each in outcome.kept)
                 totals["pictures_without_objects"] += not outcome.kept
@@ -82,6 +86,7 @@ def prepare(
             totals
         ),
     )
+    data_folder.tell_classes(by_class)
     data_folder.tell_findings("Mended", "fault", changes)
 
 

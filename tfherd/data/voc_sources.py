@@ -48,13 +48,13 @@ def find(given: Path, xml_folder: Path | None) -> Source:
     source, listed = Source(), _listed(tree)
     unseen = dict(listed)
     for example in _paired(xml_files, pictures, source):
-        key = example.xml.stem.casefold()
+        key = listing.folded(example.xml.stem)
         unseen.pop(key, None)
         if split := listed.get(key) if listed else _split_by_folder(example.xml.relative_to(xml_folder)):
             source.splits[split].append(example)
         else:
             source.skip(example.xml, "in no list of ImageSets/Main")
-    told = {Path(each["file"]).stem.casefold() for each in source.skipped}
+    told = {listing.folded(Path(each["file"]).stem) for each in source.skipped}
     for key in unseen.keys() - told:
         source.skip(key, f"in the {unseen[key]} list, but has no XML file")
     source.skipped.sort(key=lambda each: each["file"])
@@ -80,8 +80,8 @@ def _paired(xml_files: list[Path], pictures: list[Path], source: Source) -> list
     """By the files' own names first, since `filename` is often left over from before a renaming."""
     by_stem = defaultdict(list)
     for picture in pictures:
-        by_stem[picture.stem.casefold()].append(picture)
-    own_stems = {xml.stem.casefold() for xml in xml_files}
+        by_stem[listing.folded(picture.stem)].append(picture)
+    own_stems = {listing.folded(xml.stem) for xml in xml_files}
     paired: dict[Path, Example] = {}
     for xml in xml_files:
         try:
@@ -89,8 +89,10 @@ def _paired(xml_files: list[Path], pictures: list[Path], source: Source) -> list
         except Unusable as reason:
             source.skip(xml, str(reason))
             continue
-        named = Path(annotation.filename).stem.casefold()
-        found = by_stem.get(xml.stem.casefold()) or ([] if named in own_stems else by_stem.get(named, []))
+        named = listing.folded(Path(annotation.filename).stem)
+        found = by_stem.get(listing.folded(xml.stem)) or (
+            [] if named in own_stems else by_stem.get(named, [])
+        )
         found = [each for each in found if each.parent.name == xml.parent.name] or found
         found = [each for each in found if each.name == annotation.filename] or found
         if len(found) != 1:
@@ -104,7 +106,7 @@ def _paired(xml_files: list[Path], pictures: list[Path], source: Source) -> list
                 annotation.changes.append(f"used {found[0].name}, though filename says {annotation.filename}")
             paired[found[0]] = Example(found[0], xml, annotation)
     for picture in pictures:
-        if picture not in paired and picture.stem.casefold() not in own_stems:
+        if picture not in paired and listing.folded(picture.stem) not in own_stems:
             source.skip(picture, "without an XML file")
     return list(paired.values())
 
@@ -128,7 +130,7 @@ def _names(path: Path) -> list[str]:
         raise UserError(f"{path}: this is not UTF-8 text. Save the list as that.")
     paths = (Path(line.strip(" \t\"',;").replace("\\", "/")) for line in text.splitlines())
     names = (each.stem if listing.PICTURE_NAME.fullmatch(each.suffix) else each.name for each in paths)
-    return [name.casefold() for name in names if name and not name.startswith("#")]
+    return [listing.folded(name) for name in names if name and not name.startswith("#")]
 
 
 def _split_by_folder(xml: Path) -> str:
