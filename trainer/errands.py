@@ -28,14 +28,13 @@ def run(flags: argparse.Namespace) -> None:
         if flags.mode == "testing":
             results = model.test()
             write_json(output / "evaluation.json", {**about, **results})
-            scores = ", ".join(
-                f"{name} {value:.4f}" for name, value in results.items() if isinstance(value, float)
-            )
+            named = results.get("metrics", results).items()
+            scores = ", ".join(f"{name} {value:.4f}" for name, value in named if isinstance(value, float))
             log.info("%s on %d %s examples: %s", source.name, results["examples"], results["split"], scores)
         elif flags.mode == "predicting":
             write_json(output / "predictions.json", {**about, "predictions": model.predict()})
         else:
-            write_json(output / "model.json", {**about, **export.export(model, output)})
+            export.export(model, output, about)
     log.info("see %s", output)
 
 

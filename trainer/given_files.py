@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from pathlib import Path
 from typing import Any, Iterator
@@ -12,6 +13,8 @@ import tensorflow.compat.v1 as tf
 from trainer import arrays, labelling, own_code
 from trainer.errors import CannotTrain, users_code
 from trainer.trained import Arrays, Progress, Trained
+
+log = logging.getLogger(__name__)
 
 _MOST_NUMBERS_LISTED = 100
 
@@ -33,6 +36,7 @@ def predict(model: Trained, classes: list[str]) -> list[dict[str, Any]]:
             with users_code("it cannot be read"):
                 inputs, places = _examples(file, model.inputs, read)
         except CannotTrain as problem:
+            log.warning("%s: %s", name, problem)
             found.append({"file": name, "problem": str(problem)})
             continue
         for place, outputs in zip(places, _answers(model, inputs, len(places))):

@@ -76,12 +76,13 @@ class Saved:
         return CannotTrain(f"The checkpoint {self.checkpoint} cannot be read: {gist(error)}. Name another.")
 
 
-def finetune(session: Any, weights: list[Any], source: str) -> list[str]:
-    """Restore what matches by name and shape. Returns what was done, as lines."""
+def finetune(session: Any, weights: list[Any], source: str, left_out: Mapping[Any, str] = {}) -> list[str]:
+    """Restore what matches by name and shape, and is not `left_out` for a reason. Returns lines to tell."""
     saved = Saved(locate(source))
     name = Path(saved.checkpoint).name
-    skipped = list(filter(None, map(saved.misfit, weights)))
-    fitting = [weight for weight in weights if not saved.misfit(weight)]
+    misfits = {weight: left_out.get(weight) or saved.misfit(weight) for weight in weights}
+    skipped = list(filter(None, misfits.values()))
+    fitting = [weight for weight in weights if not misfits[weight]]
     if not fitting:
         examples = sorted(saved.shapes, key=lambda each: not each.endswith(("kernel", "weights")))[:1]
         raise CannotTrain(

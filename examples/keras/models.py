@@ -35,7 +35,8 @@ def autoencoder() -> Any:
 def xception(dataset: dict[str, Any]) -> Any:
     """No weights are downloaded. To begin from pretrained ones, name their .h5 file in `finetune`."""
     pixels = keras.Input((dataset["size"], dataset["size"], dataset["channels"]), name="pixels")
-    enlarged = layers.UpSampling2D(3)(pixels) if dataset["size"] < 71 else pixels  # the least that it takes
+    too_small = dataset["size"] < 71
+    enlarged = layers.UpSampling2D(3, interpolation="bilinear")(pixels) if too_small else pixels
     model = keras.applications.Xception(weights=None, input_tensor=enlarged, classes=len(dataset["classes"]))
     for layer in model.layers:
         if isinstance(layer, layers.BatchNormalization):

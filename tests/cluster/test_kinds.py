@@ -53,8 +53,11 @@ def test_the_textcnn_trains_with_an_evaluator_and_is_exported(laptop):
         "on 200 examples"
         in laptop.tfherd("export", "--format=saved_model", "--checkpoint", str(laptop.results)).out
     )
-    assert "calibrates only float32" in laptop.tfherd("export", "--format=tflite-int8", code=1).err
-    assert list(json.loads((laptop.results / "export/model.json").read_text())["exports"]) == ["saved_model"]
+    assert "calibrates only float32" in laptop.tfherd("export", "--format=tflite-int8,pb", code=1).err
+    assert list(json.loads((laptop.results / "export/model.json").read_text())["exports"]) == [
+        "saved_model",
+        "pb",
+    ]
 
 
 def test_a_detector_is_evaluated_and_draws_its_boxes(laptop):

@@ -17,7 +17,13 @@ with tf.device("/cpu:0"):
         tf.placeholder(tf.float32, name="keep_prob"),
         tf.placeholder(tf.bool, [], "training"),
     )
-    hidden = tf.layers.batch_normalization(tf.layers.dense(x, 6, tf.nn.relu), momentum=0.5, training=training)
+    maps = tf.layers.conv2d(tf.reshape(x, [-1, 2, 2, 1]), 3, 1)
+    maps = tf.nn.relu(tf.layers.batch_normalization(maps, momentum=0.5, training=training))
+    hidden = tf.layers.batch_normalization(
+        tf.layers.dense(tf.layers.flatten(maps), 6), momentum=0.5, training=training
+    )
+    tf.layers.dense(tf.nn.dropout(x, rate=0.5), 2, name="always_dropped")
+    tf.layers.batch_normalization(x, training=True, name="always_training")
     y = tf.nn.softmax(tf.layers.dense(tf.nn.dropout(hidden, keep_prob), 3), name="y")
 step = [
     tf.train.AdamOptimizer(0.01).minimize(-tf.reduce_mean(y[:, 0])),

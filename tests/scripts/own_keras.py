@@ -72,3 +72,19 @@ def variational():
 
 def uncompiled():
     return keras.Sequential([layers.Dense(3, input_shape=[4])])
+
+
+def masked():
+    """Two outputs, one of them for each step of a padded sequence."""
+    ids = keras.Input([4], dtype="int32")
+    steps = layers.Embedding(3, 2, mask_zero=True)(ids)
+    amount = layers.Dense(1, name="amount")(layers.GlobalAveragePooling1D()(steps))
+    model = keras.Model(ids, [layers.Dense(3, "softmax", name="tags")(steps), amount])
+    model.compile("sgd", ["sparse_categorical_crossentropy", "mse"], {"tags": "accuracy"}, [1, 0.1])
+    return model
+
+
+def padded(folder, split, batch_size):
+    ids = np.random.RandomState(0).randint(3, size=(9, 4)) | [1, 0, 0, 0]
+    for rows in (slice(8), slice(8, 9)) if split == "val" else [slice(9)]:
+        yield ids[rows], [(ids[rows] % 2)[..., None], np.arange(9.0)[rows]]

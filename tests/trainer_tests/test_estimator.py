@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import signal
 
 import numpy as np
@@ -100,6 +101,17 @@ def test_a_users_functions_take_the_textcnns_place(new_run, tmp_path):
         new_run(after=run, mode="predicting", files=tmp_path, **flags).complete().written("predictions.json")
     )
     assert found["predictions"][0]["outputs"]["y"] == pytest.approx([-1], abs=2e-2)
+
+
+def test_finetuning_leaves_out_the_embedding_of_another_vocabulary(cluster, new_run, tmp_path):
+    data = shutil.copytree(sample.prepared("reviews"), tmp_path / "data")
+    padding, *tokens = (data / "vocabulary.txt").read_text().splitlines()
+    (data / "vocabulary.txt").write_text("\n".join([padding, *reversed(tokens)]))
+    run = new_run(
+        kind="estimator", dataset_dir=data, finetune=cluster.model_dir, max_steps=1, **SMALL
+    ).complete()
+    assert "restored 6 of 7 variables" in run.log()
+    assert "textcnn/embedding is for another vocabulary" in run.log()
 
 
 def test_nan_is_not_retried(new_run):

@@ -114,6 +114,7 @@ def test_a_users_checkpoint_loses_its_switches_pipeline_and_devices(own):
         ({"inputs": "x,keep_prob=0.5,training=false"}, "Its outputs differ from the checkpoint's by"),
         ({"inputs": "x,keep_prob=1"}, "also depend on the placeholder training"),
         ({"outputs": "logits"}, "the graph has no tensor logits. It may be among:"),
+        ({"inputs": "x", "outputs": "always_training/batchnorm/add_1"}, "BatchNorm as in training"),
         ({"formats": "tflite-int8"}, "Give some with --examples"),
     ],
 )
@@ -121,6 +122,11 @@ def test_an_export_that_would_be_wrong_fails_and_leaves_no_file(own, settings, p
     run = own[0](**settings)
     assert problem in run.refusal()
     assert not list(run.output_dir.iterdir())
+
+
+def test_dropout_without_a_switch_is_left_out(own):
+    run = own[0](inputs="x", outputs="always_dropped/BiasAdd").complete()
+    assert not OF_TRAINING & set(run_script("read_frozen.py", run.output_dir / "model.pb")["ops"])
 
 
 def test_int8_that_loses_more_than_the_tolerance_fails(own):

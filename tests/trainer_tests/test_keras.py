@@ -93,6 +93,13 @@ def test_a_generative_model_without_targets_trains_is_tested_and_predicts(keras_
     assert "the shape (2, 5)" in bad["problem"]
 
 
+def test_two_outputs_and_a_mask_score_alike_in_training_and_in_uneven_validation_batches(keras_run):
+    scores = keras_run("masked", "padded", towers=2, lr=0, epochs=1).complete().progress()["metrics"]
+    assert scores["val_loss"] == pytest.approx(scores["val_tags_loss"] + 0.1 * scores["val_amount_loss"])
+    assert scores["val_loss"] == pytest.approx(scores["loss"])
+    assert scores["val_tags_acc"] == pytest.approx(scores["tags_acc"])
+
+
 def test_a_recurrent_model_that_keras_cannot_describe_freezes_but_is_refused_as_tflite(keras_run, new_run):
     run = keras_run("recurrent").complete()
     assert "has only the weights" in run.log()

@@ -41,14 +41,14 @@ def vocabulary(tmp_path):
 def test_dbpedia_has_labels_from_1_a_title_and_quoted_commas_and_newlines(tmp_path):
     files = {
         "train.csv": '1,"Acme"," A firm, with\n""quotes"""\n3,"Nile","A river"\n',
-        "test.csv": '2,"Bach","A composer"\n',
+        "test.csv": '3,"Alps","Mountains"\n',
         "classes.txt": "Company\nArtist\nPlace\n",
         "readme.txt": "About the set",
     }
     about, found = prepared(tmp_path, files)
     assert about["classes"] == ["Company", "Artist", "Place"]
     assert sorted(found["train"]) == [('Acme  A firm, with\n"quotes"', "Company"), ("Nile A river", "Place")]
-    assert found["test"] == [("Bach A composer", "Artist")]
+    assert found["test"] == [("Alps Mountains", "Place")]
 
 
 @pytest.mark.parametrize(
@@ -78,6 +78,17 @@ def test_spellings_of_one_label_are_one_class_and_a_stray_one_shows(tmp_path):
 def test_in_a_tsv_a_lone_quote_is_text(tmp_path):
     _, found = prepared(tmp_path, 'text\tlabel\n" so he said\ta\nno\tb\n"yes" she said\ta\n', "a.tsv")
     assert {each for each, _ in found["train"]} == {'" so he said', "no", '"yes" she said'}
+
+
+def test_two_stray_quotes_in_a_tsv_do_not_swallow_the_rows_between(tmp_path):
+    assert len(prepared(tmp_path, 'label\ttext\na\t"so\nb\tno\na\tit is 5"\n', "a.tsv")[1]["train"]) == 3
+
+
+def test_columns_without_a_header_are_named_by_number(tmp_path):
+    _, found = prepared(
+        tmp_path, "Fine, really\tham\nWin\tspam\nLost\tNaN\n", "a.txt", reading=Reading(("1",), "2")
+    )
+    assert sorted(found["train"]) == [("Fine, really", "ham"), ("Win", "spam")]
 
 
 def test_named_columns_are_joined_and_bad_rows_are_listed(tmp_path):
@@ -138,6 +149,9 @@ def test_chinese_is_split_by_character_and_words_get_a_warning(tmp_path):
         ("stars,body\n1,a\n2,b\n", Reading(("bdy",), "stars"), "no column 'bdy'. Did you mean body?"),
         ("1,a\n2,b\n", Reading(encoding="klingon"), "there is no 'klingon'"),
         ("1,a\n1,b\n", None, "two or more classes"),
+        ("".join(f"{n},a\n" for n in range(30)), None, "a label of its own"),
+        ({"train.csv": "text,label\na,0\nb,1", "test.csv": "text,label\nc,-1"}, None, "no label in test"),
+        ({"train.csv": "text,label\na,0\nb,1", "test.csv": "id,text\n1,c"}, None, "train.csv alone"),
         ("", None, "it has no columns"),
         ("1,a\n999999999,b\n", None, "limit of 10,000 classes"),
         ("1," + "a" * 1_000_001, None, "limit of 1,000,000 characters"),

@@ -120,6 +120,8 @@ def test_a_source_with_nothing_to_learn_is_refused(tmp_path):
     assert "no picture has an object" in refusal(prepared, source, tmp_path / "out")
     assert "with --annotations" in refusal(prepared, source / "JPEGImages", tmp_path / "out")
     assert "no pictures in it" in refusal(prepared, source / "Annotations", tmp_path / "out")
+    shares = tree(tmp_path / "shares", {"a": xml((0.1, 0.1, 0.5, 0.5))})
+    assert "Give coordinates in pixels" in refusal(prepared, shares, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 

@@ -18,6 +18,7 @@ from tfherd.errors import UserError
 _MOST_SKIPPED_LISTED = 1000
 _SHARE_LEFT_WHOLE = 0.99
 _MOST_TOKENS = 1000
+_FEWEST_ROWS_JUDGED = 20
 _UNSPACED = re.compile("[\u3040-\u30ff\u4e00-\u9fff]{5}")  # Chinese or Japanese
 
 
@@ -67,6 +68,7 @@ def prepare(
             raise UserError(
                 f"{source}: it needs texts of two or more classes to train on.{why} Check the labels."
             )
+        _check_labels(source, spool)
         rows = splits.completed(spool.splits, lambda row: numbers[spool.labels[row]], shares)
         seen, lengths = _write_records(folder, spool, rows, numbers, how)
         vocabulary = own or how.commonest(seen)
@@ -79,10 +81,26 @@ def prepare(
     events.say(
         "Tokens", f"{len(vocabulary):,} in {data_folder.VOCABULARY}, which make up {known:.1%} of train"
     )
-    data_folder.tell_classes(Counter(classes[numbers[label]] for label in spool.labels))
+    by_class = Counter(classes[numbers[label]] for label in spool.labels)
+    data_folder.tell_classes(Counter({name: by_class[name] for name in classes}))
     data_folder.tell_findings("Skipped", "row", spool.skipped, spool.skipped_count)
     if how.unit is Unit.WORD and sum(bool(_UNSPACED.search(token)) for token in seen) > len(seen) / 4:
         events.warn("This text seems to have no spaces between its words. Prepare it with --by character.")
+
+
+def _check_labels(source: Path, spool: _Spool) -> None:
+    train = spool.splits["train"]
+    known = {spool.labels[row] for row in train}
+    if len(train) >= _FEWEST_ROWS_JUDGED and len(known) > len(train) * 0.9:
+        raise UserError(
+            f"{source}: nearly every row has a label of its own. Name another column with --label."
+        )
+    for split, rows in spool.splits.items():
+        if not any(spool.labels[row] in known for row in rows):
+            raise UserError(
+                f"{source}: no label in {split} is one of train's; the first is {spool.labels[rows[0]]}. "
+                "Mend them, or name the train file alone."
+            )
 
 
 def _write_records(

@@ -75,7 +75,11 @@ def find(source: Path, out: Path, reading: Reading, ignored: Path | None) -> Sou
 
 
 def _from_tables(paths: dict[str, Path], reading: Reading) -> Source:
-    tables = {split: Table(path, reading) for split, path in paths.items()}
+    tables = {"train": Table(paths["train"], reading)}
+    try:
+        tables |= {split: Table(path, reading) for split, path in paths.items() if split != "train"}
+    except UserError as error:
+        raise UserError(f"{error} If it has no labels, name {paths['train']} alone.") from None
     is_numbered = all(table.is_numbered for table in tables.values())
     beside = {path.name.lower(): path for path in paths["train"].parent.iterdir()}
     parts: list[tuple[str, Path, Iterable[Row]]] = [(split, paths[split], tables[split]) for split in paths]

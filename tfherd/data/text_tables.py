@@ -3,12 +3,12 @@
 import codecs
 import csv
 import re
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from statistics import mode
 from typing import NamedTuple, TextIO
 
 from tfherd.errors import UserError, suggest
@@ -18,6 +18,7 @@ _ROWS_SEARCHED = 20  # for the header, which may follow a title
 _DELIMITERS = ",\t;|"
 _USUAL_TEXTS = ("text", "sentence", "review", "content")
 _USUAL_LABELS = ("label", "class", "category", "sentiment")
+_NO_LABEL = ("nan", "null", "n/a", "#n/a")
 _NUMBER = re.compile(r"([0-9]{1,9})(?:\.0*)?")
 
 
@@ -47,6 +48,8 @@ class Table:
 
     def __init__(self, path: Path, reading: Reading) -> None:
         self._path, self._reading = path, reading
+        if path.suffix.lower() in (".json", ".jsonl", ".xlsx", ".xls", ".parquet"):
+            raise UserError(f"{path}: this kind of file is not read. Save it as CSV.")
         delimiters = sorted(_DELIMITERS, key=lambda each: each != "\t" or path.suffix.lower() != ".tsv")
         with _opened(path, reading.encoding) as file:
             beginning = list(islice(_lines(file, path), _ROWS_SEARCHED))
@@ -54,6 +57,8 @@ class Table:
         layouts = [(each, self._header(rows)) for each, rows in tries.items()]
         if not (reading.text_columns or reading.label_column):
             layouts += [(each, self._first_numbered(rows)) for each, rows in tries.items()]
+        # With nothing to recognise, commas come last: they are the likeliest to be a part of the text.
+        layouts += [(each, self._by_position(tries[each])) for each in "\t|;,"]
         found = next(((each, layout) for each, layout in layouts if layout), None)
         if not found:
             raise UserError(f"{path}: {self._why_not(tries)}")
@@ -69,10 +74,11 @@ class Table:
                 continue
             wanted = [cells[at] for at in self._texts if at < len(cells)] if self._texts else cells[1:]
             label, text = "".join(cells[self._label : self._label + 1]).strip(), " ".join(wanted).strip()
+            label = "" if label.lower() in _NO_LABEL else label
             number = _NUMBER.fullmatch(label)
             problem = "without a label" if not label else "without text" if not text else ""
             if self._texts and any(map(str.strip, cells[self._width :])):
-                problem = "longer than the header; its text may need quotes"
+                problem = "longer than the first row; its text may need quotes"
             elif self.is_numbered and label and not number:
                 problem = "without a number for its label"
             yield Row(line, str(int(number[1])) if number else label, text, problem)
@@ -80,10 +86,10 @@ class Table:
     def _is_quoted(self) -> bool:
         """In many TSV files a quote is just a part of the text."""
         try:
-            deque(self._rows(True) if self._delimiter == "\t" else (), maxlen=0)
+            rows = self._rows(True) if self._delimiter == "\t" else ()
+            return not any("\n" in cell and "\t" in cell for _, cells in rows for cell in cells)  # whole rows
         except _BadQuotes:
             return False
-        return True
 
     def _rows(self, quoted: bool) -> Iterator[tuple[int, list[str]]]:
         csv.field_size_limit(_LONGEST_ROW)
@@ -118,6 +124,16 @@ class Table:
                 )
         return None
 
+    def _by_position(self, rows: list[list[str]]) -> "_Layout | None":
+        given = (self._reading.label_column, *self._reading.text_columns)
+        if len(given) < 2 or not all(each.isdecimal() and int(each) for each in given):
+            return None
+        (label, *texts), width = (
+            (int(each) - 1 for each in given),
+            mode([len(cells) for cells in rows if cells] or [0]),
+        )
+        return _Layout(0, label, texts, width) if max(label, *texts) < width else None
+
     def _first_numbered(self, rows: list[list[str]]) -> "_Layout | None":
         """Only a title may come before it. A row of several cells is a header that was not understood."""
         for number, cells in enumerate(rows):
@@ -135,7 +151,10 @@ class Table:
         for name in (*self._reading.text_columns, self._reading.label_column):
             if name and _key(name) not in map(_key, header):
                 return f"it has no column {name!r}. {suggest(name, header)}"
-        return f"its first row is {', '.join(header)}. Name the columns with --text and --label."
+        return (
+            f"its first row is {', '.join(header)}. Name the columns with --text and --label; "
+            "with no header, by their numbers from 1."
+        )
 
 
 class _Layout(NamedTuple):

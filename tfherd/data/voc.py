@@ -77,6 +77,12 @@ def prepare(
                     "difficult": [int(each.difficult) for each in outcome.kept],
                 }
 
+            if split == "train" and changes and not totals["objects"]:
+                raise UserError(
+                    f"{source}: no box is left to train on. {changes[-1]['file']}: {changes[-1]['reason']}. "
+                    "Give coordinates in pixels."
+                )
+
         more = {"content": "boxes", "totals": totals, "changes": changes}
         written = ImageSet(source, classes, size, 3, found.skipped, more)
         written.write(out, {split: usable(split) for split in examples}, sum(map(len, examples.values())))

@@ -48,7 +48,7 @@ def find(given: Path, xml_folder: Path | None) -> Source:
     source, listed = Source(), _listed(tree)
     unseen = dict(listed)
     for example in _paired(xml_files, pictures, source):
-        key = listing.folded(example.xml.stem)
+        key = _stem(example.xml)
         unseen.pop(key, None)
         if split := listed.get(key) if listed else _split_by_folder(example.xml.relative_to(xml_folder)):
             source.splits[split].append(example)
@@ -81,7 +81,7 @@ def _paired(xml_files: list[Path], pictures: list[Path], source: Source) -> list
     by_stem = defaultdict(list)
     for picture in pictures:
         by_stem[listing.folded(picture.stem)].append(picture)
-    own_stems = {listing.folded(xml.stem) for xml in xml_files}
+    own_stems = {_stem(xml) for xml in xml_files}
     paired: dict[Path, Example] = {}
     for xml in xml_files:
         try:
@@ -90,9 +90,7 @@ def _paired(xml_files: list[Path], pictures: list[Path], source: Source) -> list
             source.skip(xml, str(reason))
             continue
         named = listing.folded(Path(annotation.filename).stem)
-        found = by_stem.get(listing.folded(xml.stem)) or (
-            [] if named in own_stems else by_stem.get(named, [])
-        )
+        found = by_stem.get(_stem(xml)) or ([] if named in own_stems else by_stem.get(named, []))
         found = [each for each in found if each.parent.name == xml.parent.name] or found
         found = [each for each in found if each.name == annotation.filename] or found
         if len(found) != 1:
@@ -111,17 +109,22 @@ def _paired(xml_files: list[Path], pictures: list[Path], source: Source) -> list
     return list(paired.values())
 
 
+def _stem(xml: Path) -> str:
+    """Of a.xml, and of a.jpg.xml."""
+    inner = Path(xml.stem)
+    return listing.folded(inner.stem if listing.PICTURE_NAME.fullmatch(inner.suffix) else inner.name)
+
+
 def _listed(tree: Path) -> dict[str, str]:
     """The split of each name in ImageSets/Main. What is in two lists is kept out of train."""
     folder = _inner(_inner(tree, "imagesets"), "main")
     files = [path for path in listing.entries(folder) if path.suffix.lower() == ".txt"] if folder else []
     lists = listing.by_split(files)
     both = next((path for path in files if path.stem.lower() == "trainval"), None)
-    if both and not {"train", "val"} <= lists.keys():
-        lists["train"] = both
-    if lists and "train" not in lists:
+    if lists and not (both or "train" in lists):
         raise UserError(f"{folder}: it has no train.txt or trainval.txt. Add one, or remove its other lists.")
-    return {name: split for split in splits.NAMES if split in lists for name in _names(lists[split])}
+    named = {name: split for split in splits.NAMES if split in lists for name in _names(lists[split])}
+    return dict.fromkeys(_names(both) if both else [], "train") | named
 
 
 def _names(path: Path) -> list[str]:

@@ -55,6 +55,13 @@ class Errand:
 
     def run(self, flags: Mapping[str, str], scratch: Path) -> Path:
         """Returns the folder, within `scratch`, that holds what the trainer wrote."""
+        out, failure = self.attempt(flags, scratch)
+        if failure:
+            raise failure
+        return out
+
+    def attempt(self, flags: Mapping[str, str], scratch: Path) -> tuple[Path, UserError | None]:
+        """What it wrote comes home even if it then failed."""
         step = self._step
         host, gpus = step.cluster.hosts[step.host], step.gpus_of(step.host)
         flags = {**flags, "output_dir": f"{self.path}/out"}
@@ -67,14 +74,9 @@ class Errand:
             launch.encode(), script("errand.sh"), errand=self.path, code=self._code, patience=patience
         )
         code, log = self._wait(label)
-        if not code:
-            transport.pull(
-                step.link, Order(self._folder, ["out"], [], "*", scratch, scratch / "new"), _ignore
-            )
+        transport.pull(step.link, Order(self._folder, ["out"], [], "*", scratch, scratch / "new"), _ignore)
         step.link.run('rm -rf "$errand"', errand=self.path)
-        if code:
-            raise UserError(f"{step.host}: {_failure(code, log)}")
-        return scratch / "new/out"
+        return scratch / "new/out", UserError(f"{step.host}: {_failure(code, log)}") if code else None
 
     def _wait(self, label: str) -> tuple[int, str]:
         with events.bar(label) as update:

@@ -39,10 +39,14 @@ def export(step: HostStep) -> bool:
     if examples:
         flags["examples"] = f"{errand.put({'examples': examples})}/examples"
     with tempfile.TemporaryDirectory() as scratch:
-        out = errand.run(flags | trained.checkpoint_flag(step, errand, choice), Path(scratch))
+        out, failure = errand.attempt(flags | trained.checkpoint_flag(step, errand, choice), Path(scratch))
+        if failure and not (out / "model.json").exists():
+            raise failure
         made, folder = trained.results(step, choice, out / "model.json"), step.results.folder / "export"
         whole = place(made, out, folder)
     trained.deliver(step, whole, folder / "model.json", describe_results.exports(made))
+    if failure:
+        raise failure
     return True
 
 

@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import tensorflow.compat.v1 as tf
 
-from trainer.errors import check_finite
+from trainer.errors import CannotTrain, check_finite
 from trainer.estimator import validation
 from trainer.estimator.place import GO, STOP, Gate, Place, word_queue
 from trainer.estimator.validation import Validating
@@ -18,6 +18,8 @@ from trainer.report import Report, passed
 from trainer.stopping import StopRequest
 
 log = logging.getLogger(__name__)
+
+_MOST_BATCHES_WITHOUT_A_STEP = 1000  # an optimizer may add up several
 
 
 class Dismissed(Exception):
@@ -87,6 +89,10 @@ class Leading(tf.train.SessionRunHook):  # type: ignore[misc]
         flags, previous, report = self._flags, self.step, self._open_report()
         self._pace.count_batch()
         self.step = int(context.session.run(self._global_step))
+        if self.step == self._first_step and self._pace.batches > _MOST_BATCHES_WITHOUT_A_STEP:
+            raise CannotTrain(
+                "The train_op does not count its steps. Give minimize tf.train.get_global_step()."
+            )
         scores, pictures = _sorted_out(values.results)
         check_finite("loss", scores["loss"], self.step)
         over = self.step >= flags.max_steps or self.stop.signal

@@ -86,6 +86,8 @@ class _Task:
         hook.halt()
         step = int(estimator.get_variable_value("global_step"))
         stopped = hook.stop.signal and step < self._flags.max_steps
+        if step < self._flags.max_steps and not stopped:
+            log.warning("the input_fn ran out at step %d, before max_steps; let it repeat to train on", step)
         self._gate.dismiss_evaluator(STOP if stopped else GO)
         if not stopped:
             self._validate()
@@ -171,17 +173,25 @@ class _Task:
         ]
 
         def finetune(scaffold: Any, session: Any) -> None:
-            self._notes["finetune"] = weights.finetune(session, kept, self._flags.finetune)
+            rows = [self._program.params["token_count"]] if self._source_has_other_tokens() else None
+            of_tokens = [each for each in kept if each.shape.as_list()[:1] == rows]
+            left_out = {each: f"{each.op.name} is for another vocabulary" for each in of_tokens}
+            self._notes["finetune"] = weights.finetune(session, kept, self._flags.finetune, left_out)
 
         begin = finetune if self._flags.finetune else None
         return spec._replace(
             scaffold=tf.train.Scaffold(init_fn=begin, saver=saver, copy_from_scaffold=spec.scaffold)
         )
 
+    def _source_has_other_tokens(self) -> bool:
+        return self._differs(Path(weights.locate(self._flags.finetune)).with_name(VOCABULARY))
+
+    def _differs(self, vocabulary: Path) -> bool:
+        both_exist = self._program.has_vocabulary and vocabulary.exists()
+        return both_exist and vocabulary.read_bytes() != self._program.vocabulary.read_bytes()
+
     def _check_vocabulary(self) -> None:
-        earlier = self._estimator.folder / VOCABULARY
-        resumes = self._program.has_vocabulary and self._estimator.latest_checkpoint() and earlier.exists()
-        if resumes and earlier.read_bytes() != self._program.vocabulary.read_bytes():
+        if self._estimator.latest_checkpoint() and self._differs(self._estimator.folder / VOCABULARY):
             raise CannotTrain(f"The checkpoint was trained with another {VOCABULARY}. {START_AFRESH}")
 
     def _export(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -12,10 +13,12 @@ import tensorflow.compat.v1 as tf
 
 from trainer import arrays
 from trainer.errors import CannotTrain, users_code
+from trainer.export import graphs
 from trainer.trained import Batch, Source, Trained
 
 _MADE_UP_EXAMPLES = 16
 _MOST_NAMED = 8
+_OF_TRAINING = re.compile("gradients|Initializer|random_uniform|moments")
 _LIKELY = {
     "inputs": ("Placeholder", "PlaceholderWithDefault", "IteratorGetNext"),
     "outputs": ("Softmax", "Sigmoid", "ArgMax", "BiasAdd", "Add"),
@@ -32,7 +35,10 @@ class Foreign(Trained):
             )
         self.session = tf.Session(graph=tf.Graph(), config=self.config)
         with self.session.graph.as_default(), users_code(f"{source.name} cannot be loaded"):
-            tf.train.import_meta_graph(str(meta), clear_devices=True)
+            saved = tf.MetaGraphDef.FromString(meta.read_bytes())
+            if "=" not in flags.inputs:  # as in an Estimator's graph, whose dropout has no switch
+                graphs.bypass_dropout(saved.graph_def)
+            tf.train.import_meta_graph(saved, clear_devices=True)
             tf.train.Saver(_saved_variables(source)).restore(self.session, str(source.path))
         self.inputs = {}
         for word in self._words("inputs"):
@@ -79,7 +85,9 @@ class Foreign(Trained):
         operations = [
             op
             for op in self.session.graph.get_operations()
-            if op.type in _LIKELY[flag] and op.outputs[0].dtype != tf.string and "gradients" not in op.name
+            if op.type in _LIKELY[flag]
+            and op.outputs[0].dtype != tf.string
+            and not _OF_TRAINING.search(op.name)
         ]
         operations = [op for op in operations if flag == "inputs" or op.outputs[0].shape.ndims]
         named = [f"{each.name} {each.shape}" for op in operations for each in op.outputs]
@@ -106,7 +114,8 @@ class Foreign(Trained):
         for name, tensor in self.inputs.items():
             if tensor.dtype == tf.string or not tensor.shape[1:].is_fully_defined():
                 raise CannotTrain(
-                    f"{name} is {tensor.dtype.name} {tensor.shape}, so give real inputs with --examples."
+                    f"{name} is {tensor.dtype.name} {tensor.shape}, so give real inputs with --examples. "
+                    f"If it is a switch, give its value, as in {name}=1."
                 )
             values = chance.rand(rows, *tensor.shape.as_list()[1:])
             made[name] = (values if tensor.dtype.is_floating else values.round()).astype(

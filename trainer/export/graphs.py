@@ -45,14 +45,15 @@ def frozen(session: Any, inputs: list[Any], switches: dict[Any, Any], ends: list
         _replace(whole, tensor, _placeholder(input_name(tensor), tensor))
     for tensor, value in switches.items():
         _replace(whole, tensor, _constant(input_name(tensor), tf.make_tensor_proto(value, tensor.dtype)))
-    _bypass_dropout(whole)
+    bypass_dropout(whole)
     graph = _needed(whole, ends)
     _freeze_variables(graph, session)
     if _has_branches(graph):
         graph = _without_dead_branches(graph, ends)
     if not _has_branches(graph):
         graph = _needed(tf.graph_util.remove_training_nodes(graph, ends), ends, graph)
-    _refuse_training(graph, [input_name(tensor) for tensor in inputs])
+    variables = {node.name for node in whole.node if node.op in _VARIABLES}
+    _refuse_training(graph, [input_name(tensor) for tensor in inputs], variables)
     return graph
 
 
@@ -111,13 +112,13 @@ def _replace(graph: Any, tensor: Any, new: Any) -> None:
     graph.node.extend([new])
 
 
-def _bypass_dropout(graph: Any) -> None:
+def bypass_dropout(graph: Any) -> None:
     """With a rate of 0 it still draws its numbers. If the rate is another, the comparison tells."""
     nodes = {node.name: node for node in graph.node}
     for name in nodes:
         scope, found, _ = name.rpartition("/random_uniform/RandomUniform")
         last = nodes.get(f"{scope}/mul_1") or nodes.get(f"{scope}/mul")  # before 1.14, it is the second
-        if found and last and "dropout" in scope.lower():
+        if found and last and last.op == "Mul" and "dropout" in scope.lower():
             _become_identity(last, last.attr["T"].type, nodes[node_of(last.input[0])].input[0])
 
 
@@ -181,21 +182,48 @@ def _without_dead_branches(graph: Any, ends: list[str]) -> Any:
     for node in pruned.node:
         node.ClearField("device")
         node.attr.pop("_output_shapes", None)
+    pruned = _needed(pruned, ends, graph)
+    _straighten(pruned)
     return _needed(pruned, ends, graph)
 
 
-def _refuse_training(graph: Any, inputs: list[str]) -> None:
+def _straighten(graph: Any) -> None:
+    """Grappler takes a dead branch away, but may leave the Switch that led to it."""
+    nodes = {node.name: node for node in graph.node}
+
+    def is_constant(name: str) -> bool:
+        node = nodes[node_of(name)]
+        return bool(node.op == "Const" or (node.op == "Identity" and is_constant(node.input[0])))
+
+    used = {name if ":" in name else f"{name}:0" for node in graph.node for name in node.input}
+    settled = {
+        node.name
+        for node in graph.node
+        if node.op == "Switch"
+        and is_constant(node.input[1])
+        and not {f"{node.name}:0", f"{node.name}:1"} <= used
+    }
+    for node in graph.node:
+        node.input[:] = [node_of(name) if name.partition(":")[0] in settled else name for name in node.input]
+        if node.name in settled:
+            _become_identity(node, node.attr["T"].type)
+
+
+def _refuse_training(graph: Any, inputs: list[str], variables: set[str]) -> None:
     for node in graph.node:
         if node.op == "Placeholder" and node.name not in inputs:
             raise CannotTrain(
                 f"The outputs also depend on the placeholder {node.name}. "
                 f"Add it to --inputs; if it is a switch, with its value, as in {node.name}=1."
             )
+    for node in graph.node:
         found = next((what for what, ops in _OF_TRAINING.items() if node.op.startswith(ops)), None)
-        if node.op.startswith("FusedBatchNorm") and node.attr["is_training"].b:
+        layer, of_the_batch, _ = node.name.partition("/moments/")
+        is_fused = node.op.startswith("FusedBatchNorm")
+        if node.attr["is_training"].b if is_fused else of_the_batch and f"{layer}/moving_mean" in variables:
             found = "BatchNorm as in training"
         if found:
             raise CannotTrain(
                 f"The outputs depend on {found} ({node.name}), so this is no graph for inference. "
-                "Choose inputs after it, or set its switch, or build the model without it for prediction."
+                "Choose inputs after it; or restore the weights into a graph for prediction, and save that."
             )

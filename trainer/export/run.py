@@ -13,13 +13,14 @@ import tensorflow.compat.v1 as tf
 from trainer.errors import CannotTrain
 from trainer.export import comparison
 from trainer.export.formats import FORMATS, Ends, Format
+from trainer.files import write_json
 from trainer.trained import Arrays, Batch, Progress, Trained
 
 log = logging.getLogger(__name__)
 
 
-def export(model: Trained, folder: Path) -> dict[str, Any]:
-    """Returns the rest of model.json."""
+def export(model: Trained, folder: Path, about: dict[str, Any]) -> None:
+    """model.json begins with `about`. A format that fails does not keep the others from being written."""
     if not tf.__version__.startswith("1.14."):
         raise CannotTrain(
             f"Exports are written by TensorFlow 1.14, and this is {tf.__version__}. Unset tfherd_python."
@@ -28,7 +29,7 @@ def export(model: Trained, folder: Path) -> dict[str, Any]:
     for unknown in set(names) - set(FORMATS):
         raise CannotTrain(f"There is no format {unknown!r}. Choose from: {', '.join(FORMATS)}.")
     batches = list(_first(model, "auto"))
-    exports = {}
+    exports, failures = {}, []
     for name in names:
         path = folder / FORMATS[name].file
         _remove(path)
@@ -36,16 +37,15 @@ def export(model: Trained, folder: Path) -> dict[str, Any]:
             exports[name] = _export(model, FORMATS[name], path, batches)
         except CannotTrain as problem:
             _remove(path)
-            raise CannotTrain(f"Cannot export as {name}. {problem}") from None
-        log.info("wrote %s: %s", path.name, exports[name]["check"])
-    ends = _described(Ends.of(model, takes_text=False))
-    return {
-        "digest": model.source.digest,
-        "tensorflow": tf.__version__,
-        **ends,
-        **model.describe(folder),
-        "exports": exports,
-    }
+            failures.append(f"Cannot export as {name}. {problem}")
+        else:
+            log.info("wrote %s: %s", path.name, exports[name]["check"])
+    if exports:
+        origin = {**about, "digest": model.source.digest, "tensorflow": tf.__version__}
+        ends = _described(Ends.of(model, takes_text=False))
+        write_json(folder / "model.json", {**origin, **ends, **model.describe(folder), "exports": exports})
+    if failures:
+        raise CannotTrain(" ".join(failures))
 
 
 def _export(model: Trained, form: Format, path: Path, batches: list[Batch]) -> dict[str, Any]:

@@ -89,6 +89,8 @@ class Batches:
                 random.seed(f"{self._flags.seed} {number}")
                 given = self._call(split)
                 if _is_sequence(given):
+                    if split == "train" and number and hasattr(given, "on_epoch_end"):
+                        given.on_epoch_end()  # where many shuffle
                     order = np.random.permutation(len(given)) if split == "train" else range(len(given))
                     chosen: Iterator[Any] = (given[int(index)] for index in order[wanted])
                 else:
@@ -97,7 +99,13 @@ class Batches:
             yield from map(self._rows, itertools.chain(first, chosen))
 
     def _call(self, split: str) -> Any:
-        return self._function(self._flags.dataset_dir, split, self._flags.batch_size)
+        given = self._function(self._flags.dataset_dir, split, self._flags.batch_size)
+        if hasattr(given, "prefetch"):
+            raise CannotTrain(
+                f"The input_fn {self._name} returns a tf.data.Dataset. "
+                "Yield NumPy batches, or use kind: estimator."
+            )
+        return given
 
     def _failure(self, split: str) -> Any:
         return users_code(f"The input_fn {self._name} failed on the split {split}")
@@ -108,11 +116,12 @@ class Batches:
         try:
             if self._targets and y is None:
                 raise CannotTrain("it has no targets. Yield (inputs, targets).")
+            weighted = [name for name in self._targets if not isinstance(weights, dict) or name in weights]
             targets = arrays.by_name(y, self._targets) if self._targets else {}
             return Rows(
                 arrays.fitted(x, self._inputs),
                 {name: value[:, None] if value.ndim == 1 else value for name, value in targets.items()},
-                {} if weights is None else arrays.by_name(weights, self._targets),
+                {} if weights is None else arrays.by_name(weights, weighted or self._targets),
             )
         except CannotTrain as problem:
             raise CannotTrain(f"A batch of the input_fn {self._name} will not do: {problem}") from None

@@ -16,7 +16,9 @@ from trainer.model import Tower
 def tower(model: Any, batch: Rows, devices: int) -> Tower:
     with tf.keras.backend.learning_phase_scope(1):
         inputs = [tf.keras.Input(tensor=batch.inputs[name]) for name in model.input_names]
-        fed = replicated = tf.keras.Model(inputs, model(inputs if inputs[1:] else inputs[0]))
+        fed = replicated = tf.keras.Model(
+            inputs, model(inputs if inputs[1:] else inputs[0]), name="on_the_batch"
+        )
         unused = set()
         if devices > 1:
             # The model is on its tensors first, since calling the replicated one would lose the devices.
@@ -49,6 +51,9 @@ def _scores(model: Any, outputs: dict[str, Any], batch: Rows) -> tuple[list[Any]
         losses.append(endpoint.loss_weight * endpoint.loss_fn(target, output, sample_weight=weight))
         for label, metric in of_output.items():
             if hasattr(metric, "_fn"):
-                each = metric._fn(target, output, **metric._fn_kwargs)
-                metrics[metric_name(label)] = tf.reduce_mean(tf.cast(each, tf.float32))
+                each = tf.cast(metric._fn(target, output, **metric._fn_kwargs), tf.float32)
+                counted = tf.ones_like(each) if mask is None else tf.reshape(mask, tf.shape(each))
+                metrics[metric_name(label)] = tf.div_no_nan(
+                    tf.reduce_sum(each * counted), tf.reduce_sum(counted)
+                )
     return losses, metrics

@@ -59,21 +59,29 @@ class Single:
 
     def test(self, batches: Iterable[Rows], after_each: Callable[[int], None]) -> tuple[Metrics, int]:
         """Keras's own loss and metrics, and the number of examples."""
-        loss, examples, results = 0.0, 0, []
+        names = self.model.metrics_names
+        of_outputs = [f"{name}_loss" for name in self.model.output_names if f"{name}_loss" in names]
+        sums, batch_sums = dict.fromkeys(["loss", *of_outputs], 0.0), dict.fromkeys(of_outputs, 0.0)
+        examples, found = 0, {}
         with self.current():
             self.model.reset_metrics()
-            for rows in batches:
+            for count, rows in enumerate(batches, 1):
                 with users_code("Keras cannot use a batch of the input_fn"):
                     results = tf.nest.flatten(
                         self.model.test_on_batch(
                             rows.inputs, rows.targets or None, rows.weights or None, reset_metrics=False
                         )
                     )
-                loss += float(results[0]) * rows.size  # the other results add up by themselves
+                # Metrics add up by themselves. The loss is this batch's, and an output's a mean of batches.
+                found = dict(zip(names, map(float, results)))
+                sums["loss"] += found["loss"] * rows.size
+                for name in of_outputs:
+                    sums[name] += (found[name] * count - batch_sums[name]) * rows.size
+                    batch_sums[name] = found[name] * count
                 examples += rows.size
                 after_each(rows.size)
-        scores = {metric_name(name): float(value) for name, value in zip(self.model.metrics_names, results)}
-        return {**scores, "loss": loss / max(1, examples)}, examples
+        found.update({name: total / max(1, examples) for name, total in sums.items()})
+        return {metric_name(name): value for name, value in found.items()}, examples
 
     def save(self, path: Path) -> None:
         partial = path.with_name(f"{path.name}.tempstate")
