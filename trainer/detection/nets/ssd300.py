@@ -47,7 +47,6 @@ def _conv(x: Any, filters: int, size: int, name: str, padding: str = "same", **m
 def _normalised(x: Any) -> Any:
     with tf.variable_scope("conv4_3_norm"):
         scale = tf.get_variable("scale", x.shape[-1:], x.dtype, tf.constant_initializer(20))
-        wide = tf.cast(x, tf.float32)  # squares overflow float16
-        # Spelt as TFLite recognises it. The Square in l2_normalize has no int8 form.
-        unit = wide * tf.rsqrt(tf.maximum(tf.reduce_sum(wide * wide, 3, keepdims=True), 1e-12))
-        return tf.cast(unit, x.dtype) * scale
+        return (
+            tf.cast(tf.nn.l2_normalize(tf.cast(x, tf.float32), 3), x.dtype) * scale
+        )  # squares overflow float16
