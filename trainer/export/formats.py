@@ -139,6 +139,7 @@ def _converted(converter: Any) -> bytes:
         try:
             return bytes(converter.convert())
         except (convert.ConverterError, RuntimeError, ValueError) as error:
+            print(file=sys.stderr)  # TFLite leaves its last note there without a line's end
             lacking = re.search(r"custom implementations: (.*?)\.", str(error))
             fatal = re.search(r" F \S+\] (.*)", str(error))
             reason = f"it lacks {lacking[1]}" if lacking else fatal[1] if fatal else gist(error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Any
 
 import tensorflow.compat.v1 as tf
@@ -12,6 +13,7 @@ from trainer.errors import CannotTrain
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 _PASS_HANDLES = ("Enter", "Switch", "Identity", "RefEnter", "RefSwitch", "RefIdentity")
 _ARITHMETIC = ("Add", "Sub", "Mul")
+_TAKE_AN_ACTIVATION = (*_ARITHMETIC, "BiasAdd", "Conv2D", "DepthwiseConv2dNative", "FusedBatchNorm", "MatMul")
 _KEEP_THE_SCALE = ("Reshape", "Squeeze", "MaxPool", "AvgPool")
 _OF_TRAINING = {
     "an input pipeline": (
@@ -63,11 +65,15 @@ def input_name(tensor: Any) -> str:
 
 
 def for_int8(graph: Any) -> None:
-    """Work around two things that 1.14 cannot quantise."""
-    # A reshape or pool just after one of these. A product gives it a range that is measured.
+    """Work around what 1.14 cannot quantise."""
+    # A reshape or pool just after one of these, and a ReLU with nothing to fuse into. A product mends both.
     fixed_range = {node.name for node in graph.node if node.op in ("Softmax", "Sigmoid", "Tanh")}
+    uses = Counter(node_of(name) for node in graph.node for name in node.input)
+    fusable = {node.name for node in graph.node if node.op in _TAKE_AN_ACTIVATION and uses[node.name] == 1}
     for node in list(graph.node):
-        if node.op in _KEEP_THE_SCALE and node_of(node.input[0]) in fixed_range:
+        source = node_of(node.input[0]) if node.input else ""
+        is_lone_relu = node.op in ("Relu", "Relu6") and source not in fusable
+        if is_lone_relu or (node.op in _KEEP_THE_SCALE and source in fixed_range):
             factor = _constant(f"{node.name}/nearly_1", tf.make_tensor_proto(1 - 1e-6))  # 1 would be dropped
             inputs, attributes = [node.input[0], factor.name], {"T": factor.attr["dtype"]}
             product = tf.NodeDef(name=f"{node.name}/rescaled", op="Mul", input=inputs, attr=attributes)
