@@ -39,7 +39,7 @@ def test_the_textcnn_trains_with_an_evaluator_and_is_exported(laptop):
     laptop.write(
         "hosts.yml", yaml.safe_dump({name: {"hosts": dict.fromkeys(hosts)} for name, hosts in groups.items()})
     )
-    example(laptop, "textcnn", max_steps=150, embedding_size=16, filters=16)
+    example(laptop, "textcnn", max_steps=300, embedding_size=16, filters=16, dropout=0)
     assert "1 ps, 2 workers and 1 evaluator" in laptop.tfherd("deploy").out
     assert [task["exit_code"] for task in laptop.record()["tasks"]] == [0] * 4
     assert (laptop.results / "model/saved_model/assets/vocabulary.txt").is_file()

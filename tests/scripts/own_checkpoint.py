@@ -17,7 +17,7 @@ with tf.device("/cpu:0"):
         tf.placeholder(tf.float32, name="keep_prob"),
         tf.placeholder(tf.bool, [], "training"),
     )
-    maps = tf.layers.conv2d(tf.reshape(x, [-1, 2, 2, 1]), 3, 1)
+    maps = tf.layers.conv2d(tf.reshape(x, [-1, 2, 2, 1]), 4, 1)
     maps = tf.nn.relu(tf.layers.batch_normalization(maps, momentum=0.5, training=training))
     hidden = tf.layers.batch_normalization(
         tf.layers.dense(tf.layers.flatten(maps), 6), momentum=0.5, training=training

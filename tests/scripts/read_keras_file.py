@@ -4,10 +4,11 @@ import json
 import sys
 
 import numpy as np
+import tensorflow as tf
 from own_keras import batches
 from tensorflow import keras
 
-model = keras.models.load_model(sys.argv[1])
+model = keras.models.load_model(sys.argv[1], {"tf": tf})
 x, y = next(batches("", "val", 1000))
 found = {
     "layers": [type(layer).__name__ for layer in model.layers],

@@ -70,12 +70,12 @@ def test_records_cut_short_are_refused_before_training(new_run, own_data, name):
 
 def test_pictures_of_another_size_are_refused(new_run, own_data):
     write_images(own_data / "train.tfrecords", [(0, bytes(81))])
-    assert_refused(new_run(dataset_dir=own_data), "reshape", "match its dataset.json")
+    assert_refused(new_run(dataset_dir=own_data), "reshape", "any dataset.json")
 
 
 def test_a_label_beyond_the_classes_is_refused_in_a_cluster_too(new_run, own_data):
     write_images(own_data / "train.tfrecords", [(7, bytes(64))])
-    assert_refused(new_run(ps=1, dataset_dir=own_data), "label value of 7", "match its dataset.json")
+    assert_refused(new_run(ps=1, dataset_dir=own_data), "label value of 7", "any dataset.json")
 
 
 def test_a_checkpoint_that_does_not_fit_is_refused(new_run, sync_run, own_data):

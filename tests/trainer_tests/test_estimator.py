@@ -12,7 +12,7 @@ from tests.trainer_tests.harness import CHIEF, EVALUATOR, Run, run_script
 from tfherd.data import sample
 
 OWN = {f"{name}_fn": f"tests.scripts.own_estimator:{name}_fn" for name in ("model", "input")}
-SMALL = {"embedding_size": 16, "filters": 16, "filter_widths": "2,3", "batch_size": 16}
+SMALL = {"embedding_size": 16, "filters": 16, "filter_widths": "2,3", "batch_size": 32, "dropout": 0}
 
 
 @pytest.fixture(scope="module")

@@ -98,6 +98,7 @@ def test_the_checkpoint_of_two_ps_is_whole_and_opens_from_another_folder(new_run
 def test_the_model_folder_says_what_its_checkpoints_hold(sync_run):
     assert json.loads((sync_run.model_dir / "trainer.json").read_text()) == {
         "format": 1,
+        "kind": "classifier",
         "net": "mnist_cnn",
         "classes": ["a", "b", "c"],
         "size": 8,

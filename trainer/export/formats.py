@@ -147,8 +147,11 @@ def _converted(converter: Any) -> bytes:
 
 
 def _interpreter(ends: Ends, path: Path) -> Runner:
-    interpreter = tf.lite.Interpreter(str(path))
-    interpreter.allocate_tensors()
+    try:
+        interpreter = tf.lite.Interpreter(str(path))
+        interpreter.allocate_tensors()
+    except (ValueError, RuntimeError) as error:
+        raise CannotTrain(f"TFLite 1.14 cannot load what it wrote: {gist(error)}.") from None
     inputs, outputs = interpreter.get_input_details(), interpreter.get_output_details()
     size = int(inputs[0]["shape"][0])
 
