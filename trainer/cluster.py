@@ -16,6 +16,7 @@ from trainer.errors import CannotTrain, TrainerError
 
 log = logging.getLogger(__name__)
 
+GO, STOP = 1, 0  # the chief's word to another task
 _SECONDS_TO_ANSWER = 0.3
 _SECONDS_TO_DISMISS = 10.0
 
@@ -28,6 +29,10 @@ def shared_queue(name: str, capacity: int, ps: int = 0) -> Any:
     """A queue of integers on a ps. Tasks that use the same name get the same queue."""
     with tf.device(ps_device(ps)):
         return tf.FIFOQueue(capacity, tf.int64, shapes=[[]], shared_name=name, name=name)
+
+
+def word_queue(listener: int | str) -> Any:
+    return shared_queue(f"word_{listener}", 2)
 
 
 def start_server(jobs: dict[str, list[str]], job: str, index: int, config: Any) -> Any:

@@ -7,13 +7,11 @@ from typing import Any, Callable, Iterator
 
 import tensorflow.compat.v1 as tf
 
-from trainer.cluster import Member, ps_device, shared_queue
+from trainer.cluster import GO, STOP, Member, ps_device, word_queue
 from trainer.descent import Descent
 from trainer.model import Metrics
 from trainer.positions import Positions
 from trainer.towers import Contribution
-
-_GO, _STOP = 1, 0
 
 
 class Updates(ABC):
@@ -24,10 +22,10 @@ class Updates(ABC):
 
     def __init__(self, member: Member) -> None:
         # The chief's word to each other worker: go, or stop.
-        queues = {worker: shared_queue(f"word_{worker}", 2) for worker in range(1, member.worker_count)}
+        queues = {worker: word_queue(worker) for worker in range(1, member.worker_count)}
         if member.is_chief:
-            self._go = tf.group([queue.enqueue(_GO) for queue in queues.values()])
-            self._stop = tf.group([queue.enqueue(_STOP) for queue in queues.values()])
+            self._go = tf.group([queue.enqueue(GO) for queue in queues.values()])
+            self._stop = tf.group([queue.enqueue(STOP) for queue in queues.values()])
         else:
             self._word = queues[member.index].dequeue()
             self._has_word = queues[member.index].size() > 0
@@ -81,9 +79,9 @@ class Barrier(Updates):
 
     def follow(self, session: Any, begin: Callable[[], None]) -> Iterator[None]:
         word = session.run(self._word)
-        if word == _GO:
+        if word == GO:
             begin()
-        while word == _GO:
+        while word == GO:
             session.run(self._offers)
             yield
             word = session.run(self._word)
@@ -113,7 +111,7 @@ class Independent(Updates):
         return int(global_step), scores
 
     def follow(self, session: Any, begin: Callable[[], None]) -> Iterator[None]:
-        if session.run(self._word) == _STOP:
+        if session.run(self._word) == STOP:
             return
         begin()
         while True:

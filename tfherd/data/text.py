@@ -63,11 +63,6 @@ def prepare(
     with data_folder.new(out, needed) as folder, tempfile.TemporaryFile(dir=folder) as file:
         spool = _Spool(file, found)
         classes, numbers = found.classes()
-        if len({spool.labels[row] for row in spool.splits.get("train", [])}) < 2:
-            why = "".join(f" {each['file']} is {each['reason']}." for each in spool.skipped[:1])
-            raise UserError(
-                f"{source}: it needs texts of two or more classes to train on.{why} Check the labels."
-            )
         _check_labels(source, spool)
         rows = splits.completed(spool.splits, lambda row: numbers[spool.labels[row]], shares)
         seen, lengths = _write_records(folder, spool, rows, numbers, how)
@@ -89,8 +84,13 @@ def prepare(
 
 
 def _check_labels(source: Path, spool: _Spool) -> None:
-    train = spool.splits["train"]
+    train = spool.splits.get("train", [])
     known = {spool.labels[row] for row in train}
+    if len(known) < 2:
+        why = "".join(f" {each['file']} is {each['reason']}." for each in spool.skipped[:1])
+        raise UserError(
+            f"{source}: it needs texts of two or more classes to train on.{why} Check the labels."
+        )
     if len(train) >= _FEWEST_ROWS_JUDGED and len(known) > len(train) * 0.9:
         raise UserError(
             f"{source}: nearly every row has a label of its own. Name another column with --label."

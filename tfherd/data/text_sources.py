@@ -97,7 +97,8 @@ def _check_class_files(folder: Path, files: list[Path], reading: Reading) -> Non
         raise UserError(
             f"{folder}: it holds {tables[0]}, but no train.csv or train.tsv. Name the table itself."
         )
-    if "train" in listing.by_split(files) and len(listing.by_split(files)) > 1:
+    as_splits = listing.by_split(files)
+    if "train" in as_splits and len(as_splits) > 1:
         raise UserError(
             f"{folder}: its files are named as splits. If they are tables, end their names in .tsv or .csv."
         )

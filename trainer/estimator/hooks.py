@@ -8,9 +8,10 @@ from typing import Any, Callable
 
 import tensorflow.compat.v1 as tf
 
+from trainer.cluster import GO, STOP, word_queue
 from trainer.errors import CannotTrain, check_finite
 from trainer.estimator import validation
-from trainer.estimator.place import GO, STOP, Gate, Place, word_queue
+from trainer.estimator.place import Gate, Place
 from trainer.estimator.validation import Validating
 from trainer.model import Metrics
 from trainer.pace import Pace

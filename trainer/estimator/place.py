@@ -8,10 +8,8 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from trainer.cluster import Roll, dismiss, ps_device, shared_queue
+from trainer.cluster import GO, STOP, Roll, dismiss, ps_device, shared_queue, word_queue
 from trainer.errors import CannotTrain
-
-GO, STOP = 1, 0
 
 
 class Place:
@@ -44,10 +42,6 @@ class Place:
         """It needs no server of this task's own, and waits for no task but that ps."""
         config = tf.ConfigProto(device_filters=[ps_device(ps)])
         return tf.Session(f"grpc://{self.jobs['ps'][ps]}", graph, config)
-
-
-def word_queue(listener: int | str) -> Any:
-    return shared_queue(f"word_{listener}", 2)
 
 
 class Gate:

@@ -16,9 +16,10 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from trainer import checkpoints, cluster, devices, faults, weights
+from trainer.cluster import GO, STOP
 from trainer.errors import START_AFRESH, CannotTrain, Diverged, TrainerError, leave, users_code
 from trainer.estimator import hooks, program
-from trainer.estimator.place import GO, STOP, Gate, Place
+from trainer.estimator.place import Gate, Place
 from trainer.estimator.program import Program
 from trainer.estimator.text import VOCABULARY
 from trainer.estimator.validation import Validating

@@ -121,7 +121,7 @@ def _converter(frozen: Any, ends: Ends) -> Any:
     with tf.Graph().as_default() as graph:
         tf.import_graph_def(frozen, name="")
         inputs, outputs = ([graph.get_tensor_by_name(each) for each in side.values()] for side in names)
-    if any(node.op == "Switch" for node in frozen.node):
+    if graphs.has_branches(frozen):
         raise CannotTrain(
             "TFLite 1.14 has no loops or branches, and the model has some, as recurrent layers do."
         )

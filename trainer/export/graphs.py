@@ -50,9 +50,9 @@ def frozen(session: Any, inputs: list[Any], switches: dict[Any, Any], ends: list
     bypass_dropout(whole)
     graph = _needed(whole, ends)
     _freeze_variables(graph, session)
-    if _has_branches(graph):
+    if has_branches(graph):
         graph = _without_dead_branches(graph, ends)
-    if not _has_branches(graph):
+    if not has_branches(graph):
         graph = _needed(tf.graph_util.remove_training_nodes(graph, ends), ends, graph)
     variables = {node.name for node in whole.node if node.op in _VARIABLES}
     _refuse_training(graph, [input_name(tensor) for tensor in inputs], variables)
@@ -171,7 +171,7 @@ def _freeze_variables(graph: Any, session: Any) -> None:
             graph.node.extend([axis])
 
 
-def _has_branches(graph: Any) -> bool:
+def has_branches(graph: Any) -> bool:
     return any(node.op == "Switch" for node in graph.node)
 
 
