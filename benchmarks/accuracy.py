@@ -66,13 +66,15 @@ def measure(name: str, case: Case, source: Path, inventory: Path, scores: dict[s
             run.do("evaluate", "--split=test")
         run.do("clean", "--force")
     step, target = record["global_step"], case.target
+    if not (run.results / f"model/model.ckpt-{step}.index").is_file():
+        sys.exit(f"{name}: the checkpoint of step {step} did not come home.")
     if isinstance(target, float):
         results = run.read("evaluation/evaluation.json")
         scores[name] = results.get("top1", results.get("mAP"))
         least = scores["sync"] - _ASYNC_GAP if name == "async" and "sync" in scores else target
         found, target, met = f"{scores[name]:.4f}", f"{least:.4f}", scores[name] >= least
     elif target == "saves":
-        found, met = "-", (run.results / f"model/model.ckpt-{step}.index").is_file()
+        found, met = "-", True  # as checked above
     else:
         losses = list(
             map(float, re.findall(r"\d: loss ([\d.]+)", (run.results / "logs/worker-0.log").read_text()))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from trainer import confusion, dataset, records
+from trainer.errors import CannotTrain
 from trainer.trained import Progress, Trained
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,8 @@ def test(model: Trained, logarithms_of_probabilities: Any, classes: list[str]) -
     pairs: Counter[tuple[int, int]] = Counter()  # sparse, as there may be very many classes
     for inputs, labels in model.batches(model.flags.split):
         logarithms = model.run(inputs, logarithms_of_probabilities)
+        if np.isinf(logarithms).any():
+            raise CannotTrain(f"{model.source.name} answers infinity. Use an earlier checkpoint.")
         top = np.argsort(-logarithms, axis=1, kind="stable")[:, :_TOP]
         loss += summed_loss(logarithms, labels)
         in_top += int((top == labels[:, None]).sum())

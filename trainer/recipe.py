@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
+from trainer.errors import CannotTrain
+
 
 class Recipe(NamedTuple):
     net: str
@@ -17,7 +19,10 @@ class Recipe(NamedTuple):
 
     @classmethod
     def of(cls, about: dict[str, Any]) -> Recipe:
-        return cls(**{name: about[name] for name in cls._fields if name in about})
+        try:
+            return cls(**{name: about[name] for name in cls._fields if name in about})
+        except TypeError:
+            raise CannotTrain("The trainer.json beside the checkpoint is damaged. Copy it again.") from None
 
     @property
     def shape(self) -> list[int]:

@@ -70,6 +70,12 @@ def test_predicting_gives_the_five_likeliest_classes(new_run, trained, colours, 
     assert [top[0]["probability"] for top in found] == pytest.approx(expected.max(axis=1), rel=1e-4)
 
 
+def test_a_description_that_lacks_a_key_is_refused(new_run, trained, colours):
+    run = new_run(after=trained, dataset_dir=colours, mode="testing")
+    (run.model_dir / "trainer.json").write_text("{}")
+    assert "trainer.json beside the checkpoint is damaged" in run.refusal()
+
+
 def test_data_with_other_classes_is_refused(new_run, trained):
     with new_run(after=trained, mode="testing") as run:
         run.start()
