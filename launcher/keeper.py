@@ -10,6 +10,7 @@ from launcher import machine, record
 from launcher.machine import Exit, Rules, Seen, Signal, Start, State
 from launcher.remote import NoAnswer, Supervisor
 from launcher.run_folder import Document, RunFolder, read_json, write_json
+from launcher.traces import Traces
 
 log = logging.getLogger("keeper")
 
@@ -46,6 +47,7 @@ class Keeper:
         self._recorded: Document = {}
         self._scanned_at = self._progress_at = 0.0
         self._newest_write = 0.0
+        self._traces = Traces(run.root / "model")
 
     def keep(self) -> None:
         state = State("starting", _now())
@@ -123,6 +125,8 @@ class Keeper:
 
     def _record(self, state: State, seen: Seen) -> None:
         progress = read_json(self._run.progress)
+        if not (progress or self._rules.built_in):
+            progress = self._traces.progress(is_last=state.phase == "ended")
         document = record.compose(
             self._plan, self._launch, self._rules.began_at, state, seen, self._started_at, progress
         )

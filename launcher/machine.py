@@ -33,6 +33,7 @@ class Rules:
     began_at: float
     timeout: float | None = None
     stall_timeout: float | None = None
+    grace_period: float = FINISH_GRACE
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ def _finish(rules: Rules, state: State, seen: Seen) -> Decision:
     running = _running(seen)
     last_exit = max(ended.at for ended in seen.tasks.values() if ended)
     only_ps_linger = all(task.startswith("ps-") for task in running) and seen.now - last_exit > PS_GRACE
-    out_of_time = seen.now - state.since > FINISH_GRACE or seen.stop_requested
+    out_of_time = seen.now - state.since > rules.grace_period or seen.stop_requested
     if not running or out_of_time or (only_ps_linger and not rules.built_in):
         return _halt(state, seen)
     return state, []

@@ -55,6 +55,8 @@ def freeze(run: RunFolder, launch: Document) -> None:
         (run.root / folder).mkdir(exist_ok=True)
     code = plan["inputs"]["code"]
     work_folder.fill(run.root / "work", run.root / "code" / code if code else None)
+    if writes_to := plan["to_repeat"]["job"].get("writes_to"):
+        work_folder.lead_to_model(run.root, writes_to)
 
 
 def start_keeper(run: RunFolder) -> None:

@@ -21,7 +21,7 @@ def fill(work: Path, code: Path | None) -> None:
         with suppress(OSError):  # a folder that holds the script's own files
             path = work / name
             if path.parent.resolve() == (work.resolve() / name).parent:  # not behind a link of the script's
-                path.rmdir() if path.is_dir() else path.unlink()
+                path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
     names = sorted(str(path.relative_to(code)) for path in code.rglob("*")) if code else []
     names = [name for name in names if name != _CONTENTS]  # the code may be a copy of a working folder
     write_json(work / _CONTENTS, {"format": 1, "version": "half copied", "names": names})
@@ -29,6 +29,25 @@ def fill(work: Path, code: Path | None) -> None:
         for name in names:
             _copy(code / name, work / name)
     write_json(work / _CONTENTS, {"format": 1, "version": version, "names": names})
+
+
+def lead_to_model(run: Path, writes_to: str) -> None:
+    """Make the folder that a script insists on writing to a link to the run's model folder."""
+    link, model = run / "work" / os.path.expanduser(writes_to), run / "model"
+    in_work = link.is_relative_to(run / "work")
+    # One of the same run, or of another in this tfherd_home.
+    is_ours = link.is_symlink() and Path(os.readlink(link)).parent.parent == run.parent
+    if is_ours:
+        link.unlink()
+    elif link.is_dir() and not link.is_symlink() and (in_work or not any(link.iterdir())):
+        for shipped in link.iterdir():
+            if not (model / shipped.name).exists():
+                shipped.rename(model / shipped.name)
+        shutil.rmtree(link)
+    elif os.path.lexists(link):
+        raise FileExistsError(f"writes_to: {link} holds something already. Move it away, and deploy again.")
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.symlink_to(model)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -8,9 +8,9 @@ from tfherd.facts import SUPPORTED_SYSTEM, Facts
 from tfherd.inventory import Host
 from tfherd.job import Job
 from tfherd.problems import Problem
+from tfherd.runtime.catalog import RUNTIMES
 
 _GLIBC_OF_TOOLS = (2, 17)
-_GLIBC_OF_TENSORFLOW = (2, 23)
 _ANOTHER_HOME = "Set tfherd_home to a folder"
 
 
@@ -56,7 +56,8 @@ def _architecture(case: Case) -> Iterator[Problem]:
 
 
 def _glibc(case: Case) -> Iterator[Problem]:
-    glibc, needed = case.found.glibc, _GLIBC_OF_TENSORFLOW if case.runs_our_tensorflow else _GLIBC_OF_TOOLS
+    glibc = case.found.glibc
+    needed = RUNTIMES[case.job.runtime].glibc if case.runs_our_tensorflow else _GLIBC_OF_TOOLS
     if glibc is not None and glibc < needed and case.found.system == SUPPORTED_SYSTEM:
         has = f"glibc {glibc[0]}.{glibc[1]}" if glibc else "no glibc"
         cure = "Use a host with a newer Linux"
@@ -69,7 +70,7 @@ def _glibc(case: Case) -> Iterator[Problem]:
 def _avx(case: Case) -> Iterator[Problem]:
     if case.runs_our_tensorflow and not case.found.has_avx and case.found.system == SUPPORTED_SYSTEM:
         cure = "Use another host, or point tfherd_python at a TensorFlow built without AVX."
-        yield case.problem("avx", "its CPU has no AVX, which TensorFlow 1.14 needs", cure)
+        yield case.problem("avx", f"its CPU has no AVX, which {RUNTIMES[case.job.runtime].title} needs", cure)
 
 
 def _home(case: Case) -> Iterator[Problem]:
@@ -109,9 +110,15 @@ def _given_paths(case: Case) -> Iterator[Problem]:
             )
 
 
+def _requirements(case: Case) -> Iterator[Problem]:
+    if case.has_tasks and case.job.requirements and case.host.settings.python:
+        cause = "the job's requirements are not added to a tfherd_python"
+        yield case.problem("requirements", cause, "Install them in that interpreter.", blocks=False)
+
+
 def _tar(case: Case) -> Iterator[Problem]:
     if "tar" in case.found.missing:
         yield case.problem("tar", "it has no tar, which unpacks the runtime", "Put one on its PATH.")
 
 
-_CHECKS = (_architecture, _glibc, _avx, _home, _disk, _given_paths, _tar)
+_CHECKS = (_architecture, _glibc, _avx, _home, _disk, _given_paths, _requirements, _tar)

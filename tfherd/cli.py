@@ -10,6 +10,7 @@ from tfherd import cli_prepare, commands, events, job_file, starter
 from tfherd.commands import Given, play, showing
 from tfherd.errors import UserError, suggest
 from tfherd.paths import ROLES, VERSION, cache_dir
+from tfherd.runtime.catalog import EXPORTING
 
 app = typer.Typer(
     help="Train TensorFlow 1.14 jobs on machines that you reach by SSH. Ansible's own options go after --.",
@@ -304,6 +305,10 @@ def build(
         loaded = job_file.load(job.expanduser(), settings or [])
         shipped = layers.Layers.of(loaded.runtime)
         wanted = [shipped.tools, shipped.tfherd, shipped.runtime, *([shipped.cuda] if cuda else [])]
+        # `export` runs in 1.14, whatever trained the model.
+        wanted += [layers.Layers.of(EXPORTING).runtime] if loaded.runtime != EXPORTING else []
+        if loaded.requirements:
+            wanted.append(layers.of_requirements(loaded.requirements, loaded.runtime))
         for layer in wanted:
             layers.archive(layer)
         if loaded.sample:

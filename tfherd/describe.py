@@ -79,8 +79,11 @@ def progress(record: Document) -> str:
         return headline(record)
     if record["phase"] != "running":
         return _PHASES[record["phase"]]
+    if "max_steps" not in record and not record["job"]["command"]:
+        return "waiting for all tasks to join"
     if "max_steps" not in record:
-        return "running" if record["job"]["command"] else "waiting for all tasks to join"
+        loss = f"  loss {record['metrics']['loss']:.3f}" if "loss" in record["metrics"] else ""
+        return f"step {record['global_step']:,}{loss}" if record["global_step"] else "running"
     text = f"step {record['global_step']:,}/{record['max_steps']:,}"
     if "loss" in record["metrics"]:
         text += f"  loss {record['metrics']['loss']:.3f}  {record['examples_per_second']:,.0f} examples/s"

@@ -12,11 +12,8 @@ from tfherd.inventory import Cluster, Host
 from tfherd.job import Job
 from tfherd.nvidia import Gpu
 from tfherd.problems import Problem
+from tfherd.runtime.catalog import RUNTIMES
 
-# Of CUDA 10.0, and of the kernels in the tensorflow-gpu 1.14 wheel.
-_OLDEST_DRIVER = (410, 48)
-_OLDEST_CAPABILITY = (3, 5)
-_TOO_NEW_CAPABILITY = (8,)
 _USE_THE_CPU = "set tfherd_gpus=none to use the CPU"
 
 
@@ -31,7 +28,7 @@ def choose(
     # Named ids first, so that `auto` on the same machine leaves them alone.
     for host in sorted(hosts, key=lambda host: host.settings.gpus == "auto"):
         on_its_machine = taken.setdefault(machine_of(host, facts[host.name]), set())
-        choice = _Choice(host, facts[host.name], job.gpus_per_worker, on_its_machine)
+        choice = _Choice(host, facts[host.name], job.runtime, job.gpus_per_worker, on_its_machine)
         found = list(choice.problems())
         chosen[host.name] = [] if found else choice.ids()
         on_its_machine.update(chosen[host.name])
@@ -50,14 +47,15 @@ def spare(job: Job, host: Host, found: Facts) -> list[int]:
             allowed
             and gpu.idle
             and gpu.index not in held
-            and not any(_Choice(alone, found, 1, set()).problems())
+            and not any(_Choice(alone, found, job.runtime, 1, set()).problems())
         ):
             return [gpu.index]
     return []
 
 
 class _Choice:
-    def __init__(self, host: Host, found: Facts, per_worker: int, taken: set[int]) -> None:
+    def __init__(self, host: Host, found: Facts, runtime: str, per_worker: int, taken: set[int]) -> None:
+        self._runtime = RUNTIMES[runtime]
         self._host, self._found, self._per_worker = host, found, per_worker
         self._count = host.settings.workers * per_worker
         self._named = host.settings.gpus[: self._count] if isinstance(host.settings.gpus, list) else None
@@ -90,8 +88,9 @@ class _Choice:
             yield self._problem("driver", cause, f"Have the NVIDIA driver mended, or {_USE_THE_CPU}.")
             return
         driver = next((gpu.driver for gpu in found.gpus if gpu.driver), None)
-        if driver and driver < _OLDEST_DRIVER and not self._host.settings.python:
-            cause = f"its NVIDIA driver is {_dotted(driver)}, and CUDA 10.0 needs {_dotted(_OLDEST_DRIVER)}"
+        cuda, oldest = self._runtime.cuda, self._runtime.oldest_driver
+        if driver and driver < oldest and not self._host.settings.python:
+            cause = f"its NVIDIA driver is {_dotted(driver)}, and CUDA {cuda} needs {_dotted(oldest)}"
             yield self._problem("driver", cause, f"Have the driver upgraded, or {_USE_THE_CPU}.")
         if self._named:
             yield from self._problems_of_named(self._named)
@@ -103,7 +102,8 @@ class _Choice:
                 f" ({'; '.join(busy)})" if busy else ""
             )
             cure = "Wait until some are free, lower tfherd_workers, set tfherd_share_gpus=true, or "
-            yield self._problem("gpu", cause, f"{cure}{_USE_THE_CPU}.")
+            other = next(filter(None, (self._other_runtime(gpu) for gpu in found.gpus)), "")
+            yield self._problem("gpu", cause, f"{cure}{_USE_THE_CPU}. {other}".strip())
 
     def _problems_of_named(self, named: Sequence[int]) -> Iterator[Problem]:
         if len(named) < self._count:
@@ -129,16 +129,24 @@ class _Choice:
     def _can_drive(self, gpu: Gpu) -> bool:
         """An interpreter of the user's own may have another CUDA."""
         unknown = gpu.capability is None or bool(self._host.settings.python)
-        return unknown or _OLDEST_CAPABILITY <= (gpu.capability or ()) < _TOO_NEW_CAPABILITY
+        return unknown or self._runtime.drives(gpu.capability or ())
+
+    def _other_runtime(self, gpu: Gpu) -> str:
+        able = (name for name, other in RUNTIMES.items() if other.drives(gpu.capability or ()))
+        name = None if self._can_drive(gpu) else next(able, None)
+        return f"Set runtime: {name} in the job, which drives it and still exports for 1.14." if name else ""
 
     def _undrivable(self, gpu: Gpu) -> Problem:
         if gpu.out_of_order:
             return self._problem("gpu", self._use(gpu), f"Have it reset, use another, or {_USE_THE_CPU}.")
+        runtime = self._runtime
         cause = (
             f"GPU {gpu.index} ({gpu.name}) has compute capability {_dotted(gpu.capability or ())}, "
-            "and TensorFlow 1.14 drives only 3.5 to 7.5"
+            f"and {runtime.title} drives only {_dotted(runtime.oldest_capability)} to "
+            f"{_dotted(runtime.newest_capability)}"
         )
-        cure = f"Use another GPU, point tfherd_python at a TensorFlow that drives it, or {_USE_THE_CPU}."
+        cure = f"another GPU, point tfherd_python at a TensorFlow that drives it, or {_USE_THE_CPU}."
+        cure = f"{other} Or use {cure}" if (other := self._other_runtime(gpu)) else f"Use {cure}"
         return self._problem("gpu_model", cause, cure)
 
     def _need(self) -> str:
@@ -148,7 +156,7 @@ class _Choice:
         if gpu.out_of_order:
             return f"GPU {gpu.index} is out of order"
         if not self._can_drive(gpu):
-            return f"TensorFlow 1.14 cannot drive GPU {gpu.index}, {gpu.name}"
+            return f"{self._runtime.title} cannot drive GPU {gpu.index}, {gpu.name}"
         return f"GPU {gpu.index} is in use ({'by another task' if gpu.idle else gpu.memory})"
 
     def _problem(self, check: str, cause: str, cure: str) -> Problem:

@@ -12,10 +12,12 @@ from tfherd.job import Job
 _FORMAT = 1
 
 
-def describe(job: Job, cluster: Cluster, code: str | None, data: str | None) -> Document:
+def describe(
+    job: Job, cluster: Cluster, code: str | None, data: str | None, requirements: str | None = None
+) -> Document:
     """Defaults are left out, so that a release with a new key or flag does not see a change."""
     resolved = job.model_dump(
-        mode="json", exclude={"name", "code", "data", "args", "env"}, exclude_defaults=True
+        mode="json", exclude={"name", "code", "data", "args", "env", "requirements"}, exclude_defaults=True
     )
     return {
         "format": _FORMAT,
@@ -26,6 +28,7 @@ def describe(job: Job, cluster: Cluster, code: str | None, data: str | None) -> 
         },
         "code": code,
         "data": data,
+        **({"requirements": requirements} if requirements else {}),
         "tasks": {
             f"{name}-{index}": host for (name, index), host in plan.hosts_of_tasks(job, cluster).items()
         },
@@ -59,7 +62,7 @@ def _changes(before: Document, after: Document, place: str) -> Iterator[str]:
             continue  # told under `tasks`
         if isinstance(old, dict) and isinstance(new, dict):
             yield from _changes(old, new, f"{place}{key}.")
-        elif place == "env." or (not place and key in ("code", "data", "command")):
+        elif place == "env." or (not place and key in ("code", "data", "command", "requirements")):
             yield f"{place}{key}"
         elif place == "tasks.":
             yield f"hosts ({key}: {old or 'none'} -> {new or 'none'})"

@@ -1,6 +1,7 @@
 """The job file's schema. A new job key is one field here."""
 
 import os
+import posixpath
 import re
 import shlex
 from pathlib import Path
@@ -75,7 +76,13 @@ class Job(BaseModel):
     cluster: Annotated[Literal["flags", "tf_config", "manual"], Folded] = "flags"
     data: Text | None = None
     data_on_hosts: Text | None = None
-    runtime: Annotated[Literal["tf1.14"], Folded] = "tf1.14"
+    requirements: Path | None = None
+    runtime: Annotated[Literal["tf1.14", "tf2.15"], Folded] = "tf1.14"
+    compat_v1: bool = False
+    shim: bool = True
+    chief_name: Annotated[Literal["chief", "master", "worker"], Folded] = "chief"
+    writes_to: Text | None = None
+    grace_period: Seconds = 30
     gpus_per_worker: int = Field(1, ge=0)
     gpu_memory_fraction: float | None = Field(None, gt=0, le=1, allow_inf_nan=False)
     restarts: int = Field(3, ge=0)
@@ -91,6 +98,16 @@ class Job(BaseModel):
     def kind(self) -> str | None:
         """Of the built-in trainer's training."""
         return trainer_flags.value(self.args, "kind") if self.built_in else None
+
+    @property
+    def is_shimmed(self) -> bool:
+        """The built-in trainer does for itself what the shim does for a script."""
+        return self.shim and not self.built_in
+
+    @property
+    def chief_is_apart(self) -> bool:
+        """Whether the first worker is a job of its own in the cluster."""
+        return self.cluster == "tf_config" and self.chief_name != "worker"
 
     @property
     def sample(self) -> str | None:
@@ -123,7 +140,7 @@ class Job(BaseModel):
             )
         return name
 
-    @field_validator("code", "data", mode="before")
+    @field_validator("code", "data", "requirements", mode="before")
     @classmethod
     def _beside_the_job_file(cls, path: Any, info: ValidationInfo) -> Any:
         if not isinstance(path, str):
@@ -158,6 +175,14 @@ class Job(BaseModel):
             raise ValueError(f"no shell runs it, so it cannot set {variable[1]}. Move that to env.")
         return command
 
+    @field_validator("writes_to")
+    @classmethod
+    def _a_folder_of_its_own(cls, path: str | None) -> str | None:
+        path = path and posixpath.normpath(path)
+        if path and (path.strip("/~") in ("", ".") or path.split("/")[0] == ".." or placeholders.used(path)):
+            raise ValueError(f"{path} will not do. Name a folder that only the script's results go to.")
+        return path
+
     @field_validator("args")
     @classmethod
     def _without_dashes(cls, args: dict[str, str]) -> dict[str, str]:
@@ -183,6 +208,8 @@ class Job(BaseModel):
             raise ValueError("data and data_on_hosts are both given. Keep one.")
         if self.built_in:
             self._settle_built_in()
+        if self.chief_name != "chief" and self.cluster != "tf_config":
+            raise ValueError("chief_name is for TF_CONFIG. Add cluster: tf_config, or remove it.")
         texts = [*self.command, *self.args.values(), *self.env.values()]
         if not (self.data or self.data_on_hosts) and any("data_dir" in placeholders.used(t) for t in texts):
             raise ValueError("{{ data_dir }} is used, but the job has no data. Add data or data_on_hosts.")
@@ -192,6 +219,8 @@ class Job(BaseModel):
 
     def _settle_built_in(self) -> None:
         self.args = trainer_flags.checked(self.args)
+        for key in sorted({"chief_name", "writes_to"} & self.model_fields_set):
+            raise ValueError(f"{key} is for your own script. Add command, or remove it.")
         if self.kind == "estimator" and self.cluster != "manual":
             self.cluster = "tf_config"
         elif self.cluster != "flags":

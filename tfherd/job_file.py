@@ -1,5 +1,6 @@
 """Read a job file and `--set` values into a Job, or say what is wrong with them."""
 
+import os
 import re
 from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
@@ -96,7 +97,13 @@ def check_folders(job: Job, path: Path, trains: bool = True) -> None:
         for key, folder in (("code", job.code), ("data", job.data_folder if trains else None))
         if folder and not folder.is_dir()
     ]
+    if job.requirements and not job.requirements.is_file():
+        problems.append(
+            f"{shown(path)}: requirements: there is no file {job.requirements}. "
+            "Name one, relative to the job file."
+        )
     raise_all(problems)
+    raise_all(f"{shown(path)}: {problem}" for problem in _problems_of_command(job) if trains)
     if job.built_in:
         raise_all(f"{shown(path)}: {problem}" for problem in _problems_of_code(job))
     for_the_trainer = (
@@ -107,6 +114,15 @@ def check_folders(job: Job, path: Path, trains: bool = True) -> None:
             f"{shown(path)}: data: {job.data_folder} has no train.tfrecords, which the built-in trainer "
             "reads. Make a data folder with `tfherd prepare`, or add command to run a script of your own."
         )
+
+
+def _problems_of_command(job: Job) -> Iterator[str]:
+    program = job.command[0] if job.command else ""
+    runner = {".py": "python", ".sh": "bash"}.get(Path(program).suffix)
+    if runner and job.code and not os.path.isabs(program) and (job.code / program).is_file():
+        on_its_path = "/" in program or "PATH" in job.env
+        if not (on_its_path and os.access(job.code / program, os.X_OK)):
+            yield f"command: {program} cannot start by itself. Write {runner} {program}."
 
 
 def _problems_of_code(job: Job) -> Iterator[str]:

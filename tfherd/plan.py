@@ -29,6 +29,7 @@ class Versions:
     code: str | None
     data: str | None
     weights: str | None = None  # to fine-tune: VERSION/PREFIX
+    requirements: str | None = None
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,8 @@ def make(job: Job, cluster: Cluster, facts: Mapping[str, Facts], versions: Versi
 
     ps, workers = ([place.endpoint for place in places if place.job == name] for name in ("ps", "worker"))
     spec = {"ps": ps, "worker": workers}
-    if job.cluster == "tf_config":
-        spec = {"ps": ps, "chief": workers[:1], "worker": workers[1:]}
+    if job.chief_is_apart:
+        spec = {"ps": ps, job.chief_name: workers[:1], "worker": workers[1:]}
     if job.built_in:  # its chief must know whether to validate by itself
         spec["evaluator"] = [place.endpoint for place in places if place.job == "evaluator"]
     values = {
@@ -148,8 +149,8 @@ def _task(
     versions: Versions,
 ) -> Task:
     job_name, task_index = place.job, place.index
-    if job.cluster == "tf_config" and place.job == "worker":
-        job_name, task_index = ("worker", place.index - 1) if place.index else ("chief", 0)
+    if job.chief_is_apart and place.job == "worker":
+        job_name, task_index = ("worker", place.index - 1) if place.index else (job.chief_name, 0)
     data_dir = layout.version("data", versions.data) if versions.data else ""
     values = {
         **cluster_values,
@@ -162,23 +163,37 @@ def _task(
 
     finetune = layout.version("weights", versions.weights) if versions.weights else ""
     env = _environment(job, place, layout, values)
-    search_first = {"PATH": posixpath.dirname(python)}
-    if job.built_in or not job.code:  # otherwise our packages could hide the user's
-        search_first["PYTHONPATH"] = layout.layer(versions.tfherd)
-    if place.gpus and not job.built_in:  # the trainer sees to its GPU's memory itself
-        shim = f"{layout.layer(versions.tfherd)}/launcher/shim"
-        search_first["PYTHONPATH"] = ":".join(filter(None, [shim, search_first.get("PYTHONPATH")]))
-    if place.gpus and not own_python:
-        search_first["LD_LIBRARY_PATH"] = f"{layout.layer(versions.cuda)}/lib"
+    search_first = {"PATH": [posixpath.dirname(python)], "PYTHONPATH": _python_path(job, layout, versions)}
     if not own_python:
-        env.setdefault("PYTHONNOUSERSITE", "1")
+        env = _runtime_environment(job, place, layout, versions) | env
+        search_first["PATH"][:0] = (
+            [f"{layout.layer(versions.requirements)}/bin"] if versions.requirements else []
+        )
+    if place.gpus and not own_python:
+        search_first["LD_LIBRARY_PATH"] = [f"{layout.layer(versions.cuda)}/lib"]
     return Task(
         **vars(place),
         argv=_argv(job, python, values, finetune if place.name == "worker-0" else ""),
         env=env,
-        search_first=search_first,
+        search_first={key: ":".join(folders) for key, folders in search_first.items() if folders},
         cwd=f"{layout.run}/work",
     )
+
+
+def _python_path(job: Job, layout: Layout, versions: Versions) -> list[str]:
+    ours = layout.layer(versions.tfherd)
+    could_hide_the_users = not job.built_in and (job.code or job.requirements)
+    shim = [f"{ours}/launcher/shim"] if job.is_shimmed or job.compat_v1 else []
+    return shim if could_hide_the_users else [*shim, ours]
+
+
+def _runtime_environment(job: Job, place: Place, layout: Layout, versions: Versions) -> dict[str, str]:
+    env = {"PYTHONNOUSERSITE": "1"}
+    if versions.requirements:  # as the user's site it comes before the runtime's, and its .pth files count
+        env = {"PYTHONNOUSERSITE": "", "PYTHONUSERBASE": layout.layer(versions.requirements)}
+    if place.gpus and job.runtime != "tf1.14":  # it compiles some kernels as it goes, with ptxas from there
+        env["XLA_FLAGS"] = f"--xla_gpu_cuda_data_dir='{layout.layer(versions.cuda)}'"
+    return env
 
 
 def _argv(job: Job, python: str, values: Mapping[str, str], finetune: str) -> list[str]:
@@ -216,7 +231,10 @@ def _environment(job: Job, place: Place, layout: Layout, values: Mapping[str, st
         env["TFHERD_PACE"] = f"{layout.own}/frozen/{place.name}.pace"
     if place.name == "worker-0":
         env["TFHERD_PROGRESS"] = f"{layout.run}/progress.json"
-    if job.cluster == "tf_config":
+    if job.cluster == "tf_config" or job.is_shimmed:
         task = {"type": values["job_name"], "index": int(values["task_index"])}
-        env["TF_CONFIG"] = json.dumps({"cluster": json.loads(values["cluster_json"]), "task": task})
+        config = json.dumps({"cluster": json.loads(values["cluster_json"]), "task": task})
+        env |= {"TF_CONFIG": config} if job.cluster == "tf_config" else {"TFHERD_CLUSTER": config}
+    if job.compat_v1:
+        env |= {"TFHERD_COMPAT_V1": "1", "TFHERD_SHIM": "on" if job.is_shimmed else "off"}
     return env | {key: placeholders.filled(value, values) for key, value in job.env.items()}

@@ -127,6 +127,7 @@ def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> Document:
             "restarts": job.restarts,
             "timeout": job.timeout or None,
             "stall_timeout": job.stall_timeout or None,
+            "grace_period": job.grace_period,
         },
         "inputs": inputs,
         "to_repeat": {

@@ -15,6 +15,10 @@ from tfherd.facts import Document
 from tfherd.render import START_MARKER
 
 _TAIL_BYTES = 64_000
+# What TensorFlow prints after an error, at such length that it would hide the error.
+_AFTERTHOUGHTS = re.compile(
+    r"^(Original stack trace for|Caused by op) .*\n( .*\n)*|^\S*=+\nObject was never used(.*\n)+?=+$", re.MULTILINE
+)
 
 
 def move_aside(folder: Path, ending: str) -> Path:
@@ -62,7 +66,8 @@ class Results:
         with log.open("rb") as file:
             file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
             text = file.read().decode(errors="replace")
-        return last_lines(re.split(rf"{START_MARKER} .*\n", text)[-1], lines)
+        last_attempt = re.split(rf"{START_MARKER} .*\n", text)[-1]
+        return last_lines(_AFTERTHOUGHTS.sub("", last_attempt), lines)
 
     def _id(self) -> str | None:
         found = self._id_file.read_text() if self._id_file.exists() else ""

@@ -24,9 +24,14 @@ def run(flags: argparse.Namespace) -> int:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", level)
     warnings.simplefilter("ignore", FutureWarning)
     warnings.filterwarnings("ignore", "tf.data static optimizations")
+    warnings.filterwarnings("ignore", ".*(is deprecated|will be removed|considered legacy)")
+    import tensorflow.compat.v1 as tf
+
+    tf.logging.set_verbosity(tf.logging.ERROR)
+    if not tf.__version__.startswith("1."):
+        tf.disable_v2_behavior()
     from trainer import errands, kinds
 
-    logging.getLogger("tensorflow").setLevel(logging.ERROR)
     if flags.mode != "training":
         if (flags.job_name, flags.task_index) == ("worker", 0):  # it needs no other task
             errands.run(flags)

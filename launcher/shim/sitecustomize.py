@@ -1,25 +1,24 @@
 """Python runs this at start-up when its folder is on PYTHONPATH, as it is for users' own scripts.
 
 It waits for TensorFlow's modules, and has each one patched as soon as it is imported.
+This folder keeps to Python 3.6, which a tfherd_python may be.
 """
-
-from __future__ import annotations
 
 import os
 import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import module_from_spec
-from typing import Any
+from typing import Any, Dict, Optional
 
 
 class _Patcher:
     """An import finder that leaves the finding to the others."""
 
-    def __init__(self, patches: dict[str, Any]) -> None:
+    def __init__(self, patches: Dict[str, Any]) -> None:
         self._patches = patches
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Optional[ModuleSpec]:
         if name not in self._patches:
             return None
         later = [
@@ -52,5 +51,9 @@ def _run_hidden_sitecustomize() -> None:
         spec.loader.exec_module(module)
 
 
-sys.meta_path.insert(0, _Patcher(import_module("_tfherd_patches").PATCHES))
+_parts = [] if os.environ.get("TFHERD_SHIM") == "off" else ["memory", "cluster"]
+_parts += ["compat"] if os.environ.get("TFHERD_COMPAT_V1") else []
+for _part in _parts:
+    # Each part's PATCHES are by the name of the module that they are given, right after its import.
+    sys.meta_path.insert(0, _Patcher(import_module(f"_tfherd_{_part}").PATCHES))
 _run_hidden_sitecustomize()

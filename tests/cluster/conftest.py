@@ -21,6 +21,7 @@ def new_lab():
     shipped = layers.Layers.of("tf1.14")
     layers.archive(shipped.runtime)
     layers.archive(shipped.cuda)
+    layers.archive(layers.Layers.of("tf2.15").runtime)
     layers.unpacked(shipped.tools)
     sample.mnist()
 

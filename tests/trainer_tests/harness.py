@@ -26,8 +26,8 @@ _OWN_MODEL_DIR = "/proc/self/cwd/model"
 
 
 @cache
-def interpreter() -> Path:
-    return layers.unpacked(layers.Layers.of("tf1.14").runtime) / "bin/python"
+def interpreter(runtime: str = os.environ.get("TFHERD_TEST_RUNTIME", "tf1.14")) -> Path:
+    return layers.unpacked(layers.Layers.of(runtime).runtime) / "bin/python"
 
 
 def environment(**extra: str) -> dict[str, str]:
@@ -86,8 +86,15 @@ class Run:
     """The tasks of one run. Each has its own folder, as on hosts that share no disk."""
 
     def __init__(
-        self, folder: Path, ps: int = 0, workers: int = 1, evaluator: bool = False, **flags: object
+        self,
+        folder: Path,
+        ps: int = 0,
+        workers: int = 1,
+        evaluator: bool = False,
+        runtime: str = "",
+        **flags: object,
     ) -> None:
+        self._python = interpreter(runtime) if runtime else interpreter()
         self.folder = folder
         self.tasks = [f"ps-{n}" for n in range(ps)] + [f"worker-{n}" for n in range(workers)]
         self.tasks += [EVALUATOR] * evaluator
@@ -120,7 +127,7 @@ class Run:
             }
             with (self.folder / f"{task}.log").open("w") as log:
                 self._processes[task] = subprocess.Popen(
-                    [interpreter(), "-m", "trainer", *(f"--{name}={value}" for name, value in flags.items())],
+                    [self._python, "-m", "trainer", *(f"--{name}={value}" for name, value in flags.items())],
                     cwd=home,
                     env=environment(PYTHONPATH=str(ROOT), **reports, **variables, **env),
                     stdout=log,

@@ -24,13 +24,19 @@ _CURE_FOR_ANOTHER_HASH = (
 )
 
 
+class PackagesRefused(UserError):
+    def __init__(self, said: str) -> None:
+        self.said = said
+        super().__init__(f"Could not get the Python packages:\n{last_lines(said, 12)}\n{_cure(said)}")
+
+
 def install(lock: Lock, prefix: Path, label: str) -> None:
     with events.bar(label) as update:
         if lock.conda:
             _install_conda(lock, prefix, _CondaProgress(update))
         if lock.pypi:
             events.emit(events.Event("bar", label, f"downloading {len(lock.pypi)} Python packages"))
-            _install_pypi(lock, prefix)
+            from_text(lock.for_pip(), lock.wants.python, prefix)
     for pattern in lock.wants.leave_out:
         for path in list(prefix.glob(pattern)):
             if path.is_dir() and not path.is_symlink():
@@ -43,20 +49,28 @@ def site_packages(lock: Lock, prefix: Path) -> Path:
     return prefix / f"lib/python{lock.wants.python}/site-packages"
 
 
-def run_uv(arguments: list[str], python: str, requirements: str) -> str:
+def run_uv(arguments: list[str], python: str, requirements: str, folder: Path | None = None) -> str:
     target = ["--python", sys.executable, "--python-version", python, "--python-platform", PYPI_PLATFORM]
     done = subprocess.run(
         [find_uv_bin(), "pip", *arguments, *target],
         input=requirements,
+        cwd=folder,
         capture_output=True,
         text=True,
         check=False,
     )
     if done.returncode:
-        raise UserError(
-            f"Could not get the Python packages:\n{last_lines(done.stderr, 12)}\n{_cure(done.stderr)}"
-        )
+        raise PackagesRefused(done.stderr)
     return done.stdout
+
+
+def from_text(requirements: str, python: str, prefix: Path, folder: Path | None = None) -> None:
+    """Just the packages listed. Each is checked against its hashes, which only a git commit may lack."""
+    target = prefix / f"lib/python{python}/site-packages"
+    checks = [] if "git+" in requirements else ["--require-hashes"]
+    arguments = ["install", "--requirements", "-", *checks, "--no-deps", "--target", str(target)]
+    run_uv(arguments, python, requirements, folder)
+    _move_scripts(target / "bin", prefix / "bin")
 
 
 def _cure(said: str) -> str:
@@ -107,20 +121,9 @@ def _install_conda(lock: Lock, prefix: Path, progress: _CondaProgress) -> None:
         raise UserError(f"Could not get the {CONDA_CHANNEL} packages: {error}\n{_cure(str(error))}") from None
 
 
-def _install_pypi(lock: Lock, prefix: Path) -> None:
-    requirements = "\n".join(
-        " ".join([pin, *(f"--hash=sha256:{digest}" for digest in hashes)])
-        for pin, hashes in lock.pypi.items()
-    )
-    target = site_packages(lock, prefix)
-    flags = ["--require-hashes", "--no-deps", "--target", str(target)]
-    run_uv(["install", "--requirements", "-", *flags], lock.wants.python, requirements)
-    _move_scripts(target / "bin", prefix / "bin")
-
-
 def _move_scripts(source: Path, destination: Path) -> None:
     """uv points console scripts at the laptop's Python; on a host they take the one on PATH."""
-    destination.mkdir(exist_ok=True)
+    destination.mkdir(parents=True, exist_ok=True)
     for script in source.glob("*"):
         body = re.sub(rb"\A#!.*\n('''exec'.*\n' '''\n)?", b"#!/usr/bin/env python\n", script.read_bytes())
         (destination / script.name).write_bytes(body)

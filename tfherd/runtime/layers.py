@@ -14,12 +14,21 @@ from tfherd import events, wording
 from tfherd.cache import cached
 from tfherd.errors import UserError
 from tfherd.paths import COLLECTION, cache_dir
+from tfherd.runtime import requirements
 from tfherd.runtime.install import install
 from tfherd.runtime.lock import Lock
 
 # Raise this when the same lock would give different files, so that caches and hosts get the new ones.
 _RECIPE = 1
-_MEGABYTES_ON_A_HOST = {"tools": 150, "tfherd": 1, "tf1.14": 1900, "tf1.14-cuda": 1600}
+_MEGABYTES_ON_A_HOST = {
+    "tools": 150,
+    "tfherd": 1,
+    "tf1.14": 1900,
+    "tf1.14-cuda": 1600,
+    "tf2.15": 2300,
+    "tf2.15-cuda": 4600,
+}
+_EXPANSION = 5  # of Python packages, from their archive
 _HOST_PACKAGES = ("launcher", "trainer")
 
 
@@ -27,8 +36,9 @@ _HOST_PACKAGES = ("launcher", "trainer")
 class Layer:
     name: str
     version: str
-    lock: Lock | None  # None for our own launcher and trainer
+    lock: Lock | None  # None for our own launcher and trainer, and for a job's requirements
     compressed: bool = True
+    required: requirements.Resolved | None = None
 
     @property
     def id(self) -> str:
@@ -65,6 +75,12 @@ def tools() -> Layer:
     return locked("tools", Lock.shipped("tools"), compressed=False)
 
 
+def of_requirements(path: Path, runtime: str) -> Layer:
+    resolved = requirements.resolve(path, runtime)
+    version = hashlib.sha256(f"{_RECIPE} {resolved.python} {resolved.text}".encode()).hexdigest()[:16]
+    return Layer("requirements", version, None, required=resolved)
+
+
 def _shipped(name: str) -> Layer:
     return locked(name, Lock.shipped(name))
 
@@ -93,6 +109,8 @@ def is_built(layer: Layer) -> bool:
 
 def room_needed(layer: Layer) -> int:
     """Bytes on a host while it is unpacked beside its archive. Known before the layer is built."""
+    if layer.required:
+        return _EXPANSION * archive(layer).path.stat().st_size if is_built(layer) else 0
     return 1_000_000 * _MEGABYTES_ON_A_HOST[layer.name]
 
 
@@ -122,6 +140,9 @@ def _build(layer: Layer, folder: Path) -> None:
     if layer.lock:
         events.say("Runtime", f"Building {layer.name} (once; it stays in {cache_dir()})")
         install(layer.lock, tree, f"Building {layer.name}")
+    elif layer.required:
+        with events.bar("Installing the requirements"):
+            layer.required.install(tree)
     else:
         for file in _own_files():
             (tree / file).parent.mkdir(parents=True, exist_ok=True)

@@ -23,6 +23,7 @@ class Wants(BaseModel):
     conda: list[str] = []
     pypi: list[str] = []
     pypi_dependencies: bool = True
+    wheels_only: bool = False  # or the newest release wins, even if hosts' glibc is too old for its wheels
     leave_out: list[str] = []
 
 
@@ -41,6 +42,12 @@ class Lock(BaseModel):
     @classmethod
     def shipped(cls, name: str) -> "Lock":
         return cls.read(COLLECTION / "runtimes" / f"{name}.lock")
+
+    def for_pip(self) -> str:
+        return "\n".join(
+            " ".join([pin, *(f"--hash=sha256:{digest}" for digest in hashes)])
+            for pin, hashes in self.pypi.items()
+        )
 
     def digest(self) -> str:
         return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()

@@ -12,7 +12,7 @@ from tfherd.runtime.install import run_uv
 from tfherd.runtime.lock import CONDA_CHANNEL, CONDA_PLATFORM, Lock, Wants
 
 # What the solver may assume of a host. An old glibc keeps the tools usable wherever TensorFlow is.
-_HOST = {"__unix": "0", "__linux": "3.10", "__glibc": "2.17", "__cuda": "10.0"}
+_HOST = {"__unix": "0", "__linux": "3.10", "__glibc": "2.17"}
 _HEADER = "# Edit `wants`, then run `make lock`.\n"
 
 
@@ -33,6 +33,8 @@ def resolve_pypi(wants: Wants) -> dict[str, list[str]]:
     flags = ["--generate-hashes", "--no-annotate", "--no-header"]
     if not wants.pypi_dependencies:
         flags.append("--no-deps")
+    if wants.wheels_only:
+        flags.append("--only-binary=:all:")
     compiled = run_uv(["compile", "-", *flags], wants.python, "\n".join(wants.pypi))
     requirements = compiled.replace("\\\n", " ").splitlines()
     return {line.split()[0]: re.findall(r"sha256:(\w+)", line) for line in requirements}

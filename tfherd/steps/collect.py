@@ -13,7 +13,7 @@ from tfherd.results import Results
 from tfherd.steps import watch
 from tfherd.steps.context import HostStep, Step
 from tfherd.transport import folders, parcels
-from tfherd.transport.link import Unreachable
+from tfherd.transport.link import Unreachable, script
 from tfherd.transport.order import Order
 
 # What TensorFlow writes before it renames.
@@ -94,6 +94,11 @@ def conclude(step: Step) -> bool:
     if deploying and record["state"] != "succeeded":
         events.say("Results", f"{folder}/: what there is so far")
         raise UserError(_failure(step, record))
+    if step.notebook.has("strays") and (strays := step.notebook.read("strays")):
+        events.warn(
+            f"The script wrote nothing to its model_dir, but {strays[0]} in its working folder, which is not "
+            "collected. Give it {{ model_dir }}, or name that folder as writes_to and deploy again."
+        )
     events.say("Done" if deploying else "Run", describe.headline(record))
     if _events_only(step):
         events.say("Results", f"{folder}/model/    TensorBoard events")
@@ -118,6 +123,8 @@ def _fetch_once(step: HostStep) -> bool:
     haul = _bring(step, f"runs/{step.job.name}", names, step.results, ended)
     step.notebook.write(f"haul-{step.host}", _haul(step, step.host) + haul)
     if step.is_chief and ended and not _events_only(step):
+        if record["job"]["command"] and not any((step.results.folder / "model").glob("*")):
+            step.notebook.write("strays", step.link.run(script("strays.sh")).splitlines())
         # Unless another deploy has resumed the run in the meantime. A full disk must not fail the fetch.
         marking = '[ -e collected ] || ! grep -q "$launch" run.json || touch collected || true'
         step.link.run(f'cd "$run"; {marking}', launch=record["launch"])

@@ -18,7 +18,8 @@ from tfherd.job import Job
 from tfherd.layout import Layout, layer_folder
 from tfherd.paths import cache_dir
 from tfherd.results import Results
-from tfherd.runtime.layers import Layers
+from tfherd.runtime import requirements
+from tfherd.runtime.layers import Layer, Layers, of_requirements
 from tfherd.snapshot import Snapshot
 from tfherd.steps.notebook import Notebook
 from tfherd.transport.link import Connection, Link
@@ -78,6 +79,11 @@ class Step:
     def nothing_to_start(self) -> bool:
         return self.notebook.has("decision") and self.notebook.read("decision").action != "start"
 
+    def requirements(self) -> Layer | None:
+        """Apart from `layers`, since looking in on a run must not need the file or the internet."""
+        path = self.job.requirements
+        return self.notebook.once("requirements", lambda: path and of_requirements(path, self.job.runtime))
+
     def reached(self, host: str) -> bool:
         return self.notebook.has(f"facts-{host}")
 
@@ -130,7 +136,12 @@ class Step:
 
     def versions(self, code: str | None, data: str | None) -> plan.Versions:
         layers = self.layers
-        return plan.Versions(layers.tools.id, layers.tfherd.id, layers.runtime.id, layers.cuda.id, code, data)
+        ids = (layers.tools.id, layers.tfherd.id, layers.runtime.id, layers.cuda.id)
+        if self.request.purpose == "plan":
+            added = self.job.requirements and "requirements-VERSION"
+        else:
+            added = (layer := self.requirements()) and layer.id
+        return plan.Versions(*ids, code, data, requirements=added)
 
     def plan(self) -> plan.Plan:
         versions = self.versions(self.version("code"), self.version("data"))
@@ -141,7 +152,8 @@ class Step:
         )
 
     def inputs(self) -> Document:
-        return inputs.describe(self.job, self.cluster, self.version("code"), self.version("data"))
+        required = self.job.requirements and requirements.digest(self.job.requirements)
+        return inputs.describe(self.job, self.cluster, self.version("code"), self.version("data"), required)
 
     def data_folder(self) -> Path | None:
         return sample.prepared(self.job.sample) if self.job.sample else self.job.data_folder

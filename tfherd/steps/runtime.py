@@ -15,6 +15,7 @@ def missing_layers(step: Step, host: str) -> list[Layer]:
     needed = [shipped.tools, shipped.tfherd]
     if not step.cluster.hosts[host].settings.python:
         needed += [shipped.runtime, shipped.cuda] if step.gpus_of(host) else [shipped.runtime]
+        needed += filter(None, [step.requirements()])
     return [layer for layer in needed if layer_folder(layer.id) not in step.facts(host).folders]
 
 

@@ -10,6 +10,7 @@ from typing import Any, Iterator
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from tensorflow.python.framework import op_def_registry
 
 from trainer import arrays
 from trainer.errors import CannotTrain, users_code
@@ -36,6 +37,7 @@ class Foreign(Trained):
         self.session = tf.Session(graph=tf.Graph(), config=self.config)
         with self.session.graph.as_default(), users_code(f"{source.name} cannot be loaded"):
             saved = tf.MetaGraphDef.FromString(meta.read_bytes())
+            _make_older(saved)
             if "=" not in flags.inputs:  # as in an Estimator's graph, whose dropout has no switch
                 graphs.bypass_dropout(saved.graph_def)
             tf.train.import_meta_graph(saved, clear_devices=True)
@@ -122,6 +124,18 @@ class Foreign(Trained):
                 tensor.dtype.as_numpy_dtype
             )
         return made
+
+
+def _make_older(saved: Any) -> None:
+    """A later TensorFlow gives operations settings that 1.14 lacks. Those at their defaults can go."""
+    known = op_def_registry.get_registered_ops()
+    theirs = {op.name: op for op in saved.meta_info_def.stripped_op_list.op}
+    for node in saved.graph_def.node:
+        if node.op in known and node.op in theirs:
+            ours = {attr.name for attr in known[node.op].attr}
+            for attr in theirs[node.op].attr:
+                if attr.name not in ours and node.attr.get(attr.name) == attr.default_value:
+                    del node.attr[attr.name]
 
 
 def _saved_variables(source: Source) -> list[Any]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import argparse
 import logging
+import sys
 from pathlib import Path
 from typing import Any, Callable, Iterator
 from unittest import mock
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-from tensorflow.python.keras import backend
 
 from trainer import dataset, faults, weights
 from trainer.cluster import Member
@@ -33,6 +33,7 @@ class KerasModel(Model):
         self.name, self._devices = flags.model_fn, len(member.towers)
         self._dataset = (flags.dataset_dir and dataset.described(Path(flags.dataset_dir))) or {}
         # What a model_fn loads or sets reaches these variables in `begin`, from the single-device model.
+        backend = sys.modules[tf.keras.backend.set_value.__module__]  # Keras's own layers call this one
         with mock.patch.multiple(backend, batch_set_value=mock.DEFAULT, set_value=mock.DEFAULT):
             self._model = single.build(flags.model_fn, self._dataset, training=True)
         self._weights = single.weights_of(self._model)

@@ -6,7 +6,6 @@ from typing import Any
 from unittest import mock
 
 import tensorflow.compat.v1 as tf
-from tensorflow.python.keras.utils import multi_gpu_utils
 
 from trainer.keras.batches import Rows
 from trainer.keras.single import metric_name
@@ -23,10 +22,7 @@ def tower(model: Any, batch: Rows, devices: int) -> Tower:
         if devices > 1:
             # The model is on its tensors first, since calling the replicated one would lose the devices.
             unused = {*fed.get_losses_for(inputs), *fed.get_updates_for(inputs)}
-            # Keras would list the devices in a session of its own, which knows no ps.
-            listed = ["/device:CPU:0", *(f"/device:GPU:{index}" for index in range(devices))]
-            with mock.patch.object(multi_gpu_utils, "_get_available_devices", return_value=listed):
-                replicated = tf.keras.utils.multi_gpu_model(fed, devices)
+            replicated = _multi_gpu_model(fed, devices)
         # Each replica adds the mean over its own rows.
         added = [loss / devices for loss in model.get_losses_for(inputs) if loss not in unused]
         updates = [update for update in model.get_updates_for(inputs) if update not in unused]
@@ -34,6 +30,32 @@ def tower(model: Any, batch: Rows, devices: int) -> Tower:
             losses, metrics = _scores(model, dict(zip(model.output_names, replicated.outputs)), batch)
             loss = tf.add_n([tf.reduce_mean(each) for each in [*losses, *added, *model.get_losses_for(None)]])
         return Tower({"loss": loss, **metrics}, updates + model.get_updates_for(None))
+
+
+def _multi_gpu_model(model: Any, devices: int) -> Any:
+    if not hasattr(tf.keras.utils, "multi_gpu_model"):  # TensorFlow 2.4 dropped it
+        return _replicated(model, devices)
+    # Keras would list the devices in a session of its own, which knows no ps.
+    listed = ["/device:CPU:0", *(f"/device:GPU:{index}" for index in range(devices))]
+    with mock.patch("tensorflow.python.keras.utils.multi_gpu_utils._get_available_devices", lambda: listed):
+        return tf.keras.utils.multi_gpu_model(model, devices)
+
+
+def _replicated(model: Any, devices: int) -> Any:
+    def share(batch: Any, index: int) -> Any:
+        rows = tf.shape(batch)[0]
+        return batch[rows * index // devices : rows * (index + 1) // devices]
+
+    replicas = []
+    for index in range(devices):
+        with tf.device(f"/device:GPU:{index}"), tf.name_scope(f"replica_{index}"):
+            shares = [
+                tf.keras.layers.Lambda(share, arguments={"index": index})(each) for each in model.inputs
+            ]
+            replicas.append(tf.nest.flatten(model(shares if shares[1:] else shares[0])))
+    with tf.device("/device:CPU:0"):
+        outputs = [tf.keras.layers.concatenate(list(parts), axis=0) for parts in zip(*replicas)]
+    return tf.keras.Model(model.inputs, outputs)
 
 
 def _scores(model: Any, outputs: dict[str, Any], batch: Rows) -> tuple[list[Any], dict[str, Any]]:

@@ -1,37 +1,27 @@
-"""What changes in TensorFlow for a user's own script.
+"""The job's GPU settings, for a user's own script.
 
 Whatever first creates a GPU device fixes its allocator for the whole process: a Server, a Session, a
 listing of devices or the eager context. So each of them gets the job's memory setting.
 """
 
-from __future__ import annotations
-
 import functools
 import os
-import sys
-from typing import Any, NoReturn
+from typing import Any, Optional
 
-_EXIT_DO_NOT_RETRY = 2
-
-
-def _refuse(message: str) -> NoReturn:
-    try:
-        print(f"error: {message}", file=sys.stderr, flush=True)
-        sys.stdout.flush()
-    finally:
-        os._exit(_EXIT_DO_NOT_RETRY)  # SystemExit could be caught, or end only one thread
+from _tfherd_words import refuse
 
 
-def _memory_fraction() -> float | None:
+def _memory_fraction() -> Optional[float]:
     text = os.environ.get("TFHERD_GPU_MEMORY_FRACTION")
     if not text:
         return None
     try:
-        if 0 < float(text) <= 1:
-            return float(text)
+        fraction = float(text)
     except ValueError:
-        pass
-    _refuse(f"TFHERD_GPU_MEMORY_FRACTION is {text!r}. Write a number above 0 and at most 1.")
+        fraction = 0
+    if not 0 < fraction <= 1:
+        refuse(f"TFHERD_GPU_MEMORY_FRACTION is {text!r}. Write a number above 0 and at most 1.")
+    return fraction
 
 
 def _with_memory_setting(config: Any) -> Any:
@@ -56,7 +46,7 @@ def _with_memory_setting(config: Any) -> Any:
 def _require_gpu(config: Any) -> None:
     given = os.environ.get("TFHERD_GPUS")
     if given and not any(device.device_type == "GPU" for device in _devices(config)):
-        _refuse(
+        refuse(
             f"This worker was given GPU {given}, but TensorFlow sees no GPU. Check the NVIDIA driver, "
             "or set tfherd_gpus=none for this host to train on its CPU."
         )
@@ -133,7 +123,6 @@ def _patch_eager_context(module: Any) -> None:
     module.Context.ensure_initialized = ensure_initialized
 
 
-# By the name of the module that each one is given, right after its import.
 PATCHES = {
     "tensorflow.python.client.device_lib": _patch_device_listing,
     "tensorflow.python.client.session": _patch_sessions,

@@ -1,0 +1,49 @@
+"""With the real uv and package index."""
+
+import pytest
+
+from tests.unit.builders import refusal, write
+from tfherd import events
+from tfherd.runtime import requirements
+
+
+def resolved(folder, text, runtime="tf1.14") -> list[str]:
+    found = requirements.resolve(write(folder, {"needs.txt": text}) / "needs.txt", runtime)
+    return [line.split()[0] for line in found.text.splitlines()]
+
+
+def test_only_what_the_runtime_lacks_is_added_in_versions_for_its_python(tmp_path):
+    assert resolved(tmp_path / "my work", "numpy\ntensorflow-gpu==1.14.0\nscipy\n") == ["scipy==1.7.3"]
+
+
+@pytest.mark.parametrize(
+    ("line", "runtime"),
+    [("tensorflow==1.15.5", "tf1.14"), ("tensorflow-cpu", "tf1.14"), ("tensorflow-gpu<2", "tf2.15")],
+)
+def test_tensorflow_cannot_be_replaced(tmp_path, line, runtime):
+    assert "which cannot be replaced" in refusal(resolved, tmp_path, line, runtime)
+
+
+def test_another_package_of_the_runtime_is_replaced_with_a_warning(tmp_path, monkeypatch):
+    monkeypatch.setenv("TFHERD_CACHE", str(tmp_path / "cache"))
+    heard = []
+    with events.listening(heard.append):
+        assert resolved(tmp_path, "numpy==1.17.5") == ["numpy==1.17.5"]
+    assert "takes the place of the runtime's numpy==1.16.6" in heard[-1].text
+
+
+def test_a_package_that_the_hosts_python_cannot_have_is_named(tmp_path):
+    said = refusal(resolved, tmp_path, "six\npandas==2.2.0")
+    assert "pandas" in said
+    assert "Python 3.7" in said
+
+
+def test_comments_and_encodings_are_no_change_and_an_included_file_is(tmp_path):
+    write(tmp_path, {"a.txt": "six\n-r more.txt\n", "more.txt": "scipy"})
+    (tmp_path / "b.txt").write_bytes("# needs\r\n\r\nsix  # old\r\n-r more.txt".encode("utf-16"))
+    before = requirements.digest(tmp_path / "a.txt")
+    assert requirements.digest(tmp_path / "b.txt") == before
+    write(tmp_path, {"more.txt": "scipy<1.5"})
+    assert requirements.digest(tmp_path / "a.txt") != before
+    write(tmp_path, {"more.txt": "-r a.txt"})
+    assert "includes itself" in refusal(requirements.digest, tmp_path / "a.txt")

@@ -1,0 +1,31 @@
+"""What each runtime needs of a host. docs/runtimes.md names the sources."""
+
+from dataclasses import dataclass
+
+Version = tuple[int, ...]
+
+EXPORTING = "tf1.14"
+
+
+@dataclass(frozen=True)
+class Runtime:
+    tensorflow: str
+    cuda: str
+    glibc: Version
+    oldest_driver: Version
+    oldest_capability: Version
+    newest_capability: Version
+    must_hold: tuple[str, ...]  # or TensorFlow breaks, though its own metadata does not say so
+
+    @property
+    def title(self) -> str:
+        return f"TensorFlow {self.tensorflow.rpartition('.')[0]}"
+
+    def drives(self, capability: Version) -> bool:
+        return self.oldest_capability <= (*capability, 0)[:2] <= self.newest_capability
+
+
+RUNTIMES = {
+    "tf1.14": Runtime("1.14.0", "10.0", (2, 23), (410, 48), (3, 5), (7, 5), ("protobuf<3.21",)),
+    "tf2.15": Runtime("2.15.1", "12.2", (2, 17), (525, 60, 13), (5, 0), (9, 0), ()),
+}
