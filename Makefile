@@ -13,7 +13,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 quoted = '$(subst ','\'',$(value $(1)))'
 
 .DEFAULT_GOAL := help
-.PHONY: help setup deploy plan doctor status logs fetch tensorboard evaluate predict export stop clean role build accuracy test lint lock
+.PHONY: help setup deploy plan doctor status logs fetch tensorboard evaluate predict export stop clean role build accuracy faults bench test lint lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | while IFS=: read -r name text; do printf '  %-12s %s\n' "$$name" "$$text"; done
@@ -45,6 +45,9 @@ build: setup ## Fill the cache, so that deploying needs no internet
 
 accuracy: setup ## Measure test scores on real data; ARGS name its folders
 	@$(BIN)/python -m benchmarks.accuracy -i $(call quoted,INVENTORY) $(value ARGS)
+
+faults: .venv/installed-for-tests ## Run the fault campaign, on SSH hosts that it makes for itself
+	@$(BIN)/python -m tests.faults $(value ARGS)
 
 test: lint ## Lint, then run every test; ARGS go to pytest
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(value ARGS)

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from launcher import machine, record
-from launcher.machine import Exit, Rules, Seen, Signal, Start, State
-from launcher.remote import NoAnswer, Supervisor
-from launcher.run_folder import Document, RunFolder, read_json, write_json
+from launcher.machine import Command, Exit, Restart, Rules, Seen, Start, State
+from launcher.remote import NoAnswer, Refused, Supervisor
+from launcher.run_folder import Document, RunFolder, read_json, reserve, write_into_reserve, write_json
 from launcher.traces import Traces
 
 log = logging.getLogger("keeper")
@@ -18,6 +18,8 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_BETWEEN_STARTS = 0.15  # long enough for a task to be under way before the next is spawned
 _SECONDS_BETWEEN_SCANS = 2.0
 _SECONDS_TO_SHUT_DOWN = 10.0
+_SECONDS_OF_REFUSAL = 3.0  # before a host's supervisord counts as gone
+_SECONDS_BEFORE_STALL = 10.0  # from then on, hosts look for frozen tasks
 
 # Unix time that a corrected clock cannot move.
 _EPOCH = time.time() - time.monotonic()
@@ -42,6 +44,8 @@ class Keeper:
         }
         self._pool = ThreadPoolExecutor(min(32, len(self._hosts)))
         self._heard_at = dict.fromkeys(self._hosts, _now())
+        self._refused_at: dict[str, float] = {}
+        self._frozen: set[str] = set()
         self._tasks: dict[str, Exit | None] = {}
         self._started_at: dict[str, float] = {}
         self._recorded: Document = {}
@@ -51,22 +55,23 @@ class Keeper:
 
     def keep(self) -> None:
         state = State("starting", _now())
-        self._record(state, Seen(_now(), {}))
         write_json(self._run.root / "inputs.json", self._plan["inputs"])
+        self._record(state, Seen(_now(), {}))
+        reserve(self._run.record)
         while True:
-            seen = self._look(state.restarts)
+            seen = self._look(state.attempt)
             before = state
             state, commands = machine.advance(self._rules, state, seen)
-            if state.phase != before.phase:
+            if (state.phase, state.restarts) != (before.phase, before.restarts):
                 log.info("%s%s", state.phase, f": {state.fault.cause}" if state.fault else "")
             if state.phase == "ended":
                 break
-            if state.restarts != before.restarts:
+            if state.attempt != before.attempt:
                 self._tasks.clear()
                 self._started_at.clear()
                 continue
             for command in commands:
-                self._carry_out(command, state.restarts)
+                self._carry_out(command, state)
             with suppress(OSError):  # a full disk must not end the supervision
                 self._record(state, seen)
             time.sleep(_SECONDS_BETWEEN_LOOKS if state.phase == "running" else _SECONDS_BETWEEN_STARTS)
@@ -75,15 +80,8 @@ class Keeper:
         self._record(state, seen)
 
     def _look(self, attempt: int) -> Seen:
-        def ask(host: str) -> None:
-            with suppress(NoAnswer):
-                report = self._hosts[host].call("report", attempt)
-                self._heard_at[host] = now = _now()
-                for task, end in report.items():
-                    if self._tasks.get(task) is None:
-                        self._tasks[task] = Exit(end["code"], now - end["age"]) if end else None
-
-        list(self._pool.map(ask, self._hosts))
+        self._frozen.clear()
+        list(self._pool.map(lambda host: self._ask(host, attempt), self._hosts))
         if self._rules.stall_timeout:
             self._scan_for_progress()
         return Seen(
@@ -92,7 +90,31 @@ class Keeper:
             dict(self._heard_at),
             self._progress_at,
             self._run.stop_request.exists(),
+            [host for host, since in self._refused_at.items() if _now() - since > _SECONDS_OF_REFUSAL],
+            sorted(self._frozen),
         )
+
+    def _ask(self, host: str, attempt: int) -> None:
+        stall_timeout = self._rules.stall_timeout
+        is_stalling = (
+            bool(stall_timeout) and _now() - self._progress_at > (stall_timeout or 0) - _SECONDS_BEFORE_STALL
+        )
+        try:
+            report = self._hosts[host].call("report", attempt, is_stalling)
+        except NoAnswer as error:
+            if isinstance(error, Refused):
+                self._refused_at.setdefault(host, _now())
+            return
+        self._refused_at.pop(host, None)
+        self._heard_at[host] = now = _now()
+        for task, found in report.items():
+            if found.get("frozen"):
+                self._frozen.add(task)
+            if self._tasks.get(task) is None:
+                ended = "code" in found
+                self._tasks[task] = (
+                    Exit(found["code"], now - found["age"], *found["diagnosis"]) if ended else None
+                )
 
     def _scan_for_progress(self) -> None:
         """Any write by the chief counts, so a long validation or a growing checkpoint is no stall."""
@@ -103,13 +125,17 @@ class Keeper:
         if newest != self._newest_write:
             self._newest_write, self._progress_at = newest, _now()
 
-    def _carry_out(self, command: Start | Signal, attempt: int) -> None:
+    def _carry_out(self, command: Command, state: State) -> None:
         host = self._rules.hosts_of_tasks[command.task]
         try:
             if isinstance(command, Start):
                 self._started_at[command.task] = round(_now(), 3)
-                self._hosts[host].call("start", command.task, attempt)
+                self._hosts[host].call("start", command.task, state.attempt)
                 log.info("started %s on %s", command.task, host)
+            elif isinstance(command, Restart):
+                self._started_at[command.task], self._tasks[command.task] = round(_now(), 3), None
+                self._hosts[host].call("restart", command.task)
+                log.info("restarted %s on %s", command.task, host)
             else:
                 self._hosts[host].call("signal", command.task, int(command.number))
                 log.info("sent signal %d to %s on %s", command.number, command.task, host)
@@ -131,7 +157,7 @@ class Keeper:
             self._plan, self._launch, self._rules.began_at, state, seen, self._started_at, progress
         )
         if document != self._recorded:
-            write_json(self._run.record, document)
+            (write_into_reserve if state.phase == "ended" else write_json)(self._run.record, document)
             self._recorded = document
 
 

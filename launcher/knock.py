@@ -6,6 +6,7 @@ import select
 import socket
 import sys
 import time
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -14,7 +15,16 @@ _SECONDS_TO_LISTEN = 60
 _HANG_UP = b"hang up"
 
 
-def listen(address: str, knocks_due: dict[int, int], token: bytes) -> None:
+def resolved(names: Collection[str]) -> list[str]:
+    """Their addresses, as this host sees them."""
+    found = set()
+    for name in names:
+        with suppress(OSError, UnicodeError):
+            found |= {str(place[0]) for *_, place in socket.getaddrinfo(name, None)}
+    return sorted(found)
+
+
+def listen(address: str, knocks_due: dict[int, int], token: bytes, peers: Collection[str] = ()) -> None:
     """Stand in for the tasks, in the background, until each port has had its knocks."""
     servers = {socket.create_server((address, port), backlog=1024): due for port, due in knocks_due.items()}
     if os.fork():
@@ -22,10 +32,13 @@ def listen(address: str, knocks_due: dict[int, int], token: bytes) -> None:
     os.setsid()
     for stream in range(3):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-    deadline = time.monotonic() + _SECONDS_TO_LISTEN
+    deadline, welcome = time.monotonic() + _SECONDS_TO_LISTEN, resolved(peers)
     while max(servers.values()) > 0 and time.monotonic() < deadline:
         for server in select.select(list(servers), [], [], 1)[0]:
             with suppress(OSError), server.accept()[0] as caller:
+                origin = caller.getpeername()[0]
+                if not (origin in welcome or origin.startswith("127.")):
+                    continue
                 caller.settimeout(1)
                 said = caller.recv(256).strip()
                 if said == token + _HANG_UP:
@@ -55,7 +68,7 @@ def main() -> None:
     token = asked["token"].encode()
     if command == "listen":
         try:
-            listen(asked["address"], dict(asked["knocks_due"]), token)
+            listen(asked["address"], dict(asked["knocks_due"]), token, asked.get("peers", ()))
         except OSError:  # a port was taken a moment ago, which starting will notice
             return
         print("listening")

@@ -3,23 +3,29 @@
 starting -> running -> finishing (the chief is done) -> halting -> ended
                     -> saving (stop, or timeout)     ->    |
                     -> (a fault)                     ->    '-> waiting -> starting
+
+An async worker that may restart alone does so within `running`.
 """
 
 import math
 import signal
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 CHIEF = "worker-0"
 EXIT_DO_NOT_RETRY = 2  # from the built-in trainer: bad flags, bad data, NaN
 
-HOST_SILENCE = 30.0
+HOST_SILENCE = 30.0  # then all tasks are stopped
+HOST_GONE = 90.0  # then the host is no longer waited for
 FINISH_GRACE = 30.0  # for the other workers, once the chief is done
 PS_GRACE = 3.0  # for a script's ps, which may never end, once all workers are done
 SAVE_GRACE = 120.0
 TERM_GRACE = 10.0
-LONGEST_BACK_OFF = 60.0
+FAULT_GRACE = 2.0  # for the built-in trainer, which can save nothing once a task is missing
+START_GRACE = 60.0  # added to stall_timeout while the built-in trainer loads
+LONGEST_BACK_OFF = 10.0
+_AT_ONCE = 2.0
 
 Phase = Literal["starting", "running", "finishing", "saving", "halting", "waiting", "ended"]
 Outcome = Literal["succeeded", "failed", "stopped"]
@@ -34,12 +40,15 @@ class Rules:
     timeout: float | None = None
     stall_timeout: float | None = None
     grace_period: float = FINISH_GRACE
+    restarts_workers_alone: bool = False  # all but the chief
 
 
 @dataclass(frozen=True)
 class Exit:
     code: int  # minus the signal's number if one killed the task
     at: float
+    reason: str = ""
+    hopeless: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,8 @@ class Seen:
     heard_at: Mapping[str, float] = field(default_factory=dict)  # by host
     progress_at: float = 0.0
     stop_requested: bool = False
+    refusing: Collection[str] = ()  # hosts that are up, but without this run's supervisord
+    frozen: Collection[str] = ()  # tasks
 
 
 @dataclass(frozen=True)
@@ -67,10 +78,20 @@ class State:
     restarts: int = 0
     outcome: Outcome | None = None  # None while the run may still go on
     fault: Fault | None = None
+    lone_restarts: int = 0  # among `restarts`
+
+    @property
+    def attempt(self) -> int:
+        return self.restarts - self.lone_restarts
 
 
 @dataclass(frozen=True)
 class Start:
+    task: str
+
+
+@dataclass(frozen=True)
+class Restart:
     task: str
 
 
@@ -80,7 +101,8 @@ class Signal:
     number: int
 
 
-Decision = tuple[State, list[Start | Signal]]
+Command = Start | Restart | Signal
+Decision = tuple[State, list[Command]]
 
 
 def advance(rules: Rules, state: State, seen: Seen) -> Decision:
@@ -103,25 +125,56 @@ def _supervise(rules: Rules, state: State, seen: Seen) -> Decision:
     chief = seen.tasks.get(CHIEF)
     crash = _first_crash(rules, seen)
     unstarted = _unstarted(rules, seen)
-    if chief and chief.code == 0 and not (crash and crash.at <= chief.at):
+    only_lone = _only_lone_workers_crashed(rules, seen)
+    if chief and chief.code == 0 and not (crash and crash.at <= chief.at and not only_lone):
         if unstarted:  # a quick chief does not keep the others from running
-            return _fail_on_lost_host(rules, state, seen) or (state, [Start(unstarted[0])])
+            return _halt_on_lost_host(rules, state, seen) or (state, [Start(unstarted[0])])
         return replace(state, phase="finishing", since=seen.now, outcome="succeeded", fault=None), []
-    if crash:
-        hopeless = rules.built_in and crash.exit_code == EXIT_DO_NOT_RETRY
-        return _halt_after(crash, rules, state, seen, retry=not hopeless)
+    if crash and not (only_lone and state.restarts < rules.restarts):
+        return _halt_after(
+            crash, rules, state, seen, retry=not _is_hopeless(rules, seen.tasks[crash.task or ""])
+        )
     if ending := _ending(rules, state, seen):
         if rules.built_in and CHIEF in seen.tasks:
             return replace(ending, phase="saving", since=seen.now), [Signal(CHIEF, signal.SIGTERM)]
         return _halt(ending, seen)
-    if lost := _fail_on_lost_host(rules, state, seen):
+    if lost := _halt_on_lost_host(rules, state, seen):
         return lost
     if unstarted:
         return state, [Start(unstarted[0])]
-    if rules.stall_timeout and seen.now - max(state.since, seen.progress_at) > rules.stall_timeout:
-        stall = Fault(f"There was no progress for {rules.stall_timeout:g} s (stall_timeout)", seen.now)
+    if crash and crash.task and seen.now - crash.at >= _pause(state):
+        counted = replace(state, restarts=state.restarts + 1, lone_restarts=state.lone_restarts + 1)
+        return replace(counted, fault=crash), [Restart(crash.task)]
+    if stall := _stall(rules, state, seen):
         return _halt_after(stall, rules, state, seen, retry=True)
     return replace(state, phase="running"), []
+
+
+def _only_lone_workers_crashed(rules: Rules, seen: Seen) -> bool:
+    return rules.restarts_workers_alone and all(
+        task.startswith("worker-") and task != CHIEF and not _is_hopeless(rules, ended)
+        for task, ended in seen.tasks.items()
+        if ended and ended.code
+    )
+
+
+def _is_hopeless(rules: Rules, ended: Exit | None) -> bool:
+    return bool(ended and (ended.hopeless or (rules.built_in and ended.code == EXIT_DO_NOT_RETRY)))
+
+
+def _stall(rules: Rules, state: State, seen: Seen) -> Fault | None:
+    began = state.since + (START_GRACE if rules.built_in and seen.progress_at <= state.since else 0)
+    if not rules.stall_timeout or seen.now - max(began, seen.progress_at) <= rules.stall_timeout:
+        return None
+    cause = f"There was no progress for {rules.stall_timeout:g} s (stall_timeout)"
+    for task in seen.frozen:
+        host = rules.hosts_of_tasks[task]
+        return Fault(f"{cause}: {task} on {host} is frozen", seen.now, task, host)
+    return Fault(cause, seen.now)
+
+
+def _pause(state: State) -> float:
+    return float(min(2.0 ** min(state.restarts, 10), LONGEST_BACK_OFF))
 
 
 def _finish(rules: Rules, state: State, seen: Seen) -> Decision:
@@ -146,7 +199,7 @@ def _await_save(rules: Rules, state: State, seen: Seen) -> Decision:
 def _await_halt(rules: Rules, state: State, seen: Seen) -> Decision:
     lost = _lost_hosts(seen)
     if running := [task for task in _running(seen) if rules.hosts_of_tasks[task] not in lost]:
-        overdue = seen.now - state.since > TERM_GRACE
+        overdue = seen.now - state.since > (FAULT_GRACE if rules.built_in and state.fault else TERM_GRACE)
         return state, [Signal(task, signal.SIGKILL) for task in running if overdue]
     for task in _unstarted(rules, seen)[:1]:
         # Its host may have spawned it and not yet said so.
@@ -158,14 +211,20 @@ def _await_halt(rules: Rules, state: State, seen: Seen) -> Decision:
         state = replace(state, fault=_earlier(crash, state.fault))
     if lost and state.outcome in (None, "failed"):
         # Tasks crash when a peer's host goes, and sooner than its silence is noticed.
-        state = replace(state, outcome="failed", fault=_earlier(state.fault, _silence(lost[0], seen)))
+        state = replace(state, fault=_earlier(state.fault, _silence(lost[0], seen)))
+    if lost and not state.outcome:
+        gone = any(host in seen.refusing or seen.now - seen.heard_at[host] > HOST_GONE for host in lost)
+        ending = _ending(rules, state, seen) or (replace(state, outcome="failed") if gone else None)
+        if not ending:
+            return state, []  # it may come back
+        state = ending
     return replace(state, phase="ended" if state.outcome else "waiting", since=seen.now), []
 
 
 def _back_off(rules: Rules, state: State, seen: Seen) -> Decision:
     if ending := _ending(rules, state, seen):
         return replace(ending, phase="ended", since=seen.now), []
-    if seen.now - state.since >= min(2.0 ** min(state.restarts, 10), LONGEST_BACK_OFF):
+    if seen.now - state.since >= _pause(state):
         return replace(state, phase="starting", since=seen.now, restarts=state.restarts + 1), []
     return state, []
 
@@ -179,9 +238,9 @@ def _ending(rules: Rules, state: State, seen: Seen) -> State | None:
     return None
 
 
-def _fail_on_lost_host(rules: Rules, state: State, seen: Seen) -> Decision | None:
+def _halt_on_lost_host(rules: Rules, state: State, seen: Seen) -> Decision | None:
     lost = _lost_hosts(seen)
-    return _halt_after(_silence(lost[0], seen), rules, state, seen, retry=False) if lost else None
+    return _halt_after(_silence(lost[0], seen), rules, state, seen, retry=True) if lost else None
 
 
 def _halt_after(fault: Fault, rules: Rules, state: State, seen: Seen, retry: bool) -> Decision:
@@ -204,14 +263,26 @@ def _running(seen: Seen) -> list[str]:
 
 def _lost_hosts(seen: Seen) -> list[str]:
     """The longest silent first."""
-    lost = [host for host, heard_at in seen.heard_at.items() if seen.now - heard_at > HOST_SILENCE]
+    lost = [
+        host for host, at in seen.heard_at.items() if seen.now - at > HOST_SILENCE or host in seen.refusing
+    ]
     return sorted(lost, key=lambda host: seen.heard_at[host])
 
 
 def _silence(host: str, seen: Seen) -> Fault:
+    silent = {other for other, at in seen.heard_at.items() if abs(at - seen.heard_at[host]) < _AT_ONCE}
     cause = (
         f"{host} did not answer the chief's host for {HOST_SILENCE:g} s (is it down, or behind a firewall?)"
     )
+    if host in seen.refusing:
+        cause = (
+            f"{host} no longer runs this run's supervisord (was the host rebooted, or the process killed?)"
+        )
+    elif len(silent) == len(seen.heard_at) - 1 > 1:
+        (own,) = set(seen.heard_at) - silent
+        return Fault(
+            f"{own} was cut off from all other hosts for {HOST_SILENCE:g} s", seen.heard_at[host], host=own
+        )
     return Fault(cause, seen.heard_at[host], host=host)
 
 
@@ -220,14 +291,18 @@ def _earlier(fault: Fault | None, other: Fault) -> Fault:
 
 
 def _first_crash(rules: Rules, seen: Seen) -> Fault | None:
-    crashes = [(ended.at, task, ended.code) for task, ended in seen.tasks.items() if ended and ended.code]
+    crashes = [
+        (ended.at, task, ended.code, ended.reason)
+        for task, ended in seen.tasks.items()
+        if ended and ended.code
+    ]
     if not crashes:
         return None
-    at, task, code = min(crashes)
+    at, task, code, reason = min(crashes)
     how = (
         f"exited with code {code}"
         if code > 0
         else f"was killed by signal {-code} ({signal.strsignal(-code)})"
     )
     host = rules.hosts_of_tasks[task]
-    return Fault(f"{task} on {host} {how}", at, task, host, code)
+    return Fault(f"{task} on {host} {how}" + (f": {reason}" if reason else ""), at, task, host, code)

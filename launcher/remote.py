@@ -13,6 +13,10 @@ class NoAnswer(Exception):
     pass
 
 
+class Refused(NoAnswer):
+    """The host is up, and nothing or something else listens there."""
+
+
 class _ImpatientTransport(xmlrpc.client.Transport):
     def make_connection(self, host: Any) -> http.client.HTTPConnection:
         connection = super().make_connection(host)
@@ -29,5 +33,7 @@ class Supervisor:
         """Call a method of launcher.supervision.Supervision."""
         try:
             return getattr(self._proxy.tfherd, method)(*arguments)
+        except (ConnectionRefusedError, xmlrpc.client.ProtocolError) as error:
+            raise Refused(type(error).__name__) from None
         except (OSError, http.client.HTTPException, xmlrpc.client.Error) as error:
             raise NoAnswer(type(error).__name__) from None  # the error's own text may hold the secret

@@ -7,6 +7,8 @@ from typing import Any
 
 Document = dict[str, Any]
 
+_SPARE_BYTES = 32_000
+
 
 @dataclass(frozen=True)
 class RunFolder:
@@ -66,3 +68,15 @@ def write_whole(path: Path, text: str) -> None:
 
 def write_json(path: Path, document: Document) -> None:
     write_whole(path, json.dumps(document, indent=2) + "\n")
+
+
+def reserve(path: Path) -> None:
+    """Take the room for a last version of this file now, so that even a full disk can be told of."""
+    path.with_suffix(".reserve").write_bytes(b" " * (2 * path.stat().st_size + _SPARE_BYTES))
+
+
+def write_into_reserve(path: Path, document: Document) -> None:
+    with path.with_suffix(".reserve").open("r+") as file:
+        file.write(json.dumps(document, indent=2) + "\n")
+        file.truncate()
+    path.with_suffix(".reserve").replace(path)

@@ -8,8 +8,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
-from launcher import claims, work_folder
+from launcher import claims, knock, work_folder
 from launcher.remote import NoAnswer, Supervisor
 from launcher.run_folder import Document, RunFolder, read_json, write_json, write_whole
 
@@ -32,7 +33,8 @@ def bring_up(run: RunFolder, launch: Document) -> list[str]:
         if taken := claims.taken_since_planning(run):
             return taken
         freeze(run, launch)
-        _spawn_supervisord(run, launch["secret"], lock.fileno())
+        if taken := _spawn_supervisord(run, launch, lock.fileno()):
+            return taken
         _wait_for(run.live.exists, f"supervisord did not come up. See {run.own / 'supervisord.log'}.")
     return []
 
@@ -43,13 +45,18 @@ def freeze(run: RunFolder, launch: Document) -> None:
     write_json(run.frozen / "launch.json", launch)
     run.live.unlink(missing_ok=True)
     plan = run.plan()
-    _move_other_results_aside(run, launch["id"])
+    (run.frozen / "peers").write_text("".join(f"{each}\n" for each in knock.resolved(plan.get("peers", ()))))
+    seed = launch.get("seed") and run.root / "weights" / launch["seed"]
+    _move_other_results_aside(run, launch["id"], own_too=bool(seed) and any(run.root.glob("model/*")))
+    if seed:
+        _plant(seed, run.root / "model")
     _drop_unused_versions(run, plan["to_repeat"]["versions"])
     run.stop_request.unlink(missing_ok=True)
     (run.root / "collected").unlink(missing_ok=True)
     if progress := read_json(run.progress):
         progress.pop("max_steps", None)  # it may have changed; the step and metrics still hold
         progress.pop("finetune", None)  # that was the first start's news
+        progress.pop("warnings", None)
         write_json(run.progress, progress)
     for folder in ("model", "logs", "work"):
         (run.root / folder).mkdir(exist_ok=True)
@@ -72,10 +79,17 @@ def start_keeper(run: RunFolder) -> None:
     )
 
 
-def _move_other_results_aside(run: RunFolder, run_id: str) -> None:
+def _plant(seed: Path, model: Path) -> None:
+    arriving = model.with_name("model.tempstate")
+    shutil.rmtree(arriving, ignore_errors=True)
+    shutil.copytree(seed, arriving)
+    arriving.replace(model)
+
+
+def _move_other_results_aside(run: RunFolder, run_id: str, own_too: bool) -> None:
     id_file = run.root / "id"
     earlier_id = id_file.read_text() if id_file.exists() else run_id
-    if earlier_id != run_id:
+    if earlier_id != run_id or own_too:
         aside = run.root / "earlier" / earlier_id
         while any((aside / name).exists() and (run.root / name).exists() for name in _RESULTS):
             aside = aside.with_name(aside.name + "+")
@@ -93,10 +107,15 @@ def _drop_unused_versions(run: RunFolder, versions: Document) -> None:
                 shutil.rmtree(version, ignore_errors=True)
 
 
-def _spawn_supervisord(run: RunFolder, secret: str, lock: int) -> None:
+def _spawn_supervisord(run: RunFolder, launch: Document, lock: int) -> list[str]:
+    """Returns its port, if another program has taken that this very moment."""
+    guarding = run.plan()["supervisors"][run.host]["guarding"]
     environment = {
+        **{key: ":".join(filter(None, [first, os.environ.get(key)])) for key, first in guarding.items()},
+        "TFHERD_PEERS": str(run.frozen / "peers"),
+        "TFHERD_LAUNCH": launch["launch"],
         "TFHERD_HOST": run.host,
-        "TFHERD_PASSWORD": "{SHA}" + hashlib.sha1(secret.encode()).hexdigest(),
+        "TFHERD_PASSWORD": "{SHA}" + hashlib.sha1(launch["secret"].encode()).hexdigest(),
     }
     done = subprocess.run(
         [sys.executable, "-sPm", "supervisor.supervisord", "-c", run.frozen / "supervisord.conf"],
@@ -108,9 +127,10 @@ def _spawn_supervisord(run: RunFolder, secret: str, lock: int) -> None:
         text=True,
         check=False,
     )
-    if done.returncode:
-        port = run.plan()["supervisors"][run.host]["port"]
+    port = run.plan()["supervisors"][run.host]["port"]
+    if done.returncode and "already listening" not in done.stderr:
         raise CannotStart(f"supervisord could not start on port {port}. Deploy again.\n{done.stderr.strip()}")
+    return [f"port={port}"] if done.returncode else []
 
 
 def _wait_for(condition: Callable[[], bool], otherwise: str) -> None:

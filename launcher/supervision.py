@@ -11,12 +11,14 @@ from typing import Any
 from supervisor import events
 from supervisor.states import SupervisorStates
 
-from launcher import claims
-from launcher.machine import HOST_SILENCE
-from launcher.run_folder import RunFolder, write_whole
+from launcher import claims, diagnosis, offspring
+from launcher.machine import HOST_GONE, HOST_SILENCE
+from launcher.run_folder import Document, RunFolder, write_whole
 
 KEEPER = "keeper"
-_KEEPER_SILENCE = 2 * HOST_SILENCE
+# Each is later than the keeper's own, so that the keeper decides whenever it can.
+_SILENCE_THAT_ENDS_TASKS = HOST_SILENCE + 15
+_SILENCE_THAT_ENDS_ALL = HOST_GONE + 10
 _PR_SET_PDEATHSIG = 1
 
 
@@ -28,19 +30,26 @@ class Supervision:
         self._run = run
         self._heard_at = time.monotonic()
         self._attempts: dict[str, int] = {}
-        self._exits: dict[str, tuple[int, float]] = {}
+        self._exits: dict[str, tuple[int, float, diagnosis.Diagnosis]] = {}
+        self._launch = run.launch()["launch"]
         events.subscribe(events.SupervisorRunningEvent, self._on_running)
         events.subscribe(events.Tick5Event, self._on_tick)
 
     def start(self, name: str, attempt: int) -> bool:
         """Spawn a program, once per attempt however often the call is repeated."""
-        process = self._process(name)
-        if self._attempts.get(name) != attempt and not process.pid:
+        if self._attempts.get(name) != attempt and not self._process(name).pid:
             self._attempts[name] = attempt
+            self.restart(name)
+        return True
+
+    def restart(self, name: str) -> bool:
+        """Within its attempt."""
+        process = self._process(name)
+        if not process.pid:
             self._exits.pop(name, None)
             if process.spawn() is None:
                 process.give_up()
-                self._exits[name] = (127, time.monotonic())
+                self._exits[name] = (127, time.monotonic(), diagnosis.Diagnosis("it could not be spawned"))
         return True
 
     def signal(self, name: str, number: int) -> bool:
@@ -48,15 +57,18 @@ class Supervision:
             _signal_group(pid, number)
         return True
 
-    def report(self, attempt: int) -> dict[str, dict[str, float]]:
+    def report(self, attempt: int, is_stalling: bool = False) -> dict[str, Document]:
         """The tasks spawned in this attempt. Ends are told as ages, since hosts' clocks differ."""
         self._supervisord.reap()
         self._heard_at = now = time.monotonic()
         spawned = [name for name, number in self._attempts.items() if number == attempt and name != KEEPER]
-        report: dict[str, dict[str, float]] = {name: {} for name in spawned}
-        for name, (code, at) in self._exits.items():
+        report: dict[str, Document] = {
+            name: {"frozen": is_stalling and offspring.is_frozen(offspring.mark(self._launch, name))}
+            for name in spawned
+        }
+        for name, (code, at, diagnosed) in self._exits.items():
             if name in report:
-                report[name] = {"code": code, "age": now - at}
+                report[name] = {"code": code, "age": now - at, "diagnosis": list(diagnosed)}
         return report
 
     def shutdown(self) -> bool:
@@ -80,17 +92,23 @@ class Supervision:
         finish = process.finish
 
         def note_and_finish(pid: int, status: int) -> None:
-            self._exits[name] = (os.waitstatus_to_exitcode(status), time.monotonic())
+            code, at = os.waitstatus_to_exitcode(status), time.monotonic()
             _signal_group(pid, signal.SIGKILL)  # children that the task left behind
-            finish(pid, status)
+            offspring.kill(offspring.mark(self._launch, name))
+            finish(pid, status)  # which writes its last words to the log
+            self._exits[name] = (code, at, diagnosis.of_exit(code, self._run.root / "logs" / f"{name}.log"))
             if name == KEEPER:
                 self.shutdown()
 
         process.finish = note_and_finish
 
     def _on_tick(self, event: Any) -> None:
-        if time.monotonic() - self._heard_at > _KEEPER_SILENCE:
-            self._supervisord.options.logger.warn("the keeper has gone silent; stopping all tasks")
+        silence = time.monotonic() - self._heard_at
+        for name in self._attempts if silence > _SILENCE_THAT_ENDS_TASKS else ():
+            if name != KEEPER and self._process(name).pid:
+                self._supervisord.options.logger.warn(f"the keeper has gone silent; stopping {name}")
+                self.signal(name, signal.SIGKILL)
+        if silence > _SILENCE_THAT_ENDS_ALL:
             self.shutdown()
 
 

@@ -31,6 +31,15 @@ class Addresses:
         self.task_ports = [self._take_port(host) for host in hosts_of_tasks]
         self.supervisor_ports = {host: self._take_port(host) for host in self.of}
 
+    def peers(self) -> list[str]:
+        """From where the run's hosts may call: which of its interfaces a host uses is up to its routes."""
+        if all(map(is_loopback, self.of.values())):
+            return []
+        found = (
+            each for host, address in self.of.items() for each in (address, *self._facts[host].own_addresses)
+        )
+        return sorted({each for each in found if not (is_loopback(each) or each.startswith("fe80:"))})
+
     def problems(self) -> Iterator[Problem]:
         one_machine = all(map(is_loopback, self.of.values()))
         cure = "Set tfherd_address to an IPv4 address or name at which the other hosts reach it."

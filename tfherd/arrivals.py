@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tfherd import checkpoint_files
 from tfherd.cache import write_whole
+from tfherd.results import move_aside
 
 _GROWS = re.compile(r"tfevents[^/]*$|\.(log|log\.1|txt|csv|tsv|jsonl)$")  # of use at any length
 _PART = re.compile(r"(.*)\.(index|meta|data-\d{5}-of-\d{5})")
@@ -27,6 +28,8 @@ class Arrivals:
 
     def __init__(self, waiting: Path, target: Path) -> None:
         self._waiting, self._target = waiting, target
+        for link in [path for path in waiting.rglob("*") if _may_lead_outside(path, waiting)]:
+            link.unlink()
         paths = (path for path in waiting.rglob("*") if path.is_symlink() or path.is_file())
         self._names = sorted(str(path.relative_to(waiting)) for path in paths)
         self._checkpoints = self._group_checkpoints()
@@ -84,11 +87,23 @@ class Arrivals:
 
     def _place(self, name: str) -> None:
         new, old = self._waiting / name, self._target / name
-        old.parent.mkdir(parents=True, exist_ok=True)
+        self._make_folders(name)
+        if old.is_dir() and not old.is_symlink():
+            move_aside(old, "earlier")
         if _GROWS.search(name) and _extended(old, new):
             new.unlink()
         else:
             new.replace(old)
+
+    def _make_folders(self, name: str) -> None:
+        """Real ones: nothing is written through a link, whatever an earlier fetch brought."""
+        self._target.mkdir(parents=True, exist_ok=True)
+        for folder in (self._target / parent for parent in reversed(Path(name).parents[:-1])):
+            if folder.is_symlink():
+                folder.unlink()
+            elif folder.is_file():
+                move_aside(folder, "earlier")
+            folder.mkdir(exist_ok=True)
 
     def _place_list(self, name: str) -> bool:
         new, old = self._waiting / name, self._target / name
@@ -101,8 +116,18 @@ class Arrivals:
         new.unlink()
         if usable is None or (old.exists() and old.read_bytes() == usable):
             return False
+        self._make_folders(name)
         write_whole(old, usable)
         return True
+
+
+def _may_lead_outside(path: Path, root: Path) -> bool:
+    """A `..` after a name could climb out of another link."""
+    if not path.is_symlink():
+        return False
+    parts = Path(os.readlink(path)).parts
+    climbs = parts.count("..")
+    return parts[:1] == ("/",) or ".." in parts[climbs:] or climbs >= len(path.relative_to(root).parts)
 
 
 def _begins(path: Path, start: bytes) -> bool:

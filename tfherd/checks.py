@@ -79,6 +79,9 @@ def _home(case: Case) -> Iterator[Problem]:
         yield case.problem(
             "home", f"{found.home} holds a ':', which breaks PATH", f"{_ANOTHER_HOME} without one."
         )
+    if ";" in found.home and " " in found.home:
+        cause = f"{found.home} holds both a space and a ';', so the port guard cannot be loaded from it"
+        yield case.problem("home", cause, f"{_ANOTHER_HOME} without them.")
     if "ro" in found.mount_options or not found.home_writable:
         cause = f"{found.home} is read-only for this user"
         yield case.problem("home", cause, f"{_ANOTHER_HOME} in which you may write.")

@@ -74,13 +74,16 @@ def deploy(
         bool, typer.Option("--fresh", help="Start at step 0; earlier results are kept.")
     ] = False,
     verbosity: Verbosity = 0,
+    resume_from: Annotated[
+        str, typer.Option(metavar="PATH", help="Give a new chief the checkpoint in this run folder.")
+    ] = "",
 ) -> None:
     """Check, ship, start, watch and collect."""
     given = Given(job, inventory, settings, for_ansible, verbosity)
     if commands.only_tests(given):
         play("evaluate", given)
     else:
-        play("deploy", given, detach=detach, restart=restart, fresh=fresh)
+        play("deploy", given, detach=detach, restart=restart, fresh=fresh, resume_from=resume_from)
 
 
 @app.command()

@@ -19,13 +19,16 @@ def describe(
     resolved = job.model_dump(
         mode="json", exclude={"name", "code", "data", "args", "env", "requirements"}, exclude_defaults=True
     )
+    env = job.env | {
+        f"{key} on {host}": text
+        for host in cluster.task_hosts
+        for key, text in cluster.hosts[host].settings.env.items()
+    }
     return {
         "format": _FORMAT,
         **resolved,
         "args": trainer_flags.without_defaults(job.args) if job.built_in else job.args,
-        "env": {
-            key: hashlib.sha256(f"{job.name} {text}".encode()).hexdigest() for key, text in job.env.items()
-        },
+        "env": {key: hashlib.sha256(f"{job.name} {text}".encode()).hexdigest() for key, text in env.items()},
         "code": code,
         "data": data,
         **({"requirements": requirements} if requirements else {}),
@@ -34,7 +37,7 @@ def describe(
         },
         "hosts": {
             host: cluster.hosts[host].settings.model_dump(
-                by_alias=True, exclude={"workers"}, exclude_defaults=True
+                by_alias=True, exclude={"workers", "env"}, exclude_defaults=True
             )
             for host in cluster.task_hosts
         },

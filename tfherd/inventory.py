@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from tfherd import events
 from tfherd.errors import UserError, explained, raise_all
+from tfherd.job import passable, settable
 
 MOST_TASKS = 1024
 PREFIX = "tfherd_"
@@ -28,6 +29,15 @@ class Settings(BaseModel):
     home: str = "~/.tfherd"
     python: str | None = None
     share_gpus: bool = False
+    env: dict[str, str] = Field({}, repr=False)
+
+    @field_validator("env", mode="before")
+    @classmethod
+    def _settable(cls, env: Any) -> dict[str, str]:
+        """No message shows a value, which may come from a vault."""
+        if not isinstance(env, dict) or not all(isinstance(value, str | int) for value in env.values()):
+            raise ValueError("this will not do. Write `NAME: text` pairs, with numbers in quotes.")
+        return settable({str(key): passable(str(value)) for key, value in env.items()})
 
     @field_validator("workers", mode="before")
     @classmethod

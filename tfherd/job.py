@@ -24,18 +24,32 @@ from tfherd import placeholders, trainer_flags
 SAMPLE_MNIST = "sample:mnist"
 _SAMPLES = {"classifier": SAMPLE_MNIST, "estimator": "sample:reviews", "ssd": "sample:shapes"}  # by kind
 _BUILT_IN_STALL_TIMEOUT = 600.0
+_LONGEST_TEXT = 128_000
 _OURS_TO_SET = {
     "CUDA_VISIBLE_DEVICES": "Choose GPUs with tfherd_gpus in the inventory.",
     "CUDA_DEVICE_ORDER": "GPU ids are always those of nvidia-smi.",
 }
 
 
-def _passable(text: str) -> str:
+def passable(text: str) -> str:
     if re.search(r"[\ud800-\udfff]", text):
         raise ValueError("holds something that is not UTF-8 text. Type it again.")
     if "\0" in text:
         raise ValueError("cannot hold a NUL character. Remove it.")
+    if len(text.encode()) > _LONGEST_TEXT:
+        raise ValueError(
+            "is over 128 kB, which Linux cannot pass to a program. Put it in a file of the code."
+        )
     return text
+
+
+def settable(env: dict[str, str]) -> dict[str, str]:
+    for key in env:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", key):
+            raise ValueError(f"{key!r} cannot name a variable. Use letters, digits and '_'.")
+        if key in _OURS_TO_SET:
+            raise ValueError(f"tfherd sets {key} for each task. {_OURS_TO_SET[key]}")
+    return env
 
 
 def _comma_separated(value: Any) -> Any:
@@ -58,7 +72,7 @@ def _on_one_line(command: str) -> str:
     return re.sub(rf"\\\n|(?<=\s)\\ |({quoted_or_escaped})", r"\1", command)
 
 
-Text = Annotated[str, AfterValidator(_passable)]
+Text = Annotated[str, AfterValidator(passable)]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0, allow_inf_nan=False)]
 Folded = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
@@ -83,6 +97,7 @@ class Job(BaseModel):
     chief_name: Annotated[Literal["chief", "master", "worker"], Folded] = "chief"
     writes_to: Text | None = None
     grace_period: Seconds = 30
+    allow_from: list[str] = []
     gpus_per_worker: int = Field(1, ge=0)
     gpu_memory_fraction: float | None = Field(None, gt=0, le=1, allow_inf_nan=False)
     restarts: int = Field(3, ge=0)
@@ -98,6 +113,11 @@ class Job(BaseModel):
     def kind(self) -> str | None:
         """Of the built-in trainer's training."""
         return trainer_flags.value(self.args, "kind") if self.built_in else None
+
+    @property
+    def is_async(self) -> bool:
+        """Known only of the built-in trainer."""
+        return self.kind == "estimator" or (self.built_in and self.args.get("issync") == "false")
 
     @property
     def is_shimmed(self) -> bool:
@@ -152,7 +172,7 @@ class Job(BaseModel):
                 )
             return path.lower()
         folder: Path = (info.context or {}).get("folder", Path.cwd())
-        return os.path.realpath(folder / os.path.expanduser(_passable(path)))
+        return os.path.realpath(folder / os.path.expanduser(passable(path)))
 
     @field_validator("command", mode="before")
     @classmethod
@@ -175,6 +195,17 @@ class Job(BaseModel):
             raise ValueError(f"no shell runs it, so it cannot set {variable[1]}. Move that to env.")
         return command
 
+    @field_validator("allow_from", mode="before")
+    @classmethod
+    def _addresses(cls, given: Any) -> Any:
+        words = re.findall(r"[^\s,;]+", given) if isinstance(given, str) else given
+        for word in words if isinstance(words, list) else ():
+            if not re.fullmatch(r"[A-Za-z0-9._-]+|[0-9A-Fa-f]*(:[0-9A-Fa-f]*){2,7}", str(word)):
+                raise ValueError(
+                    f"{word!r} will not do. List addresses or host names, with no port or range."
+                )
+        return words
+
     @field_validator("writes_to")
     @classmethod
     def _a_folder_of_its_own(cls, path: str | None) -> str | None:
@@ -194,12 +225,7 @@ class Job(BaseModel):
     @field_validator("env")
     @classmethod
     def _settable(cls, env: dict[str, str]) -> dict[str, str]:
-        for key in env:
-            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", key):
-                raise ValueError(f"{key!r} cannot name a variable. Use letters, digits and '_'.")
-            if key in _OURS_TO_SET:
-                raise ValueError(f"tfherd sets {key} for each task. {_OURS_TO_SET[key]}")
-        return env
+        return settable(env)
 
     @model_validator(mode="after")
     def _settle(self, info: ValidationInfo) -> Self:

@@ -10,7 +10,7 @@ from tfherd import gpus, placeholders, trainer_flags
 from tfherd.addresses import Addresses
 from tfherd.errors import UserError
 from tfherd.facts import Facts
-from tfherd.inventory import Cluster, Host
+from tfherd.inventory import Cluster, Host, Settings
 from tfherd.job import Job
 from tfherd.layout import Layout
 from tfherd.problems import raise_blocking
@@ -67,6 +67,7 @@ class Plan:
     layouts: dict[str, Layout]
     versions: Versions
     hosts_sharing_gpus: frozenset[str]
+    peers: tuple[str, ...] = ()  # the addresses and names that may connect, besides loopback
 
     def on(self, host: str) -> list[Task]:
         return [task for task in self.tasks if task.host == host]
@@ -119,14 +120,25 @@ def make(job: Job, cluster: Cluster, facts: Mapping[str, Facts], versions: Versi
     }
     layouts = {host: Layout(facts[host].user_home, facts[host].home, job.name, host) for host in addresses.of}
     tasks = [
-        _task(job, place, values, layouts[place.host], cluster.hosts[place.host].settings.python, versions)
+        _task(job, place, values, layouts[place.host], cluster.hosts[place.host].settings, versions)
         for place in places
     ]
     supervisors = {
         host: (address, addresses.supervisor_ports[host]) for host, address in addresses.of.items()
     }
     sharing = frozenset(host for host in layouts if cluster.hosts[host].settings.share_gpus)
-    return Plan(tasks, values["ps_hosts"], values["worker_hosts"], supervisors, layouts, versions, sharing)
+    peers = (*addresses.peers(), *job.allow_from)
+    return Plan(
+        tasks, values["ps_hosts"], values["worker_hosts"], supervisors, layouts, versions, sharing, peers
+    )
+
+
+def guarding(layout: Layout, versions: Versions) -> dict[str, str]:
+    """What goes first in these variables, for a program to be guarded."""
+    library = f"{layout.layer(versions.tfherd)}/launcher/guard/libtfherd-guard.so"
+    folder, name = posixpath.split(library)
+    # LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
+    return {"LD_PRELOAD": name, "LD_LIBRARY_PATH": folder} if " " in library else {"LD_PRELOAD": library}
 
 
 def errand(
@@ -137,7 +149,7 @@ def errand(
     alone = job.model_copy(update={"cluster": "manual", "command": [], "args": kept | dict(flags)})
     no_cluster = dict.fromkeys(("ps_hosts", "worker_hosts", "chief_host", "cluster_json"), "")
     place = Place("errand", 0, host.name, "", 0, gpus)
-    return _task(alone, place, no_cluster, layout, host.settings.python, versions)
+    return _task(alone, place, no_cluster, layout, host.settings, versions)
 
 
 def _task(
@@ -145,7 +157,7 @@ def _task(
     place: Place,
     cluster_values: Mapping[str, str],
     layout: Layout,
-    own_python: str | None,
+    settings: Settings,
     versions: Versions,
 ) -> Task:
     job_name, task_index = place.job, place.index
@@ -159,10 +171,11 @@ def _task(
         "data_dir": layout.given(job.data_on_hosts) if job.data_on_hosts else data_dir,
         "model_dir": f"{layout.run}/model",
     }
+    own_python = settings.python
     python = layout.given(own_python) if own_python else f"{layout.layer(versions.runtime)}/bin/python"
 
     finetune = layout.version("weights", versions.weights) if versions.weights else ""
-    env = _environment(job, place, layout, values)
+    env = _environment(job, place, layout, values) | settings.env
     search_first = {"PATH": [posixpath.dirname(python)], "PYTHONPATH": _python_path(job, layout, versions)}
     if not own_python:
         env = _runtime_environment(job, place, layout, versions) | env
@@ -171,6 +184,8 @@ def _task(
         )
     if place.gpus and not own_python:
         search_first["LD_LIBRARY_PATH"] = [f"{layout.layer(versions.cuda)}/lib"]
+    for key, first in guarding(layout, versions).items():
+        search_first.setdefault(key, []).append(first)
     return Task(
         **vars(place),
         argv=_argv(job, python, values, finetune if place.name == "worker-0" else ""),
@@ -221,6 +236,7 @@ def _environment(job: Job, place: Place, layout: Layout, values: Mapping[str, st
         "PYTHONUNBUFFERED": "1",
         # Nothing is written outside tfherd_home.
         "TMPDIR": f"{layout.run}/tmp/{place.name}",
+        "TFHERD_PEERS": f"{layout.own}/frozen/peers",
         "KERAS_HOME": layout.path("cache/keras"),
     }
     if visible:

@@ -56,11 +56,16 @@ def decide(
     *,
     restart: bool = False,
     fresh: bool = False,
+    seed_step: int | None = None,
 ) -> Decision:
     """`wanted` is the new inputs.json, and `dataset` the data's dataset.json where the laptop has it."""
     found = facts[chief]
     live = _live_runs(facts)
     running = bool(live)
+    if seed_step is not None:
+        if running and not restart:
+            raise UserError(f"{job.name} is running. Add --restart to go back to the collected checkpoint.")
+        return Decision("start", f"Resuming from the collected step {seed_step:,}", stops_first=running)
     if fresh:
         earlier = any(other.run.record for other in facts.values())
         reason = "Starting at step 0" + ("; earlier results are moved aside" if earlier else "")
@@ -108,7 +113,8 @@ def _refuse_moved_chief(job: Job, chief: str, holders: list[str]) -> None:
         host = holders[0]
         raise UserError(
             f"The checkpoints of {job.name} are on {host}, but this inventory makes {chief} the chief.\n"
-            f"To resume, list {host} first in the group workers.\n{_START_OVER}"
+            f"To resume, list {host} first in the group workers, or add --resume-from runs/{job.name}.\n"
+            f"{_START_OVER}"
         )
 
 

@@ -13,14 +13,14 @@ from tfherd.addresses import LOOPBACK, is_loopback
 from tfherd.facts import Document
 from tfherd.job import Job
 from tfherd.paths import COLLECTION, VERSION
-from tfherd.plan import Plan, Task
+from tfherd.plan import Plan, Task, guarding
 
 START_MARKER = "=== tfherd starts"
 _FORMAT = 1
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy")  # gRPC would obey them
 _UNSET = [
     *("PYTHONHOME", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE"),  # meant for the host's own Python
-    *("TFHERD_HOST", "TFHERD_PASSWORD"),  # supervisord's
+    *("TFHERD_HOST", "TFHERD_LAUNCH", "TFHERD_PASSWORD"),  # supervisord's
     *_PROXIES,
     *map(str.upper, _PROXIES),
 ]
@@ -101,6 +101,7 @@ def _supervisors(plan: Plan) -> dict[str, Document]:
             "address": LOOPBACK if host == chief else address,
             "port": port,
             "shares_gpus": host in plan.hosts_sharing_gpus,
+            "guarding": guarding(plan.layouts[host], plan.versions),
         }
         for host, (address, port) in plan.supervisors.items()
     }
@@ -122,7 +123,9 @@ def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> Document:
             for task in plan.tasks
         ],
         "supervisors": _supervisors(plan),
+        "peers": plan.peers,
         "rules": {
+            "restarts_workers_alone": job.is_async,
             "built_in": job.built_in,
             "restarts": job.restarts,
             "timeout": job.timeout or None,

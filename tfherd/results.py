@@ -17,7 +17,8 @@ from tfherd.render import START_MARKER
 _TAIL_BYTES = 64_000
 # What TensorFlow prints after an error, at such length that it would hide the error.
 _AFTERTHOUGHTS = re.compile(
-    r"^(Original stack trace for|Caused by op) .*\n( .*\n)*|^\S*=+\nObject was never used(.*\n)+?=+$", re.MULTILINE
+    r"^(Original stack trace for|Caused by op) .*\n( .*\n)*|^\S*=+\nObject was never used(.*\n)+?=+$",
+    re.MULTILINE,
 )
 
 
@@ -35,7 +36,7 @@ class Results:
     def claim(self, run_id: str) -> Path | None:
         """Make the folder this run's. Returns where another run's results were moved to."""
         aside = None
-        found = self._id()
+        found = self.run_id()
         if found != run_id and self.folder.is_dir() and any(self.folder.iterdir()):
             aside = move_aside(self.folder, found or "earlier")
         write_whole(self._id_file, run_id.encode())
@@ -69,6 +70,6 @@ class Results:
         last_attempt = re.split(rf"{START_MARKER} .*\n", text)[-1]
         return last_lines(_AFTERTHOUGHTS.sub("", last_attempt), lines)
 
-    def _id(self) -> str | None:
+    def run_id(self) -> str | None:
         found = self._id_file.read_text() if self._id_file.exists() else ""
         return found if re.fullmatch(r"[\w-]+", found) else None

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import logging
 import os
 import signal
@@ -54,7 +55,10 @@ def main() -> None:
     except TrainerError as error:
         print(f"error: {error}", file=sys.stderr)
         code = error.exit_code
-    except Exception:
+    except Exception as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            print(f"error: {error}. Free some space.", file=sys.stderr)
+            leave(1)
         traceback.print_exc()
         code = 1
     leave(code)

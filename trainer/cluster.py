@@ -17,6 +17,8 @@ from trainer.errors import CannotTrain, TrainerError
 log = logging.getLogger(__name__)
 
 GO, STOP = 1, 0  # the chief's word to another task
+_UNBOUNDED = -1
+_SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_TO_ANSWER = 0.3
 _SECONDS_TO_DISMISS = 10.0
 
@@ -33,6 +35,22 @@ def shared_queue(name: str, capacity: int, ps: int = 0) -> Any:
 
 def word_queue(listener: int | str) -> Any:
     return shared_queue(f"word_{listener}", 2)
+
+
+class Lights:
+    """The chief's word to async workers. It is looked at and not taken, so one that restarts finds it too."""
+
+    def __init__(self) -> None:
+        queues = {word: shared_queue(f"light_{word}", 1) for word in (GO, STOP)}
+        self.show = {word: queue.enqueue(word) for word, queue in queues.items()}
+        self.shown = {word: queue.size() > 0 for word, queue in queues.items()}
+
+    def await_word(self, session: Any) -> int:
+        while True:
+            shown = session.run(self.shown)
+            if shown[GO] or shown[STOP]:
+                return STOP if shown[STOP] else GO
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
 
 
 def start_server(jobs: dict[str, list[str]], job: str, index: int, config: Any) -> Any:
@@ -127,7 +145,8 @@ class Roll:
         others = workers - 1
         self._join = self._leave = tf.no_op()
         if others:
-            joined, left = shared_queue("joined", others), shared_queue("left", others)
+            # A worker that restarts alone comes again.
+            joined, left = shared_queue("joined", _UNBOUNDED), shared_queue("left", _UNBOUNDED)
             if index == 0:
                 self._join, self._leave = joined.dequeue_many(others), left.dequeue_many(others)
             else:

@@ -11,7 +11,7 @@ from typing import Callable
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import cluster, debugging, drawing, faults, towers, updates, weights
+from trainer import cluster, damage, debugging, drawing, faults, towers, updates, weights
 from trainer.checkpoints import Best, Checkpoints
 from trainer.cluster import Member, Roll
 from trainer.descent import Descent
@@ -108,8 +108,10 @@ class Chief:
         log.info("%s has %s trainable parameters", model.name, f"{parameters:,}")
 
         self._session = member.session()
-        resumed = self._checkpoints.restore(self._session, graph.descent.optional)
-        notes = {} if resumed else self._initialise()
+        damage.remove_unfinished(folder)
+        notes = damage.fall_back(folder)
+        if not self._checkpoints.restore(self._session, graph.descent.optional):
+            notes = self._initialise()
         graph.positions.resume(self._session, graph.updates.in_step)
         self._session.run(graph.start_input)
         if member.worker_count > 1:
@@ -168,7 +170,7 @@ class Chief:
             if previous == self._first_step or passed(flags.log_frequency, previous, step):
                 self._report.trained(step, scores)
             if passed(flags.save_steps, previous, step):
-                self._checkpoints.save(self._session, step)
+                self._save(step)
             if self._validation_is_due(previous, step):
                 self._examine(step)
         pace.close()
@@ -191,13 +193,20 @@ class Chief:
         self._report.stepped(step)
         if scores:
             self._report.trained(step, scores)
-        self._checkpoints.save(session, step)
+        self._save(step)
         if step >= graph.max_steps:
             self._examine(step)
         return step
 
+    def _save(self, step: int) -> None:
+        with self._report.busy():
+            self._checkpoints.save(self._session, step)
+
     def _examine(self, step: int) -> None:
-        """Show samples and weights in TensorBoard, and validate."""
+        with self._report.busy():
+            self._illustrate_and_validate(step)
+
+    def _illustrate_and_validate(self, step: int) -> None:
         fetches = (self._samples, self._trained, self._graph.descent.for_evaluation())
         samples, trained, evaluated = self._session.run(fetches)
         if not all(np.isfinite(value).all() for value in trained.values()):

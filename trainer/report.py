@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import logging
 import os
+import threading
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -17,6 +19,7 @@ from trainer.model import Metrics
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_PROGRESS = 0.5
+_BUSY_SHARE_OF_A_CORE = 0.03
 _BUCKETS = 30
 _AS_GIVEN = ("learning_rate", "loss_scale")
 
@@ -83,6 +86,26 @@ class Report:
     def alive(self) -> None:
         if time.monotonic() - self._progress_written >= _SECONDS_BETWEEN_PROGRESS:
             self._write_progress()
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        """Work that writes nothing is progress while it computes. Waiting for a frozen task is not."""
+        done = threading.Event()
+
+        def vouch(path: str) -> None:
+            used = time.process_time()
+            while not done.wait(1):
+                used, before = time.process_time(), used
+                if used - before > _BUSY_SHARE_OF_A_CORE:
+                    with suppress(OSError):
+                        os.utime(path)
+
+        if self._progress_file:
+            threading.Thread(target=vouch, args=[self._progress_file], daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
     def close(self) -> None:
         self._training.close()

@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator
 
 import tensorflow.compat.v1 as tf
 
-from trainer.cluster import GO, STOP, Member, ps_device, word_queue
+from trainer.cluster import GO, STOP, Lights, Member, ps_device, word_queue
 from trainer.descent import Descent
 from trainer.model import Metrics
 from trainer.positions import Positions
@@ -19,16 +19,7 @@ class Updates(ABC):
 
     in_step: bool
     work: Any  # all that the chief computes in one step
-
-    def __init__(self, member: Member) -> None:
-        # The chief's word to each other worker: go, or stop.
-        queues = {worker: word_queue(worker) for worker in range(1, member.worker_count)}
-        if member.is_chief:
-            self._go = tf.group([queue.enqueue(GO) for queue in queues.values()])
-            self._stop = tf.group([queue.enqueue(STOP) for queue in queues.values()])
-        else:
-            self._word = queues[member.index].dequeue()
-            self._has_word = queues[member.index].size() > 0
+    _stop: Any
 
     @abstractmethod
     def step(self, session: Any) -> tuple[int, Metrics]:
@@ -51,7 +42,12 @@ class Barrier(Updates):
     in_step = True
 
     def __init__(self, member: Member, descent: Descent, own: Contribution, positions: Positions) -> None:
-        super().__init__(member)
+        # The chief's word to each other worker: go, or stop.
+        queues = {worker: word_queue(worker) for worker in range(1, member.worker_count)}
+        self._go, self._stop = (
+            tf.group([each.enqueue(word) for each in queues.values()]) for word in (GO, STOP)
+        )
+        self._word = None if member.is_chief else queues[member.index].dequeue()
         self._workers = member.worker_count
         self._offers: list[Any] = []
         gradients = [
@@ -95,7 +91,10 @@ class Independent(Updates):
     def __init__(
         self, member: Member, descent: Descent, own: Contribution, positions: Positions, max_steps: int
     ) -> None:
-        super().__init__(member)
+        self._go = self._stop = tf.no_op()
+        if member.worker_count > 1:
+            self._lights = Lights()
+            self._go, self._stop = self._lights.show[GO], self._lights.show[STOP]
         self._max_steps = max_steps
         self._others_started = False
         applied, readings = descent.apply(own.gradients, own.statistics)
@@ -111,11 +110,11 @@ class Independent(Updates):
         return int(global_step), scores
 
     def follow(self, session: Any, begin: Callable[[], None]) -> Iterator[None]:
-        if session.run(self._word) == STOP:
+        if self._lights.await_word(session) == STOP:
             return
         begin()
         while True:
-            (global_step, _, _), told_to_stop = session.run((self.work, self._has_word))
+            (global_step, _, _), told_to_stop = session.run((self.work, self._lights.shown[STOP]))
             yield
             if told_to_stop or global_step >= self._max_steps:
                 return

@@ -9,7 +9,7 @@ remove() {
     [ -d "$1" ] || return 0
     size=$(du -sk "$1" 2>/dev/null | cut -f1)
     if [ -z "$pretend" ]; then
-        mkdir -p "$trash"
+        mkdir -p "$trash" 2>/dev/null || rm -rf "$1" # a full disk has no room even for that
         mv "$1" "$trash/removed" 2>/dev/null || [ -e "$1" ] || return 0
         [ ! -e "$1" ] || mv "$1" "$trash/removed"
         empty_trash

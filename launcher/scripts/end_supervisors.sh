@@ -10,3 +10,13 @@ for live in "$run"/hosts/*/live; do
         sleep 1
     done
 done
+
+# The children of a supervisord that was killed outright. launcher/offspring.py tells of their mark.
+for live in "$run"/hosts/*/live; do
+    launch=
+    if alive "$live" || [ -z "$launch" ]; then continue; fi
+    for marked in $(grep -lsF "TFHERD_TASK=$launch/" /proc/[0-9]*/environ); do
+        marked=${marked#/proc/}
+        kill -KILL "${marked%/*}" 2>/dev/null || true
+    done
+done

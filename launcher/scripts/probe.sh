@@ -39,6 +39,9 @@ command -v tar >/dev/null || echo tar
 [ -z "$python" ] || [ -x "$(absolute "$python")" ] || echo tfherd_python
 [ -z "$data_on_hosts" ] || [ -e "$(absolute "$data_on_hosts")" ] || echo data_on_hosts
 
+section addresses
+sed -n '/|-- /h; /32 host LOCAL/{g;s/.*-- //p;}' /proc/net/fib_trie 2>/dev/null || true
+sed 's/ .*//; s/..../&:/g; s/:$//' /proc/net/if_inet6 2>/dev/null || true
 section listening
 sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/\1/p' /proc/net/tcp /proc/net/tcp6 2>/dev/null || true
 

@@ -6,7 +6,7 @@ import os
 import weakref
 from typing import Any, Dict, List
 
-from _tfherd_words import tell
+from _tfherd_words import refuse, tell
 
 # Left to itself, TensorFlow runs these beside the variables, on the disks of the ps.
 _CHECKPOINT_OPS = {
@@ -47,12 +47,23 @@ def _use_the_runs_addresses(server_def: Any) -> None:
             job.tasks[index] = address
 
 
+def _require_guard() -> None:
+    import ctypes
+
+    if "TFHERD_PEERS" in os.environ and not hasattr(ctypes.CDLL(None), "tfherd_guard"):
+        refuse(
+            "The port guard is not loaded, so anyone could reach this server. "
+            "Let the script add to LD_PRELOAD and LD_LIBRARY_PATH, and not replace them."
+        )
+
+
 def _patch_server(module: Any) -> None:
     make = module._make_server_def
 
     @functools.wraps(make)
     def make_server_def(*args: Any, **kwargs: Any) -> Any:
         server_def = make(*args, **kwargs)
+        _require_guard()
         _use_the_runs_addresses(server_def)
         if sum(len(job.tasks) for job in server_def.cluster.job) > 1:
             _own_cpus.append(f"/job:{server_def.job_name}/task:{server_def.task_index}/device:CPU:0")

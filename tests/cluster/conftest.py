@@ -8,7 +8,7 @@ import pytest
 
 from tests.cluster.laptop import Laptop
 from tests.lab import HostSpec, Lab
-from tfherd.data import sample
+from tests.lab.cache import fill_cache
 from tfherd.paths import cache_dir
 from tfherd.runtime import layers
 
@@ -18,12 +18,9 @@ _run_numbers = itertools.count(1)
 @pytest.fixture(scope="session")
 def new_lab():
     """A context manager for a lab of bare hosts. It fills the cache first: a lab has no internet."""
-    shipped = layers.Layers.of("tf1.14")
-    layers.archive(shipped.runtime)
-    layers.archive(shipped.cuda)
+    fill_cache()
+    layers.archive(layers.Layers.of("tf1.14").cuda)
     layers.archive(layers.Layers.of("tf2.15").runtime)
-    layers.unpacked(shipped.tools)
-    sample.mnist()
 
     @contextmanager
     def start(*specs: HostSpec):

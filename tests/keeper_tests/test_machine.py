@@ -135,7 +135,7 @@ class TestFailure:
         assert world.state.fault.task == "ps-1"
 
     def test_a_task_that_ignores_sigterm_is_killed_after_a_grace(self):
-        world = running()
+        world = running(built_in=False)
         world.ignores_term.add("ps-1")
         world.exit(CHIEF, 1)
         assert world.until(lambda: not world.running) == about(machine.TERM_GRACE)
@@ -152,7 +152,7 @@ class TestRestart:
         world.exit(CHIEF, 0)
         assert (outcome(world), world.state.restarts, world.state.fault) == ("succeeded", 1, None)
 
-    def test_back_off_doubles_to_a_minute_until_restarts_run_out(self):
+    def test_back_off_doubles_to_a_limit_until_restarts_run_out(self):
         world = running(restarts=8)
         pauses = []
         for _ in range(8):
@@ -160,7 +160,7 @@ class TestRestart:
             world.reach("waiting")
             pauses.append(world.reach("starting"))
             world.reach("running")
-        assert pauses == [1, 2, 4, 8, 16, 32, 60, 60]
+        assert pauses == [1, 2, 4, 8, 10, 10, 10, 10]
         world.exit(CHIEF, 1)
         assert (outcome(world), world.state.restarts) == ("failed", 8)
 
@@ -173,6 +173,32 @@ class TestRestart:
         world = running(restarts=3, built_in=False)
         world.exit("worker-1", 2)
         world.until(lambda: world.state.restarts == 1)
+
+
+class TestLoneRestart:
+    def test_an_async_worker_restarts_alone_after_a_pause_until_restarts_run_out(self):
+        world = running(restarts=2, restarts_workers_alone=True)
+        for pause in (1, 2):
+            world.exit("worker-2", -9)
+            assert world.until(lambda: "worker-2" in world.running) == pause
+        assert (world.starts, world.signalled(SIGTERM)) == (TASKS, [])
+        world.exit("worker-1", 1)
+        assert (outcome(world), world.state.restarts, world.state.fault.task) == ("failed", 2, "worker-1")
+
+    @pytest.mark.parametrize("task", ["ps-1", CHIEF])
+    def test_any_other_task_restarts_all_even_if_a_worker_is_seen_to_crash_first(self, task):
+        world = running(restarts=1, restarts_workers_alone=True)
+        world.exit("worker-1", 1)
+        world.tick()
+        world.exit(task, -9, ago=1)
+        world.reach("waiting")
+        world.reach("running")
+        assert (world.starts, world.state.restarts, world.state.fault.task) == (TASKS * 2, 1, task)
+
+    def test_nan_in_one_worker_ends_the_run(self):
+        world = running(restarts=3, restarts_workers_alone=True)
+        world.exit("worker-1", 2)
+        assert (outcome(world), world.state.restarts) == ("failed", 0)
 
 
 class TestStop:
@@ -249,12 +275,12 @@ class TestTimeLimits:
 
     def test_a_stall_is_counted_from_the_last_progress_and_anew_after_a_restart(self):
         world = new(stall_timeout=20, restarts=1)
-        world.progress_until = 100
+        world.progress_until, world.frozen = 100, {"worker-1"}
         assert world.reach("halting") == about(120)
         world.reach("starting")
-        assert world.reach("halting") == about(20)
+        assert world.reach("halting") == about(machine.START_GRACE + 20)
         assert outcome(world) == "failed"
-        assert "no progress for 20 s" in world.state.fault.cause
+        assert "no progress for 20 s (stall_timeout): worker-1 on b is frozen" in world.state.fault.cause
 
     def test_without_limits_a_quiet_run_goes_on(self):
         world = running()
@@ -272,7 +298,7 @@ class TestLostHost:
         world.wait(60)
         assert world.state.phase == "running"
 
-    def test_a_lost_host_fails_the_run_with_no_restart(self):
+    def test_a_host_that_stays_away_fails_the_run_with_no_restart(self):
         world = running(restarts=3)
         world.silent.add("c")
         assert world.reach("halting") == about(machine.HOST_SILENCE)
@@ -285,6 +311,27 @@ class TestLostHost:
         world.wait(1)
         world.exit(CHIEF, 1)
         assert (outcome(world), world.state.fault.host, world.state.fault.task) == ("failed", "b", None)
+
+    def test_a_host_that_comes_back_in_time_is_a_fault_like_any_other(self):
+        world = running(restarts=1)
+        world.silent.add("b")
+        world.wait(machine.HOST_GONE - 5)
+        assert world.running == ["ps-1", "worker-1"]
+        world.silent.clear()
+        world.reach("running")
+        assert (world.starts, world.state.fault.host) == (TASKS * 2, "b")
+
+    def test_a_rebooted_host_is_not_waited_for(self):
+        world = running(restarts=1)
+        world.silent, world.refusing = {"b"}, {"b"}
+        assert world.reach("ended") < 5
+        assert "b no longer runs" in world.state.fault.cause
+
+    def test_a_chief_that_hears_nobody_is_the_one_cut_off(self):
+        world = running()
+        world.silent = {"b", "c"}
+        world.reach("ended")
+        assert world.state.fault.cause.startswith("a was cut off")
 
     def test_the_host_that_went_silent_first_is_named(self):
         world = running()
@@ -304,6 +351,8 @@ any_rules = st.builds(
     began_at=st.just(0.0),
     timeout=st.sampled_from([None, 2, 40]),
     stall_timeout=st.sampled_from([None, 5]),
+    grace_period=st.just(machine.FINISH_GRACE),
+    restarts_workers_alone=st.booleans(),
 )
 any_event = st.one_of(
     st.tuples(st.just("exit"), st.sampled_from(TASKS), st.sampled_from([0, 1, 2, -9])),

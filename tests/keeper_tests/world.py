@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from launcher import machine
-from launcher.machine import Exit, Rules, Seen, Signal, Start, State
+from launcher.machine import Exit, Restart, Rules, Seen, Signal, Start, State
 
 TICK = 0.5
 LAYOUT = {"ps-0": "a", "ps-1": "b", "worker-0": "a", "worker-1": "b", "worker-2": "c"}
@@ -24,6 +24,8 @@ class World:
     ignores_term: set[str] = field(default_factory=set)  # tasks
     progress_until: float = math.inf
     stop_requested: bool = False
+    refusing: set[str] = field(default_factory=set)  # among the silent
+    frozen: set[str] = field(default_factory=set)
     commands: list[tuple[float, Start | Signal]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -49,10 +51,18 @@ class World:
         self.heard_at |= {host: self.now for host in self.heard_at if host not in self.silent}
         self.known |= {task: ended for task, ended in self.tasks.items() if self._reachable(task)}
         progress_at = min(self.now, self.progress_until)
-        seen = Seen(self.now, dict(self.known), dict(self.heard_at), progress_at, self.stop_requested)
-        attempt = self.state.restarts
+        seen = Seen(
+            self.now,
+            dict(self.known),
+            dict(self.heard_at),
+            progress_at,
+            self.stop_requested,
+            self.refusing,
+            self.frozen,
+        )
+        attempt = self.state.attempt
         self.state, commands = machine.advance(self.rules, self.state, seen)
-        if self.state.restarts != attempt:
+        if self.state.attempt != attempt:
             assert not self.running, "a new attempt began beside a task of the last"
             self.tasks, self.known = {}, {}
         for command in commands:
@@ -82,5 +92,7 @@ class World:
     def _carry_out(self, command: Start | Signal) -> None:
         if isinstance(command, Start):
             self.tasks.setdefault(command.task, None)
+        elif isinstance(command, Restart):
+            self.tasks[command.task] = None
         elif command.number == signal.SIGKILL or command.task not in self.ignores_term:
             self.exit(command.task, -command.number)

@@ -37,10 +37,17 @@ class Control:
 
     def switch(self, on: Sequence[Path] = (), off: Sequence[Path] = ()) -> dict[Path, int]:
         """Power hosts, named by their folders. Return the pid of each init that this started."""
+        return {Path(folder): pid for folder, pid in self._ask(on=on, off=off).items()}
+
+    def network(self, function: str, *arguments: object) -> None:
+        """Call one of tests.lab.network's functions in the lab."""
+        self._ask(network=function, arguments=arguments)
+
+    def _ask(self, **asked: object) -> Any:
         with self._turn:
             with suppress(BrokenPipeError):  # the missing answer is reported, with the reason
-                print(json.dumps({"on": on, "off": off}, default=str), file=self._holder.stdin, flush=True)
-            return {Path(folder): pid for folder, pid in self._answer().items()}
+                print(json.dumps(asked, default=str), file=self._holder.stdin, flush=True)
+            return self._answer()
 
     def enter(self) -> list[str]:
         """What to put before a command so that it runs in the lab's network."""

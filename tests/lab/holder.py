@@ -91,7 +91,12 @@ def main() -> None:
         try:
             print(json.dumps({"sockets": sockets}), flush=True)
             for line in sys.stdin:
-                print(json.dumps(_switch(machines, **json.loads(line))), flush=True)
+                asked = json.loads(line)
+                if "network" in asked:
+                    answer = getattr(network, asked["network"])(*asked["arguments"])
+                else:
+                    answer = _switch(machines, **asked)
+                print(json.dumps(answer), flush=True)
         except LabError as error:
             sys.exit(str(error))
         finally:

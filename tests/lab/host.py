@@ -45,6 +45,11 @@ class Host:
         """The folder that is first on the host's PATH."""
         return self.folder / "bin"
 
+    @property
+    def root(self) -> Path:
+        """Its whole file system, while it is on."""
+        return self._proc() / "root"
+
     def add_program(self, name: str, script: str) -> None:
         (self.bin / name).write_text(script)
         (self.bin / name).chmod(0o755)
@@ -68,11 +73,11 @@ class Host:
                         found[int(process.name)] = words.replace(b"\0", b" ").decode(errors="replace")
         return found
 
-    def kill(self, pid: int) -> None:
+    def kill(self, pid: int, number: int = signal.SIGKILL) -> None:
         """At once, by the host's own pid."""
         handle = os.open(self._proc() / "root/proc" / str(pid), os.O_DIRECTORY)
         try:
-            signal.pidfd_send_signal(handle, signal.SIGKILL)
+            signal.pidfd_send_signal(handle, number)
         finally:
             os.close(handle)
 
@@ -100,6 +105,13 @@ class Host:
         if self.init_pid is not None:
             self.lab.control.switch(off=[self.folder])
             self.init_pid = None
+
+    def set_cable(self, up: bool) -> None:
+        """With the cable out, its packets vanish and nobody is told."""
+        self.lab.control.network("set_cable", self.address, up)
+
+    def limit_link(self, megabits: float) -> None:
+        self.lab.control.network("limit_host", self.address, self.init_pid, megabits)
 
     def power_on(self) -> None:
         if self.init_pid is None:

@@ -92,6 +92,7 @@ def _enter_root(root: Path, plan: dict[str, Any]) -> None:
         _bind(Path(source), root / target.lstrip("/"), read_only=target in read_only)
     (root / "bin").symlink_to("usr/bin")
     _mount_devices(root / "dev")
+    _mount("tmpfs", root / "small", "size=200m")  # a disk for a test to fill
     _mount_kernel_views(root)
     _spoil(root, plan["home"], plan["home_mount"])
     _make_read_only(root)

@@ -109,7 +109,7 @@ def test_paths_are_relative_to_the_job_file(tmp_path):
     [
         ("restart: 2", "restart: unknown name. Did you mean restarts?"),
         ("Timeout: 2", "Timeout: unknown name. Did you mean timeout?"),
-        ("zzz: 2", "zzz: unknown name. Choose from: args,"),
+        ("zzz: 2", "zzz: unknown name. Choose from: allow_from, args,"),
         ("lr: 0.1", "lr: this is a flag of the trainer, not a key of the job. Indent it under args."),
         ("args:\n\xa0lr: 1", "\xa0lr: it holds a no-break space"),
         ("restarts: many", "restarts: 'many' will not do. Write a whole number."),

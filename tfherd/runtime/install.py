@@ -51,8 +51,17 @@ def site_packages(lock: Lock, prefix: Path) -> Path:
 
 def run_uv(arguments: list[str], python: str, requirements: str, folder: Path | None = None) -> str:
     target = ["--python", sys.executable, "--python-version", python, "--python-platform", PYPI_PLATFORM]
+    return _uv([*arguments, *target], requirements, folder)
+
+
+def for_this_machine(lock: Lock, target: Path) -> None:
+    flags = ["--require-hashes", "--python", sys.executable, "--target", str(target)]
+    _uv(["install", "--requirements", "-", *flags], lock.for_pip())
+
+
+def _uv(arguments: list[str], requirements: str, folder: Path | None = None) -> str:
     done = subprocess.run(
-        [find_uv_bin(), "pip", *arguments, *target],
+        [find_uv_bin(), "pip", *arguments],
         input=requirements,
         cwd=folder,
         capture_output=True,

@@ -14,7 +14,7 @@ from tfherd import events, wording
 from tfherd.cache import cached
 from tfherd.errors import UserError
 from tfherd.paths import COLLECTION, cache_dir
-from tfherd.runtime import requirements
+from tfherd.runtime import guard, requirements
 from tfherd.runtime.install import install
 from tfherd.runtime.lock import Lock
 
@@ -87,7 +87,7 @@ def _shipped(name: str) -> Layer:
 
 def _own_files() -> list[Path]:
     files = (file for package in _HOST_PACKAGES for file in (COLLECTION / package).rglob("*"))
-    return sorted(file.relative_to(COLLECTION) for file in files if file.suffix in (".py", ".json"))
+    return sorted(file.relative_to(COLLECTION) for file in files if file.suffix in (".py", ".json", ".c"))
 
 
 def _own_code() -> Layer:
@@ -147,6 +147,7 @@ def _build(layer: Layer, folder: Path) -> None:
         for file in _own_files():
             (tree / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(COLLECTION / file, tree / file)
+        shutil.copyfile(guard.built(), tree / guard.LIBRARY)
     with events.bar(f"Packing {layer.name}") as update:
         _pack(tree, packed, layer.compressed, update)
     shutil.rmtree(tree)

@@ -117,7 +117,9 @@ def _compiled(path: Path, runtime: str, lock: Lock) -> str:
                 ),
             ]
             try:
-                return install.run_uv([*arguments, *flags, *sources], lock.wants.python, tensorflow, path.parent)
+                return install.run_uv(
+                    [*arguments, *flags, *sources], lock.wants.python, tensorflow, path.parent
+                )
             except PackagesRefused as refusal:
                 last = refusal
                 if not re.search("No solution|Failed to build", refusal.said):

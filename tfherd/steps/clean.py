@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tfherd import events, redeploy, wording
-from tfherd.errors import raise_all
+from tfherd.errors import UserError, raise_all
 from tfherd.steps import stop
 from tfherd.steps.context import HostStep, Step
 from tfherd.transport.link import script
@@ -49,6 +49,10 @@ def remove(step: HostStep) -> bool:
 
 
 def conclude(step: Step) -> None:
+    if not step.reached(step.cluster.chief):
+        raise UserError(
+            f"{step.cluster.chief}: it was not reached, and keeps the run. Run clean when it is back."
+        )
     if step.results.folder.exists() and not step.check_mode:
         events.say("", f"The results on this machine, in runs/{step.job.name}/, are kept")
 

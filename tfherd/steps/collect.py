@@ -1,5 +1,6 @@
 """Bring home the chief's model folder, every task's log and run.json."""
 
+import re
 import textwrap
 import time
 from dataclasses import dataclass
@@ -133,7 +134,7 @@ def _fetch_once(step: HostStep) -> bool:
 
 def _fetch_earlier_runs(step: HostStep) -> bool:
     """Those that --fresh moved aside before anyone had fetched them."""
-    earlier = [folder for folder in step.found.never_collected if folder != "."]
+    earlier = [folder for folder in step.found.never_collected if re.fullmatch(r"earlier/[\w+-]+", folder)]
     for folder in earlier:
         run_id = folder.removeprefix("earlier/")
         results = Results(step.request.runs, f"{step.job.name}.{run_id}")

@@ -29,7 +29,10 @@ def stage(step: HostStep) -> bool:
 
 
 def _changes(step: HostStep, files: dict[str, str]) -> str:
-    ours = {key for task in step.plan().tasks for key in task.env} - set(step.job.env)
+    ours = {key for task in step.plan().on(step.host) for key in task.env} - {
+        *step.job.env,
+        *step.cluster.hosts[step.host].settings.env,
+    }
     lines: list[str] = []
     for name in [*(f"{task.name}.sh" for task in step.plan().on(step.host)), "supervisord.conf"]:
         before = step.link.run('[ ! -f "$file" ] || cat "$file"', file=f"{step.layout.own}/staged/{name}")

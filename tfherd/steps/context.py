@@ -20,6 +20,7 @@ from tfherd.paths import cache_dir
 from tfherd.results import Results
 from tfherd.runtime import requirements
 from tfherd.runtime.layers import Layer, Layers, of_requirements
+from tfherd.seed import Seed, find_seed
 from tfherd.snapshot import Snapshot
 from tfherd.steps.notebook import Notebook
 from tfherd.transport.link import Connection, Link
@@ -34,6 +35,7 @@ class Request:
     cluster: Cluster
     runs: Path
     private_files: list[Path]  # the inventory's, and keys and passwords that Ansible was given
+    resume_from: Path | None = None
 
     @property
     def only_looks_in(self) -> bool:
@@ -113,11 +115,30 @@ class Step:
 
         def find() -> Checkpoint | None:
             resumes = self.facts_or_guesses()[self.cluster.chief].checkpoint_step is not None
-            if not self.job.finetune or (resumes and not self.notebook.read("fresh")):
+            if not self.job.finetune or self.seed() or (resumes and not self.notebook.read("fresh")):
                 return None
             return checkpoint_choice.find(self.job.finetune, "args.finetune (relative to the job file)")
 
         return self.notebook.once("finetune", find)
+
+    def seed(self) -> Seed | None:
+        """None if the chief is that far already, so that the same command can be given again."""
+
+        def find() -> Seed | None:
+            if not self.request.resume_from:
+                return None
+            if self.notebook.read("fresh"):
+                raise UserError("--fresh starts at step 0, and --resume-from does not. Keep one.")
+            found, chief = find_seed(self.request.resume_from), self.facts_or_guesses()[self.cluster.chief]
+            found = replace(found, run_id=found.run_id or f"from-step-{found.step}")
+            reached = (
+                chief.run.record.get("global_step", 0)
+                if chief.checkpoint_step is None
+                else chief.checkpoint_step
+            )
+            return None if chief.run.record.get("id") == found.run_id and reached >= found.step else found
+
+        return self.notebook.once("seed", find)
 
     def size(self, kind: str) -> int:
         return self.notebook.once(f"{kind}-size", lambda: getattr(self.snapshot(kind), "size", 0))
@@ -147,6 +168,8 @@ class Step:
         versions = self.versions(self.version("code"), self.version("data"))
         if checkpoint := self.to_finetune():
             versions = replace(versions, weights=f"{self.version('weights')}/{checkpoint.prefix.name}")
+        elif self.seed():
+            versions = replace(versions, weights=self.version("weights"))
         return self.notebook.once(
             "plan", lambda: plan.make(self.job, self.cluster, self.facts_or_guesses(), versions)
         )
@@ -185,6 +208,8 @@ class Step:
         return snapshot.take(root, selection.data(root)) if root else None
 
     def _weights(self) -> Snapshot | None:
+        if planted := self.seed():
+            return snapshot.take(planted.model, planted.files, whole=False)
         checkpoint = self.to_finetune()
         return (
             snapshot.take(checkpoint.prefix.parent, checkpoint.files(), whole=False) if checkpoint else None

@@ -21,6 +21,8 @@ def examine(step: Step) -> dict[str, bool]:
     ]
     step.notebook.write("fresh", step.arguments["fresh"])
     needed = [step.cluster.chief] if step.request.only_looks_in or step.request.is_errand else step.play_hosts
+    if purpose in ("stop", "clean") and step.all_facts():
+        needed = []  # what can be reached is freed
     # A host that is not needed is worth a warning, no more.
     problems = [replace(found, blocks=found.host in needed) for found in unreached]
     if purpose == "deploy" and not unreached:
@@ -38,7 +40,7 @@ def examine(step: Step) -> dict[str, bool]:
         reached = [host for host in needed if step.reached(host)]
         problems += [problem for host in reached for problem in checks.of_host(_case(step, host))]
         if purpose in _FULL_CHECKUP:
-            step.to_finetune()  # which may refuse, before anything is shipped
+            step.snapshot("weights")  # which may refuse, before anything is shipped
             _, gpu_problems = gpus.choose(step.job, step.cluster, step.facts_or_guesses())
             problems += [
                 found for found in [*gpu_problems, *step.addresses().problems()] if found.host in reached
@@ -46,7 +48,8 @@ def examine(step: Step) -> dict[str, bool]:
             unusable = {found.host for found in problems if found.check in ("architecture", "glibc", "home")}
             test_network = network.prepare(step, [host for host in reached if host not in unusable])
     step.notebook.write("problems", problems)
-    return {"test_network": test_network}
+    starts = purpose in ("deploy", "roles", "start") and not step.nothing_to_start and not step.check_mode
+    return {"test_network": test_network, "takes_turn": starts}
 
 
 def judge(step: Step) -> None:

@@ -34,15 +34,16 @@ def ship(step: HostStep) -> bool:
 
 
 def ship_weights(step: HostStep) -> bool:
-    checkpoint = None if step.nothing_to_start else step.to_finetune()
-    snapshot = checkpoint and step.snapshot("weights")
-    if not checkpoint or not snapshot:
+    snapshot = None if step.nothing_to_start else step.snapshot("weights")
+    if not snapshot:
         return False
+    checkpoint = step.to_finetune()
+    phase, source = ("Finetune", checkpoint.prefix) if checkpoint else ("Resume", snapshot.root)
     missing = version_folder(step.job.name, "weights", snapshot.version) not in step.found.folders
     outcome = "would be sent" if missing else "up to date"
     if missing and not step.check_mode:
         outcome = f"sent {wording.size(send(step, 'weights', snapshot))}"
-    events.say("Finetune", f"{step.host}: {shown(checkpoint.prefix)}; {outcome}")
+    events.say(phase, f"{step.host}: {shown(source)}; {outcome}")
     return missing
 
 

@@ -29,7 +29,8 @@ def was_exact(step: Step) -> bool:
 def listen(step: HostStep) -> None:
     own = [(door.port, len(door.callers)) for door in _doors(step) if door.host == step.host]
     if own and step.has_tools and not step.check_mode and not step.found.run.launches:
-        answer = step.link.ask("knock.py", "listen", token=_token(step), address="0.0.0.0", knocks_due=own)
+        asked = {"address": "0.0.0.0", "knocks_due": own, "peers": step.addresses().peers()}
+        answer = step.link.ask("knock.py", "listen", token=_token(step), **asked)
         step.notebook.write(f"listened-{step.host}", "listening" in answer)
 
 

@@ -32,6 +32,9 @@ class Notebook:
     def lock(self, name: str) -> FileLock:
         return FileLock(self._folder / f"{name}.lock")
 
+    def path(self, name: str) -> Path:
+        return self._folder / name
+
     def has(self, name: str) -> bool:
         return (self._folder / name).exists()
 

@@ -18,7 +18,7 @@ from tfherd.transport.link import Link, Unreachable, script
 ROLE_VARIABLES = [
     f"tfherd_{name}"
     for name in (
-        *("job", "set", "role", "json", "restart", "fresh", "detach"),
+        *("job", "set", "role", "json", "restart", "fresh", "resume_from", "detach"),
         *("task", "tail", "follow", "events_only", "force", "runtimes"),
         *("checkpoint", "split", "files"),
         *("format", "inputs", "outputs", "examples", "samples", "tolerance"),
@@ -48,6 +48,7 @@ def read(step: Step) -> dict[str, object]:
         cluster,
         Path.cwd() / "runs",
         private,
+        Path(given["resume_from"]).expanduser().absolute() if given.get("resume_from") else None,
     )
     if request.purpose in ("evaluate", "predict") and not job.built_in:
         raise UserError(
@@ -72,7 +73,7 @@ def read(step: Step) -> dict[str, object]:
     return {
         "chief": cluster.chief,
         "also_needed": [host for host in needed if host not in step.play_hosts],
-        "finetunes": bool(job.finetune),
+        "has_weights": bool(job.finetune or request.resume_from),
     }
 
 
@@ -100,6 +101,8 @@ def show_plan(step: Step) -> None:
     if job.finetune:
         unread = replace(unread, weights="VERSION/CHECKPOINT")
     provisional = plan.make(job, step.cluster, step.facts_or_guesses(), unread)
+    for task in provisional.tasks:  # they may come from a vault
+        task.env.update(dict.fromkeys(step.cluster.hosts[task.host].settings.env, "(hidden)"))
     events.output((describe.plan_as_json if step.arguments["json"] else describe.plan_as_text)(provisional))
 
 

@@ -11,7 +11,8 @@ from tfherd.errors import UserError, raise_all
 from tfherd.facts import Document
 from tfherd.layout import version_folder
 from tfherd.redeploy import Decision
-from tfherd.steps import network, preflight, runtime, stop, watch
+from tfherd.results import move_aside
+from tfherd.steps import network, preflight, runtime, stop, turn, watch
 from tfherd.steps.context import HostStep, Step
 from tfherd.transport.link import script
 
@@ -31,6 +32,7 @@ def decide(step: Step) -> Decision:
             step.all_facts(),
             restart=restart,
             fresh=fresh,
+            seed_step=seed.step if (seed := step.seed()) else None,
         )
         left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
         if decision.action == "start" and left_out:
@@ -52,6 +54,13 @@ def prepare(step: Step) -> dict[str, bool]:
         return {"test_network": False}
     new_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
     run_id = step.facts(step.cluster.chief).run.record["id"] if decision.resumes else new_id
+    if seed := step.seed():
+        run_id = seed.run_id
+        logs = step.results.folder / "logs"
+        if step.results.run_id() == run_id and logs.exists():  # the new chief's would replace them
+            move_aside(logs, f"until-step-{seed.step}")
+    elif not decision.resumes and not step.arguments["fresh"]:
+        _mention_collected_results(step)
     step.notebook.write(
         "launch", {"id": run_id, "launch": secrets.token_hex(8), "secret": secrets.token_hex(24)}
     )
@@ -69,6 +78,7 @@ def bring_up(step: HostStep) -> bool:
     if step.host not in step.cluster.task_hosts:
         return False
     launch: Document = step.notebook.read("launch")
+    launch |= {"seed": step.version("weights")} if step.is_chief and step.seed() else {}
     taken = step.link.tell(json.dumps(launch).encode(), "launcher bring-up").split()
     step.notebook.write(f"taken-{step.host}", taken)
     return not taken
@@ -101,8 +111,17 @@ def start_keeper(step: HostStep) -> bool:
     if _starts(step):
         step.link.run("launcher start-keeper")
         watch.look(step)
+    turn.give_up(step)
     events.emit(events.Event("submitted"))
     return _starts(step)
+
+
+def _mention_collected_results(step: Step) -> None:
+    if (step.results.folder / "model/checkpoint").exists():
+        folder = f"runs/{step.job.name}"
+        events.say(
+            "", f"{step.cluster.chief} has no checkpoint; --resume-from {folder} would go on from that one"
+        )
 
 
 def _starts(step: Step) -> bool:

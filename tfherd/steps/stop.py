@@ -28,13 +28,18 @@ def ask_keeper(step: HostStep) -> bool:
 def sweep(step: HostStep) -> bool:
     """Supervisords that lost their keeper, or never had one because a deploy was cut off."""
     launches = step.found.run.launches if step.reached(step.host) else ()
-    if launches and not step.check_mode:
+    if step.reached(step.host) and step.found.has_run and not step.check_mode:
         step.link.run(script("end_supervisors.sh"), launches=" ".join(launches))
     return bool(launches)
 
 
 def conclude(step: Step) -> None:
     """The run may have another chief than this inventory's."""
+    if not step.reached(step.cluster.chief) and not step.notebook.has("was-running"):
+        raise UserError(
+            f"{step.cluster.chief}: it was not reached, so the run was stopped only on the other hosts. "
+            "If that host is up, it stops the rest within a few minutes."
+        )
     if not step.notebook.has("was-running"):
         holders = [step.facts(step.cluster.chief), *step.all_facts().values()]
         last = next((redeploy.standing(found.run) for found in holders if found.run.record), None)

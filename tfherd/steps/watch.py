@@ -44,7 +44,7 @@ def follow(step: HostStep) -> None:
     if record(step)["launch"] in step.found.run.launches:
         events.emit(events.Event("submitted"))
         until_gone(step, "Training")
-    _tell_of_finetuning(step, record(step))
+    _pass_on_news(step, record(step))
     if step.request.purpose == "watch":
         events.say("Run", describe.headline(record(step)))
 
@@ -57,7 +57,7 @@ def until_gone(step: HostStep, label: str) -> None:
         while launch in run.launches:
             now = run.record
             show_progress(now, update)
-            _tell_of_finetuning(step, now)
+            _pass_on_news(step, now)
             if now["restarts"] > told and now["fault"]:
                 told = now["restarts"]
                 events.warn(f"{now['fault']['cause']}. Restart {told} of {now['job']['restarts']}.")
@@ -69,7 +69,10 @@ def until_gone(step: HostStep, label: str) -> None:
                 )
 
 
-def _tell_of_finetuning(step: Step, now: Document) -> None:
+def _pass_on_news(step: Step, now: Document) -> None:
+    if now.get("warnings") and step.notebook.once("warnings", list[str]) != now["warnings"]:
+        step.notebook.write("warnings", now["warnings"])
+        events.warn(" ".join(now["warnings"]))
     if now.get("finetune") and not step.notebook.has("told-of-finetuning"):
         step.notebook.write("told-of-finetuning", True)
         for number, line in enumerate(now["finetune"]):

@@ -1,5 +1,6 @@
 """Run shell scripts on a host that may have no Python, over the connection that Ansible resolved."""
 
+import itertools
 import json
 import os
 import re
@@ -19,6 +20,10 @@ from tfherd.problems import Problem
 MARKER = "tfherd-begins"
 # Any login shell can start this. The script then comes on standard input, out of the process list.
 _READ_SCRIPT = """sh -c 'read -r size && eval "$(dd bs=1 count="$size" 2>/dev/null)"'"""
+_FEED_LINES = """owner=$1; shift
+{ cat "$0"; while [ -e "$0" ] && kill -0 "$owner" && ! grep -qs ') Z' "/proc/$owner/stat"; do
+    echo; sleep 0.25
+done; } | "$@" &"""
 _SSH_FAILED = 255
 _CHUNK = 1 << 20
 _T = TypeVar("_T")
@@ -112,6 +117,27 @@ class Link:
                     sent(file.tell())
             code = process.wait()
             return self._answer(code, _contents(out), _contents(err))
+
+    def hold(self, body: str, token: Path, owner: int, **variables: str) -> str:
+        """Leave a script running, fed with lines while the file `token` and the process `owner` last.
+
+        Returns what it prints before the section `end`; nothing, on a connection that cannot be held open.
+        """
+        pipe = self.pipe()
+        if pipe is None:
+            return ""
+        token.write_bytes(_framed(self._script(body, variables)))
+        process = subprocess.Popen(
+            ["sh", "-c", _FEED_LINES, token, str(owner), *pipe, _READ_SCRIPT],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        assert process.stdout
+        with process.stdout as lines:
+            said = b"".join(itertools.takewhile(lambda line: line != b"== end\n", lines))
+        return said.decode(errors="replace").partition(f"{MARKER}\n")[2]
 
     def fetch(self, source: str, destination: Path) -> None:
         self._connected(lambda: self._connection.fetch(source, destination))

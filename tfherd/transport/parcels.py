@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from tfherd.errors import UserError
 from tfherd.snapshot import Snapshot
 from tfherd.transport.link import Link
 from tfherd.transport.order import Order
@@ -49,6 +50,11 @@ def pull(link: Link, order: Order, done: Callable[[float], None]) -> int:
     there = _ask(
         link, "survey", source=order.source, names=order.names, unfinished=order.unfinished, only=order.only
     )
+    for name in there:
+        if name.startswith("/") or ".." in name.split("/"):
+            raise UserError(
+                f"{link.host}: it offers the file {name!r}, which is outside the run. Check that host."
+            )
     stale = {name: stamp for name, stamp in there.items() if _stamp(order.target / name) != stamp}
     for path in [path for path in order.waiting.rglob("*") if not path.is_dir()]:
         if str(path.relative_to(order.waiting)) not in stale:

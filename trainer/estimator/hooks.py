@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import tensorflow.compat.v1 as tf
 
-from trainer.cluster import GO, STOP, word_queue
+from trainer.cluster import GO, STOP, Lights
 from trainer.errors import CannotTrain, check_finite
 from trainer.estimator import validation
 from trainer.estimator.place import Gate, Place
@@ -33,7 +33,7 @@ class Following(tf.train.SessionRunHook):  # type: ignore[misc]
 
     def begin(self) -> None:
         """Wait here, since a session that finds the variables unset tries again only 30 s later."""
-        self._told_to_stop = word_queue(self._worker).size() > 0
+        self._told_to_stop = Lights().shown[STOP]
         self._gate.join()
         log.info("worker %d has joined", self._worker)
         if self._gate.await_word() == STOP:
@@ -65,7 +65,7 @@ class Leading(tf.train.SessionRunHook):  # type: ignore[misc]
         self.stop, self._notes = StopRequest(), notes
         self.step = 0
         self._pace = Pace(flags.batch_size)
-        self._joined = self._halted = False
+        self._joined = self._halted = self._started = False
         self._report: Report | None = None
         self._reported: dict[str, Any] = {}
 
@@ -76,7 +76,9 @@ class Leading(tf.train.SessionRunHook):  # type: ignore[misc]
         if self.step:
             log.info("resuming from step %d", self.step)
         self._await_workers()
-        self._gate.tell_workers(GO)
+        if not self._started:  # the session is made anew after some errors
+            self._started = True
+            self._gate.tell_workers(GO)
         self._open_report()
         self._pace.start()
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from trainer.cluster import GO, STOP, Roll, dismiss, ps_device, shared_queue, word_queue
+from trainer.cluster import GO, STOP, Lights, Roll, dismiss, ps_device, shared_queue, word_queue
 from trainer.errors import CannotTrain
 
 
@@ -53,11 +53,7 @@ class Gate:
             return
         with tf.Graph().as_default() as graph:
             self._roll = Roll(place.worker, place.workers, 0)
-            self._word = word_queue(place.worker or "evaluator").dequeue()
-            to_workers = [word_queue(worker) for worker in range(1, place.workers)]
-            self._tell_workers = {
-                word: tf.group([each.enqueue(word) for each in to_workers]) for word in (GO, STOP)
-            }
+            self._lights, self._evaluators_word = Lights(), word_queue("evaluator").dequeue()
             self._tell_evaluator = {word: word_queue("evaluator").enqueue(word) for word in (GO, STOP)}
             evaluated = shared_queue("evaluated", 1)
             self._evaluator_leaves = evaluated.enqueue(0) if place.job == "evaluator" else evaluated.dequeue()
@@ -74,11 +70,13 @@ class Gate:
             self._roll.leave(self._session)
 
     def await_word(self) -> int:
-        return int(self._session.run(self._word))
+        if self._place.job == "evaluator":
+            return int(self._session.run(self._evaluators_word))
+        return self._lights.await_word(self._session)
 
     def tell_workers(self, word: int) -> None:
         if not self._place.alone:
-            self._session.run(self._tell_workers[word])
+            self._session.run(self._lights.show[word])
 
     def dismiss_evaluator(self, word: int) -> None:
         """With GO, it validates the last checkpoint first."""

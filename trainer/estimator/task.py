@@ -15,7 +15,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from trainer import checkpoints, cluster, devices, faults, weights
+from trainer import checkpoints, cluster, damage, devices, faults, weights
 from trainer.cluster import GO, STOP
 from trainer.errors import START_AFRESH, CannotTrain, Diverged, TrainerError, leave, users_code
 from trainer.estimator import hooks, program
@@ -78,6 +78,8 @@ class _Task:
     def lead(self) -> int:
         estimator, place = self._estimator, self._place
         log.info("TensorFlow %s; ps: %d, workers: %d", tf.__version__, place.ps_count, place.workers)
+        self._notes.update(damage.fall_back(estimator.folder))
+        damage.remove_unfinished(estimator.folder)
         self._check_vocabulary()
         validates = not (place.alone or place.has_evaluator)
         hook = hooks.Leading(
@@ -123,6 +125,7 @@ class _Task:
                 traceback.print_exc()
                 leave(1)
 
+        damage.fall_back(self._estimator.folder)  # it may be quicker than the chief
         ending = threading.Thread(target=end_when_told, daemon=True)
         ending.start()
         self._train_and_evaluate([])

@@ -37,7 +37,8 @@ def _multi_gpu_model(model: Any, devices: int) -> Any:
         return _replicated(model, devices)
     # Keras would list the devices in a session of its own, which knows no ps.
     listed = ["/device:CPU:0", *(f"/device:GPU:{index}" for index in range(devices))]
-    with mock.patch("tensorflow.python.keras.utils.multi_gpu_utils._get_available_devices", lambda: listed):
+    listing = "tensorflow.python.keras.utils.multi_gpu_utils._get_available_devices"
+    with mock.patch(listing, return_value=listed):
         return tf.keras.utils.multi_gpu_model(model, devices)
 
 

@@ -4,7 +4,7 @@
     step: folders.ship
     kind: data
 
-- name: Send the chief the checkpoint to fine-tune
+- name: Send the chief the checkpoint to fine-tune or resume from
   tfherd.cluster.on_host:
     step: folders.ship_weights
-  when: _tfherd_cluster.finetunes and inventory_hostname == _tfherd_cluster.chief
+  when: _tfherd_cluster.has_weights and inventory_hostname == _tfherd_cluster.chief

@@ -4,6 +4,7 @@ tfherd_job: "" # relative to the current folder; by default job.yml, or else job
 tfherd_set: [] # as in ["args.lr=0.1"]
 tfherd_restart: false
 tfherd_fresh: false
+tfherd_resume_from: ""
 tfherd_detach: false
 tfherd_json: false
 tfherd_task: "" # all

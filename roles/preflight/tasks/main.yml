@@ -5,6 +5,7 @@
     with_inventory: true
     job: "{{ tfherd_job }}"
     set: "{{ [tfherd_set] | flatten }}"
+    resume_from: "{{ tfherd_resume_from }}"
     purpose: "{{ _tfherd_purpose | default('roles') }}"
     run_tags: "{{ ansible_run_tags }}"
     skip_tags: "{{ ansible_skip_tags }}"
@@ -44,3 +45,10 @@
         step: doctor.judge
         json: "{{ tfherd_json | bool }}"
       run_once: true
+
+    - name: Be the only deploy of this run
+      tfherd.cluster.on_host:
+        step: turn.take
+      delegate_to: "{{ _tfherd_cluster.chief }}"
+      run_once: true
+      when: _tfherd_next.takes_turn

@@ -1,0 +1,33 @@
+"""A task's processes, known by a mark in their environment, which outlasts setsid and a lost parent."""
+
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+def mark(launch: str, task: str) -> bytes:
+    """As templates/supervisord.conf.j2 sets it, and scripts/end_supervisors.sh looks for it."""
+    return f"TFHERD_TASK={launch}/{task}\0".encode()
+
+
+def kill(marked: bytes) -> None:
+    for process in _having(marked):
+        with suppress(OSError):
+            os.kill(int(process.name), signal.SIGKILL)
+
+
+def is_frozen(marked: bytes) -> bool:
+    for process in _having(marked):
+        with suppress(OSError):
+            if (process / "stat").read_bytes().rpartition(b") ")[2][:1] in (b"T", b"t"):
+                return True
+    return False
+
+
+def _having(marked: bytes) -> Iterator[Path]:
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError):  # another user's, or gone
+            if marked in Path("/proc", name, "environ").read_bytes():
+                yield Path("/proc", name)

@@ -1,0 +1,63 @@
+"""Have a script resume from the checkpoint before, if the newest is damaged."""
+
+import functools
+import os
+from typing import Any, Dict, Set, Tuple
+
+from _tfherd_words import tell
+
+_damaged: Dict[str, Set[Tuple[str, int]]] = {}  # by folder, which is checked once
+
+
+def _identity(prefix: str) -> Tuple[str, int]:
+    """With its time, since the script may save again under the same name."""
+    index = f"{prefix}.index"
+    return prefix, os.stat(index).st_mtime_ns if os.path.exists(index) else 0
+
+
+def _is_damaged(prefix: str) -> bool:
+    import tensorflow.compat.v1 as tf
+
+    try:
+        reader = tf.train.load_checkpoint(prefix)
+        for name, dtype in reader.get_variable_to_dtype_map().items():
+            if dtype != tf.variant:
+                reader.get_tensor(name)
+    except (
+        tf.errors.DataLossError,
+        tf.errors.NotFoundError,
+        tf.errors.OutOfRangeError,
+        IndexError,
+        RuntimeError,
+    ):
+        return True
+    except tf.errors.OpError:  # a kind of tensor that only a session can read
+        pass
+    return False
+
+
+def _patch_checkpoint_list(module: Any) -> None:
+    read = module.get_checkpoint_state
+
+    @functools.wraps(read)
+    def get_checkpoint_state(checkpoint_dir: Any, latest_filename: Any = None) -> Any:
+        state, folder = read(checkpoint_dir, latest_filename), str(checkpoint_dir)
+        paths = list(state.all_model_checkpoint_paths) if state else []
+        if folder not in _damaged:
+            _damaged[folder] = set()
+            while paths[1:] and paths[-1] == state.model_checkpoint_path and _is_damaged(paths[-1]):
+                tell(f"warning: {paths[-1]} is damaged, so the checkpoint before it is used")
+                _damaged[folder].add(_identity(paths.pop()))
+                state.model_checkpoint_path = paths[-1]
+        if paths and _damaged[folder]:
+            kept = [path for path in paths if _identity(path) not in _damaged[folder]] or paths
+            state.model_checkpoint_path, state.all_model_checkpoint_paths[:] = kept[-1], kept
+        return state
+
+    module.get_checkpoint_state = get_checkpoint_state
+
+
+PATCHES = {
+    "tensorflow.python.training.checkpoint_management": _patch_checkpoint_list,
+    "tensorflow.python.checkpoint.checkpoint_management": _patch_checkpoint_list,  # in 2.15
+}

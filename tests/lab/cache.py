@@ -1,0 +1,12 @@
+"""A lab has no internet, so what its laptop will ship is built beforehand."""
+
+from tfherd.data import sample
+from tfherd.runtime import layers
+
+
+def fill_cache() -> None:
+    shipped = layers.Layers.of("tf1.14")
+    layers.archive(shipped.tfherd)
+    layers.archive(shipped.runtime)
+    layers.unpacked(shipped.tools)
+    sample.mnist()

@@ -1,0 +1,43 @@
+"""`deploy --resume-from`: the collected results that a new chief starts with."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfherd import checkpoint_choice, selection
+from tfherd.errors import UserError
+from tfherd.paths import shown
+from tfherd.results import Results
+
+_PART = re.compile(r"(.*)\.(index|meta|data-\d+-of-\d+)")
+
+
+@dataclass(frozen=True)
+class Seed:
+    model: Path
+    files: list[str]
+    step: int
+    run_id: str | None
+
+
+def find_seed(path: Path) -> Seed:
+    """All of a run folder's model, but of each series of checkpoints only the newest."""
+    model = path / "model" if (path / "model").is_dir() else path
+    names = (
+        [name for name in selection.data(model) if not name.startswith("debug/")] if model.is_dir() else []
+    )
+    lists = [model / name for name in names if Path(name).name == "checkpoint" and name[-1] != "/"]
+    newest = {file.parent: checkpoint_choice.find(file, "--resume-from").prefix for file in lists}
+    steps = [re.search(r"\d*$", prefix.name) for folder, prefix in newest.items() if folder.name != "best"]
+    if not steps:
+        raise UserError(
+            f"--resume-from: there is no checkpoint in {shown(path)}. Name a run folder, as in runs/NAME."
+        )
+
+    def is_older(name: str) -> bool:
+        part = _PART.fullmatch(name)
+        return bool(part and newest.get((model / name).parent, model / part[1]) != model / part[1])
+
+    step = max(int(found[0] or 0) for found in steps if found)
+    run_id = Results(model.parent.parent, model.parent.name).run_id()
+    return Seed(model, [name for name in names if not is_older(name)], step, run_id)
