@@ -307,7 +307,13 @@ def build(
     with showing():
         loaded = job_file.load(job.expanduser(), settings or [])
         shipped = layers.Layers.of(loaded.runtime)
-        wanted = [shipped.tools, shipped.tfherd, shipped.runtime, *([shipped.cuda] if cuda else [])]
+        wanted = [
+            shipped.tools,
+            layers.rsync(),
+            shipped.tfherd,
+            shipped.runtime,
+            *([shipped.cuda] if cuda else []),
+        ]
         # `export` runs in 1.14, whatever trained the model.
         wanted += [layers.Layers.of(EXPORTING).runtime] if loaded.runtime != EXPORTING else []
         if loaded.requirements:

@@ -15,6 +15,7 @@ from tfherd.job import Job
 from tfherd.layout import Layout
 from tfherd.problems import raise_blocking
 
+_MOST_WORKERS_A_PS = 8
 _FOR_ERRANDS = ("kind", "batch_size", "dataset_dir", "input_fn", "read_fn", "val_batches", "min_score")
 
 
@@ -80,6 +81,19 @@ def check(job: Job, cluster: Cluster, inventory_name: str) -> None:
             f"{inventory_name}: {len(cluster.workers)} workers need a ps, and the group ps has no hosts. "
             "Add one; it can be a worker's host."
         )
+
+
+def too_few_ps(job: Job, cluster: Cluster) -> str | None:
+    """docs/speed.md works out how many workers one ps's link can feed."""
+    remote_ps = set(cluster.ps)
+    fed = sum(bool(remote_ps - {host}) for host in cluster.workers)
+    if not remote_ps or fed <= _MOST_WORKERS_A_PS * len(remote_ps):
+        return None
+    halving = ", or set args.fp16_wire" if job.kind in ("classifier", "ssd") else ""
+    return (
+        f"{fed} workers share the links of {len(remote_ps)} ps, and will mostly wait for them. "
+        f"Add ps on other hosts, one for every {_MOST_WORKERS_A_PS} workers or fewer{halving}."
+    )
 
 
 def hosts_of_tasks(job: Job, cluster: Cluster) -> dict[tuple[str, int], str]:

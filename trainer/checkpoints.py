@@ -11,6 +11,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from trainer import parts
 from trainer.errors import START_AFRESH, CannotTrain, Diverged, gist
 from trainer.files import write_json, write_whole
 from trainer.model import Validation
@@ -80,7 +81,7 @@ class Checkpoints(_Series):
             if checkpoint is None:
                 return False
             saved = dict(tf.train.list_variables(checkpoint))
-            new = {variable.op.name: variable for variable in optional if variable.op.name not in saved}
+            new = {variable.op.name: variable for variable in optional if parts.name(variable) not in saved}
             needed = [variable for variable in self._variables if variable.op.name not in new]
             check_fit(checkpoint, needed)
             with tf.device(self._cpu):

@@ -31,6 +31,7 @@ class Classifier(Model):
                 f"crop_size is {flags.crop_size}, but the pictures' side is {self._recipe.size}. Lower it."
             )
         self._network = Network(flags.net, len(self._recipe.classes))
+        self._network.ps_count = member.ps_count
         self._train = RecordFile(folder / "train.tfrecords")
         self._val = records.if_any(folder / "val.tfrecords")
         self.examples = len(self._train)
@@ -46,6 +47,8 @@ class Classifier(Model):
         prepared = self._pictures(feed).map(
             lambda position, pixels, labels: (position, self._recipe.normalised(pixels), labels)
         )
+        if self.flags.synthetic:
+            prepared = prepared.take(1).cache().repeat()
         iterator = tf.data.make_initializable_iterator(prepared.prefetch(2))
         return iterator.initializer, iterator.get_next()
 

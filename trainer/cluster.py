@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import copy
 import logging
 import threading
 import time
@@ -110,6 +111,12 @@ class Member:
         job, count = ("ps", self.ps_count) if self.is_ps else ("worker", self.worker_count)
         if self.index >= count:
             raise CannotTrain(f"--task_index is {self.index}, but --{job}_hosts lists {count}.")
+
+    def on_its_own(self) -> Member:
+        alone = copy.copy(self)
+        alone.alone, alone.ps_count, alone.worker_count = True, 0, 1
+        alone.device, alone.cpu = "", "/device:CPU:0"
+        return alone
 
     def placement(self) -> Any:
         """A scope that computes here and puts each variable on the ps that holds the fewest bytes.

@@ -13,7 +13,7 @@ from typing import Any, Callable
 import tensorflow.compat.v1 as tf
 from tensorflow.python import debug as tfdbg
 
-from trainer import towers, weights
+from trainer import parts, towers, weights
 from trainer.cluster import Member
 from trainer.model import Feed, Model
 
@@ -59,7 +59,7 @@ class Dumps(Debugger):
     ) -> None:
         super().__init__(session)
         self._folder = folder
-        self._state = (feed.start, {weight.op.name: weight for weight in model.weights})
+        self._start, self._weights = feed.start, model.weights
         self._recent: deque[tuple[int, Any]] = deque(maxlen=2)
         self._dumped: set[int] = set()
         with tf.Graph().as_default():
@@ -73,7 +73,7 @@ class Dumps(Debugger):
             self._local = tf.Session(config=member.local_config)
 
     def before(self, step: int) -> None:
-        self._recent.append((step, self.session.run(self._state)))
+        self._recent.append((step, (self.session.run(self._start), parts.read(self.session, self._weights))))
         if not self._dumped:
             self._dump(*self._recent[-1])
 

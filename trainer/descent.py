@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from trainer import parts
 from trainer.model import Model
 from trainer.positions import Positions
 
@@ -20,7 +21,7 @@ class Descent:
             self.loss_scale = tf.identity(self._scaler(), "loss_scale") if self._scaler else None
         self.optional = tf.global_variables()[known:]  # a run can resume from a checkpoint without these
         self.state: list[Any] = []  # what is kept for each weight
-        self._averages: dict[str, Any] = {}
+        self._averages: dict[Any, Any] = {}  # by weight
 
     def apply(self, gradients: list[tuple[Any, Any]], statistics: list[Any]) -> tuple[Any, dict[str, Any]]:
         """The operation, and the settings that it uses as scalar tensors."""
@@ -42,9 +43,9 @@ class Descent:
         self.state = list(optimizer.variables())
         return self._averaged(tf.group(applied, *statistics)), readings
 
-    def for_evaluation(self) -> dict[str, Any]:
-        """Each weight's variable, or its moving average, by the weight's name."""
-        return {**{weight.op.name: weight for weight in self._model.weights}, **self._averages}
+    def for_evaluation(self, session: Any) -> dict[str, Any]:
+        """Each weight's value, or its moving average, by the weight's name."""
+        return parts.read(session, self._model.weights, self._averages)
 
     def _learning_rate(self, first: float) -> Any:
         flags = self._flags
@@ -71,7 +72,7 @@ class Descent:
         weights = [weight for weight in self._model.weights if weight.dtype.is_floating]
         with tf.control_dependencies([applied]):
             moved = averages.apply(weights)
-        self._averages = {weight.op.name: averages.average(weight) for weight in weights}
+        self._averages = {weight: averages.average(weight) for weight in weights}
         self.optional += self._averages.values()
         self.state += self._averages.values()
         return moved

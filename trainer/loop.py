@@ -6,12 +6,12 @@ import argparse
 import logging
 import math
 from functools import partial
-from typing import Callable
+from typing import Any, Callable
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import cluster, damage, debugging, drawing, faults, towers, updates, weights
+from trainer import cluster, damage, debugging, drawing, faults, parts, towers, updates, weights
 from trainer.checkpoints import Best, Checkpoints
 from trainer.cluster import Member, Roll
 from trainer.descent import Descent
@@ -24,6 +24,8 @@ from trainer.report import Report, passed
 from trainer.stopping import StopRequest
 
 log = logging.getLogger(__name__)
+
+Family = Callable[[argparse.Namespace, Member], Model]
 
 
 class Graph:
@@ -44,7 +46,14 @@ class Graph:
             with tf.device(member.cpu), tf.name_scope("input"):
                 self.start_input, batch = model.build_input(self.feed)
             self.descent = Descent(flags, model, self.positions)
-            own = towers.build(model, self.feed, batch, member.towers, self.descent.loss_scale)
+            own = towers.build(
+                model,
+                self.feed,
+                batch,
+                member.towers,
+                self.descent.loss_scale,
+                flags.fp16_wire and not member.alone,
+            )
             with tf.name_scope("update/"):
                 self.updates = updates.build(
                     member, flags.issync, self.descent, own, self.positions, self.max_steps
@@ -54,18 +63,17 @@ class Graph:
                 self.examples_seen = self.positions.examples_seen()
 
 
-def train(flags: argparse.Namespace, family: Callable[[argparse.Namespace, Member], Model]) -> int:
+def train(flags: argparse.Namespace, family: Family) -> int:
     """Play this task's part, and return the process's exit code."""
     member = Member(flags)
     if member.is_ps:
         cluster.serve(member.session(), member.index)
         return 0
-    new_model = partial(family, flags, member)
-    graph = Graph(member, new_model, flags)
+    graph = Graph(member, partial(family, flags, member), flags)
     pace = Pace(flags.batch_size)
     with faults.explained(flags.dataset_dir):
         if member.is_chief:
-            return Chief(member, new_model, graph, flags).lead(pace)
+            return Chief(member, family, graph, flags).lead(pace)
         return _follow(member, graph, pace)
 
 
@@ -88,12 +96,20 @@ def _follow(member: Member, graph: Graph, pace: Pace) -> int:
     return 0
 
 
+def _unsplit_start(member: Member, family: Family, flags: argparse.Namespace) -> dict[str, Any]:
+    """The first weights of one process alone, so that a seed means the same with any number of ps."""
+    alone = member.on_its_own()
+    with tf.Graph().as_default():
+        model = Graph(alone, partial(family, flags, alone), flags).model
+        with tf.Session(config=member.local_config) as session:
+            session.run(tf.variables_initializer(model.weights))
+            return parts.read(session, model.weights)
+
+
 class Chief:
     """Worker 0: it trains too, and is the only one to report scores, validate and save."""
 
-    def __init__(
-        self, member: Member, new_model: Callable[[], Model], graph: Graph, flags: argparse.Namespace
-    ) -> None:
+    def __init__(self, member: Member, family: Family, graph: Graph, flags: argparse.Namespace) -> None:
         self._graph, self._flags = graph, flags
         model, folder = graph.model, make_folder(flags.model_dir, "model_dir")
         about = {"kind": flags.kind, **model.describe()}
@@ -102,16 +118,15 @@ class Chief:
         self._best = self._validation and Best(folder / "best", self._validation, about)
         with tf.device(member.cpu):
             self._samples = model.build_samples(graph.feed)
-        self._trained = {weight.op.name: weight for weight in model.trained}
         log.info("TensorFlow %s; ps: %d, workers: %d", tf.__version__, member.ps_count, member.worker_count)
-        parameters = sum(weight.shape.num_elements() for weight in self._trained.values())
+        parameters = sum(weight.shape.num_elements() for weight in model.trained)
         log.info("%s has %s trainable parameters", model.name, f"{parameters:,}")
 
         self._session = member.session()
         damage.remove_unfinished(folder)
         notes = damage.fall_back(folder)
         if not self._checkpoints.restore(self._session, graph.descent.optional):
-            notes = self._initialise()
+            notes = self._initialise(member, family)
         graph.positions.resume(self._session, graph.updates.in_step)
         self._session.run(graph.start_input)
         if member.worker_count > 1:
@@ -130,7 +145,7 @@ class Chief:
             self._debugger = debugging.Interactive(self._session)
         elif flags.debug:
             self._debugger = debugging.Dumps(
-                self._session, folder / "debug", member, new_model, graph.feed, model
+                self._session, folder / "debug", member, partial(family, flags, member), graph.feed, model
             )
 
     def lead(self, pace: Pace) -> int:
@@ -145,10 +160,12 @@ class Chief:
         self._graph.roll.dismiss_ps(self._session)
         return stop.exit_code(step, self._graph.max_steps)
 
-    def _initialise(self) -> dict[str, list[str]]:
+    def _initialise(self, member: Member, family: Family) -> dict[str, list[str]]:
         """Returns what the user should be told."""
         graph = self._graph
         self._session.run(tf.global_variables_initializer())
+        if any(map(parts.is_part, graph.model.weights)):
+            weights.assign(self._session, graph.model.weights, _unsplit_start(member, family, self._flags))
         told = graph.model.begin(self._session)
         self._session.run([each.initializer for each in graph.descent.optional])  # averages begin there
         return {"finetune": told} if told else {}
@@ -207,12 +224,15 @@ class Chief:
             self._illustrate_and_validate(step)
 
     def _illustrate_and_validate(self, step: int) -> None:
-        fetches = (self._samples, self._trained, self._graph.descent.for_evaluation())
-        samples, trained, evaluated = self._session.run(fetches)
+        samples, trained = (
+            self._session.run(self._samples),
+            parts.read(self._session, self._graph.model.trained),
+        )
         if not all(np.isfinite(value).all() for value in trained.values()):
             raise Diverged(f"The weights hold NaN or infinity at step {step}.")
         self._report.illustrated(step, samples, trained)
         if self._validation and self._best:
+            evaluated = self._graph.descent.for_evaluation(self._session)
             weights.assign(self._validation.session, self._validation.weights, evaluated)
             scores = self._validation.scores(self._report.alive)
             check_finite("validation loss", scores["loss"], step)

@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 import tensorflow.compat.v1 as tf
 
-from trainer import nets
+from trainer import nets, parts
 from trainer.errors import CannotTrain, users_code
 
 # How BatchNorm moves its statistics. Keras layers do not list these in UPDATE_OPS.
@@ -21,6 +21,7 @@ class Network:
         self._function = function or nets.find(name)
         self._by_hand: list[Any] = []  # made without get_variable, as Keras layers make theirs
         self._in_getter = False
+        self.ps_count = 0  # over which large kernels are split
 
     def __call__(
         self, images: Any, training: bool, dropout: Callable[[Any, float], Any]
@@ -48,6 +49,8 @@ class Network:
     def _get(self, getter: Callable[..., Any], name: str, dtype: Any = None, **more: Any) -> Any:
         """Layers that compute in float16 get a cast of a float32 variable."""
         half = dtype == tf.float16
+        if self.ps_count > 1 and parts.is_worth_splitting(name, more.get("shape")):
+            more["partitioner"] = more.get("partitioner") or parts.partitioner(self.ps_count)
         self._in_getter = True
         variable = getter(name, dtype=tf.float32 if half else dtype, **more)
         self._in_getter = False

@@ -6,6 +6,7 @@ from typing import Any, Callable, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
+from trainer import wire
 from trainer.devices import VARIABLE_OPS
 from trainer.model import Feed, Model
 
@@ -16,7 +17,10 @@ class Contribution(NamedTuple):
     statistics: list[Any]
 
 
-def build(model: Model, feed: Feed, batch: Any, devices: list[str], loss_scale: Any = None) -> Contribution:
+def build(
+    model: Model, feed: Feed, batch: Any, devices: list[str], loss_scale: Any = None, fp16_wire: bool = False
+) -> Contribution:
+    copies = wire.Copies()
     spread = model.splits_its_batch and len(devices) > 1
     devices = ["/device:CPU:0"] if spread else devices
     bounds = [feed.batch_size * index // len(devices) for index in range(len(devices) + 1)]
@@ -25,7 +29,12 @@ def build(model: Model, feed: Feed, batch: Any, devices: list[str], loss_scale: 
         with tf.device(_computing_on(device)):
             towers.append(model.build_tower(feed, batch, slice(start, end)))
             trained = model.trained
-            gradients.append(_gradients(towers[-1].scores["loss"], trained, loss_scale, spread))
+            copies.take_over(trained if fp16_wire else [])
+            found = _gradients(
+                towers[-1].scores["loss"], [*trained, *copies.by_weight.values()], loss_scale, spread
+            )
+            of_copies = dict(zip(copies.by_weight, found[len(trained) :]))
+            gradients.append([_sum(own, of_copies.get(weight)) for own, weight in zip(found, trained)])
         shares.append((end - start) / feed.batch_size)
 
     def mean(values: Any) -> Any:
@@ -35,11 +44,17 @@ def build(model: Model, feed: Feed, batch: Any, devices: list[str], loss_scale: 
         with tf.device("/device:CPU:0"), tf.name_scope("towers/"):
             return tf.add_n([tf.convert_to_tensor(value) * share for value, share in zip(values, shares)])
 
+    means = [(mean(parts), weight) for parts, weight in zip(zip(*gradients), trained) if parts[0] is not None]
     return Contribution(
-        [(mean(parts), weight) for parts, weight in zip(zip(*gradients), trained) if parts[0] is not None],
+        [(wire.gradient(each, weight) if fp16_wire else each, weight) for each, weight in means],
         {name: mean([tower.scores[name] for tower in towers]) for name in towers[0].scores},
         towers[0].statistics,  # several towers would race to update them
     )
+
+
+def _sum(one: Any, other: Any) -> Any:
+    """None stands for no gradient."""
+    return other if one is None else one if other is None else tf.add(one, other)
 
 
 def _gradients(loss: Any, weights: list[Any], scale: Any, spread: bool) -> list[Any]:

@@ -7,8 +7,10 @@ import re
 from pathlib import Path
 from typing import Any, Mapping
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
+from trainer import parts
 from trainer.errors import CannotTrain, gist
 
 log = logging.getLogger(__name__)
@@ -18,7 +20,10 @@ _MOST_NAMED = 20
 
 def assign(session: Any, variables: list[Any], values: Mapping[str, Any]) -> None:
     """By feeding their initialisers, so that a ps needs no file."""
-    fed = {variable.initializer.inputs[1]: values[variable.op.name] for variable in variables}
+    fed = {
+        variable.initializer.inputs[1]: np.asarray(values[parts.name(variable)])[parts.place(variable)]
+        for variable in variables
+    }
     session.run([variable.initializer for variable in variables], fed)
 
 
@@ -58,7 +63,7 @@ class Saved:
             raise self._unreadable(error) from None
 
     def misfit(self, variable: Any) -> str | None:
-        name, shape = variable.op.name, variable.shape.as_list()
+        name, shape = parts.name(variable), parts.shape(variable)
         if self.shapes.get(name) == shape:
             return None
         found = f"has shape {self.shapes[name]}" if name in self.shapes else "is missing"
@@ -70,7 +75,7 @@ class Saved:
                 f"{Path(self.checkpoint).name} does not fit the model: {misfit}. "
                 "Use the code that it was trained with."
             )
-        assign(session, variables, {variable.op.name: self[variable.op.name] for variable in variables})
+        assign(session, variables, {name: self[name] for name in set(map(parts.name, variables))})
 
     def _unreadable(self, error: Exception) -> CannotTrain:
         return CannotTrain(f"The checkpoint {self.checkpoint} cannot be read: {gist(error)}. Name another.")
@@ -81,7 +86,7 @@ def finetune(session: Any, weights: list[Any], source: str, left_out: Mapping[An
     saved = Saved(locate(source))
     name = Path(saved.checkpoint).name
     misfits = {weight: left_out.get(weight) or saved.misfit(weight) for weight in weights}
-    skipped = list(filter(None, misfits.values()))
+    skipped = list(dict.fromkeys(filter(None, misfits.values())))
     fitting = [weight for weight in weights if not misfits[weight]]
     if not fitting:
         examples = sorted(saved.shapes, key=lambda each: not each.endswith(("kernel", "weights")))[:1]
@@ -90,7 +95,8 @@ def finetune(session: Any, weights: list[Any], source: str, left_out: Mapping[An
             f"{skipped[0]}. Use the net that it was made with."
         )
     saved.load(session, fitting)
-    return told(f"restored {len(fitting)} of {len(weights)} variables from {name}", skipped)
+    restored, of_all = (len(set(map(parts.name, each))) for each in (fitting, weights))
+    return told(f"restored {restored} of {of_all} variables from {name}", skipped)
 
 
 def told(outcome: str, skipped: list[str]) -> list[str]:

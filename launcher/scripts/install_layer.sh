@@ -1,24 +1,42 @@
-# Take an archive on standard input, check it against $sha256, unpack it, and only then rename it to $layer.
-mkdir -p "$incoming"
-cd "$incoming"
-trap 'rm -rf "$incoming"' EXIT
-rm -rf unpacked
-mkdir -p unpacked "${layer%/*}"
-cat >archive
+# Take an archive on standard input, unpack it aside, and rename it to $layer only if it has the hash $sha256.
+# With $keep, the archive itself is left there too.
+unpacked=$incoming/$$
 
-verify() {
+# What a cut deploy left is renamed first, since its script may not have ended yet.
+mkdir -p "$unpacked/left" "${layer%/*}"
+trap 'rm -rf "$unpacked"; rmdir "$incoming" 2>/dev/null || true' EXIT
+for left in "$incoming"/*; do [ "$left" = "$unpacked" ] || mv "$left" "$unpacked/left" || true; done
+rm -rf "$unpacked/left"
+mkdir "$unpacked/tree"
+cd "$unpacked"
+
+# Passes all its input on, even if the reader has given up, and notes the hash.
+hashing() {
     "$1/bin/python3" -I -c '
-import hashlib, sys
-if hashlib.file_digest(open("archive", "rb"), "sha256").hexdigest() != sys.argv[1]:
-    sys.exit("checksum mismatch")' "$sha256"
+import contextlib, hashlib, os, sys
+digest = hashlib.sha256()
+with open(sys.argv[1] or os.devnull, "wb") as kept:
+    while chunk := sys.stdin.buffer.read(1 << 20):
+        digest.update(chunk)
+        kept.write(chunk)
+        with contextlib.suppress(BrokenPipeError):
+            sys.stdout.buffer.write(chunk)
+            sys.stdout.buffer.flush()
+with open("sha256", "w") as file:
+    print(digest.hexdigest(), file=file)
+os._exit(0)' "$keep"
 }
 
+unpacked_well=true
 if [ "$layer" = "$tools" ]; then
     # A bare host has nothing to hash with but what this archive brings.
-    tar -xf archive -C unpacked
-    verify unpacked
+    cat >archive
+    tar -xf archive -C tree
+    hashing tree <archive >/dev/null
 else
-    verify "$tools"
-    "$tools/bin/zstd" -dcq archive | tar -xf - -C unpacked
+    hashing "$tools" | "$tools/bin/zstd" -dcq | tar -xf - -C tree || unpacked_well=false
 fi
-put_in_place "$incoming/unpacked" "$layer"
+read -r found <sha256
+[ "$found" = "$sha256" ] || { echo "checksum mismatch" >&2; exit 1; }
+$unpacked_well
+put_in_place "$unpacked/tree" "$layer"

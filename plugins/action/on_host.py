@@ -9,4 +9,6 @@ from tfherd.steps.context import HostStep
 class ActionModule(StepAction):
     def make_step(self, common: dict[str, Any], task_vars: dict[str, Any]) -> HostStep:
         host = plain(self._task.delegate_to or task_vars["inventory_hostname"])
-        return HostStep(**common, host=host, connection=AnsibleConnection(self._connection))
+        at_once = task_vars["ansible_forks"] > 1 and not self._task.throttle
+        connection = AnsibleConnection(self._connection)
+        return HostStep(**common, host=host, connection=connection, hosts_work_at_once=at_once)

@@ -37,7 +37,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("make faults")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=44)
-    parser.add_argument("--labs", type=int, default=3, help="that work at once")
+    parser.add_argument("--labs", type=int, default=2, help="that work at once")
     parser.add_argument("--only", type=int, nargs="*", help="the trials of these numbers")
     given = parser.parse_args()
     fill_cache()

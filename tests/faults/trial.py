@@ -18,7 +18,7 @@ MODES = ("sync", "async", "script")
 HOSTS = {"ps-0": "node3", "worker-0": "node1", "worker-1": "node2"}
 CHIEF = HOSTS["worker-0"]
 STALL_TIMEOUT = {"sync": 10, "async": 10, "script": 20}
-_MAX_STEPS = {"sync": 100, "async": 300, "script": 300}
+_MAX_STEPS = {"sync": 60, "async": 160, "script": 160}
 _PATIENCE = 400
 
 
@@ -85,8 +85,8 @@ class Trial:
         assert self.laptop.leftovers() == {}
         newest = checkpoint_choice.find(self.laptop.results, "at the end", best=False)
         weights = Path(f"{newest.prefix}.data-00000-of-00001").read_bytes() if self.mode == "sync" else b""
-        self._free_disk()
-        self.laptop.tfherd("clean", "--force")
+        if self._is_on_small_disk:
+            shutil.rmtree(self.lab[CHIEF].root / "small" / self.laptop.name)
         return Outcome(fault, self.mode, self.task, record["state"], self.recovery, weights)
 
     def no_fault(self):

@@ -8,5 +8,6 @@ def fill_cache() -> None:
     shipped = layers.Layers.of("tf1.14")
     layers.archive(shipped.tfherd)
     layers.archive(shipped.runtime)
+    layers.archive(layers.rsync())
     layers.unpacked(shipped.tools)
     sample.mnist()

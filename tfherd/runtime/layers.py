@@ -75,6 +75,11 @@ def tools() -> Layer:
     return locked("tools", Lock.shipped("tools"), compressed=False)
 
 
+def rsync() -> Layer:
+    """Just enough for a bare host to take the other layers from its neighbour."""
+    return locked("rsync", Lock.shipped("rsync"), compressed=False)
+
+
 def of_requirements(path: Path, runtime: str) -> Layer:
     resolved = requirements.resolve(path, runtime)
     version = hashlib.sha256(f"{_RECIPE} {resolved.python} {resolved.text}".encode()).hexdigest()[:16]

@@ -220,6 +220,7 @@ class Step:
 class HostStep(Step):
     host: str
     connection: Connection
+    hosts_work_at_once: bool = False  # so that one's step may wait for another's
 
     @property
     def is_chief(self) -> bool:

@@ -6,6 +6,7 @@ from tfherd.layout import version_folder
 from tfherd.paths import shown
 from tfherd.snapshot import Snapshot
 from tfherd.steps.context import HostStep
+from tfherd.steps.passing_on import SMALLEST_BYTES, Round
 from tfherd.transport import folders, parcels
 
 _MOST_CHANGES_LISTED = 100
@@ -29,7 +30,40 @@ def ship(step: HostStep) -> bool:
     if step.check_mode:
         step.report(phase, f"would be brought up to date ({content})")
         return True
-    step.report(phase, f"{content}; sent {wording.size(send(step, kind, snapshot))}")
+    step.report(phase, f"{content}; {_send_or_pass_on(step, kind, snapshot)}")
+    return True
+
+
+def _send_or_pass_on(step: HostStep, kind: str, snapshot: Snapshot) -> str:
+    """A host with an earlier version is sent only the difference, which needs no passing on."""
+
+    def lacks_all(host: str) -> bool:
+        return snapshot.size >= SMALLEST_BYTES and not step.facts(host).versions_of(kind)
+
+    passing, target = Round(step, kind, lacks_all), version_folder(step.job.name, kind, snapshot.version)
+    with passing.taking_part():
+        if passing.takes and step.has_tools and _take(step, passing, kind, snapshot):
+            step.learn(folders=step.found.folders | {target})
+            return f"came from {passing.source}"
+        sent = send(step, kind, snapshot)
+        if passing.source == step.host:
+            with passing.serving(step.layout.path(target).rpartition("/")[0]) as offer:
+                offer(f"{snapshot.version}/")
+    return f"sent {wording.size(sent)}"
+
+
+def _take(step: HostStep, passing: Round, kind: str, snapshot: Snapshot) -> bool:
+    arriving = step.layout.path(f"{step.layout.incoming(kind)}/{snapshot.version}")
+    rsync = f"{step.link.variables['tools']}/bin/rsync"
+    if not passing.take(f"{snapshot.version}/", arriving, rsync) or parcels.compare(
+        step.link, snapshot, [arriving]
+    ):
+        step.link.run('rm -rf "$arriving"', arriving=arriving)
+        return False
+    target = step.layout.version(kind, snapshot.version)
+    step.link.run(
+        'mkdir -p "${target%/*}"; put_in_place "$arriving" "$target"', arriving=arriving, target=target
+    )
     return True
 
 

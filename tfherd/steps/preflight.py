@@ -18,7 +18,7 @@ from tfherd.transport.link import Link, Unreachable, script
 ROLE_VARIABLES = [
     f"tfherd_{name}"
     for name in (
-        *("job", "set", "role", "json", "restart", "fresh", "resume_from", "detach"),
+        *("job", "set", "role", "json", "restart", "fresh", "resume_from", "relay", "detach"),
         *("task", "tail", "follow", "events_only", "force", "runtimes"),
         *("checkpoint", "split", "files"),
         *("format", "inputs", "outputs", "examples", "samples", "tolerance"),
@@ -60,6 +60,8 @@ def read(step: Step) -> dict[str, object]:
     elif not request.only_looks_in:
         job_file.check_folders(job, path)
         plan.check(job, cluster, source_names)
+        if request.purpose in ("plan", "doctor", "deploy") and (doubt := plan.too_few_ps(job, cluster)):
+            events.warn(f"{source_names}: {doubt}")
     system = f"{platform.system()} {platform.machine()}"
     for host in cluster.hosts.values():
         if host.is_laptop and system != SUPPORTED_SYSTEM and request.purpose != "plan":

@@ -6,6 +6,7 @@ from tfherd.layout import layer_folder
 from tfherd.runtime import layers
 from tfherd.runtime.layers import Layer
 from tfherd.steps.context import HostStep, Step
+from tfherd.steps.passing_on import SMALLEST_BYTES, Round
 from tfherd.transport.link import script
 
 
@@ -26,53 +27,110 @@ def build(step: Step) -> None:
     if not step.check_mode:
         for layer in missing.values():
             layers.archive(layer)
+        if step.layers.tools.id in missing and len(step.play_hosts) > 1:
+            layers.archive(layers.rsync())
 
 
 def ship(step: HostStep) -> bool:
     if step.nothing_to_start:
         return False
     missing = missing_layers(step, step.host)
-    names = ", ".join(layer.name for layer in missing)
-    if not missing:
-        step.report("Runtime", "up to date")
-    elif step.check_mode:
-        step.report("Runtime", f"would install {names}")
+    if step.check_mode:
+        outcome = f"would install {_names(missing)}"
     else:
-        step.report("Runtime", install(step, missing))
+        passing = Round(step, "runtime", lambda host: any(map(_is_large, missing_layers(step, host))))
+        with passing.taking_part():
+            way = _install_and_offer if passing.source == step.host else _take if passing.takes else None
+            outcome = way(step, missing, passing) if way else install(step, missing)
+    step.report("Runtime", outcome if missing else "up to date")
     return bool(missing)
 
 
 def install(step: HostStep, missing: list[Layer]) -> str:
     """Returns what was done, in words."""
-    sent = sum(_install(step, layer) for layer in missing)
-    return f"installed {', '.join(layer.name for layer in missing)} ({wording.size(sent)})"
+    return _told(missing, sum(_send(step, layer) for layer in missing))
 
 
-def _install(step: HostStep, layer: Layer) -> int:
-    archive, layout = layers.archive(layer), step.layout
-    size = archive.path.stat().st_size
-    label = f"{layer.name} to {step.host}"
-    with events.bar(label) as update:
+def _install_and_offer(step: HostStep, missing: list[Layer], passing: Round) -> str:
+    kept = f"{passing.place}/archives"
+    step.link.run('mkdir -p "$kept"', kept=kept)
+    for_serving = [layer for layer in missing if layer in (step.layers.tools, step.layers.tfherd)]
+    sent = sum(_send(step, layer, f"{kept}/{layer.id}") for layer in for_serving)
+    with passing.serving(kept) as offer:
+        for layer in missing:
+            sent += 0 if layer in for_serving else _send(step, layer, f"{kept}/{layer.id}")
+            offer(layer.id)
+    return _told(missing, sent)
+
+
+def _take(step: HostStep, missing: list[Layer], passing: Round) -> str:
+    rsync, sent, taken = f"{step.link.variables['tools']}/bin/rsync", 0, []
+    if not step.has_tools:  # a bare host has nothing to take them with
+        small = layers.archive(layers.rsync()).path
+        step.link.feed(
+            small, lambda count: None, 'mkdir -p "$place"; tar -xf - -C "$place"', place=passing.place
+        )
+        rsync, sent = f"{passing.place}/bin/rsync", small.stat().st_size
+    for layer in missing:
+        archive = f"{passing.place}/{layer.id}"
+        if (
+            _is_large(layer)
+            and passing.take(layer.id, archive, rsync)
+            and _install_taken(step, layer, archive)
+        ):
+            taken.append(layer)
+        else:
+            sent += _send(step, layer)
+    step.link.run('rm -rf "$place"', place=passing.place)
+    return _told(missing, sent) + (f"; {_names(taken)} came from {passing.source}" if taken else "")
+
+
+def _install_taken(step: HostStep, layer: Layer, archive: str) -> bool:
+    """It came unencrypted, so its hash is checked before anything is unpacked."""
+    check = 'case $(sha256sum <"$archive") in "$sha256"*) echo whole ;; *) exit 0 ;; esac\nexec <"$archive"'
+    body = f'{check}\nrm "$archive"\n{script("install_layer.sh")}'
+    installed = "whole" in step.link.run(body, archive=archive, **_variables(step, layer, ""))
+    if installed:
+        step.learn(folders=step.found.folders | {layer_folder(layer.id)})
+    return installed
+
+
+def _send(step: HostStep, layer: Layer, keep: str = "") -> int:
+    archive = layers.archive(layer).path
+    size = archive.stat().st_size
+    with events.bar(f"{layer.name} to {step.host}") as update:
 
         def sent(count: int) -> None:
-            if count < size:
-                update(count, size, f"{wording.size(count)} of {wording.size(size)}")
-            else:
-                events.emit(events.Event("bar", label, "checking and unpacking"))
+            update(count, size, f"{wording.size(count)} of {wording.size(size)}")
 
         try:
-            step.link.feed(
-                archive.path,
-                sent,
-                script("install_layer.sh"),
-                incoming=layout.path(layout.incoming(layer.id)),
-                sha256=archive.sha256,
-                layer=layout.layer(layer.id),
-                tools=layout.layer(step.layers.tools.id),
-            )
+            step.link.feed(archive, sent, script("install_layer.sh"), **_variables(step, layer, keep))
         except UserError as error:
             if "checksum mismatch" in str(error):
                 raise UserError(f"{step.host}: {layers.damaged(layer)}") from None
             raise
     step.learn(folders=step.found.folders | {layer_folder(layer.id)})
     return size
+
+
+def _variables(step: HostStep, layer: Layer, keep: str) -> dict[str, str]:
+    layout = step.layout
+    return {
+        "incoming": layout.path(layout.incoming(layer.id)),
+        "sha256": layers.archive(layer).sha256,
+        "layer": layout.layer(layer.id),
+        "tools": layout.layer(step.layers.tools.id),
+        "keep": keep,
+    }
+
+
+def _is_large(layer: Layer) -> bool:
+    return layers.archive(layer).path.stat().st_size >= SMALLEST_BYTES
+
+
+def _names(some: list[Layer]) -> str:
+    return ", ".join(layer.name for layer in some)
+
+
+def _told(installed: list[Layer], sent: int) -> str:
+    return f"installed {_names(installed)} ({wording.size(sent)})"

@@ -28,6 +28,7 @@ class Detector(Model):
         folder = Path(flags.dataset_dir)
         self._recipe = Recipe(net=flags.net, **images.describe(folder, "boxes"))
         self._network = DetectorNetwork(self._recipe)
+        self._network.ps_count = member.ps_count
         self._train = RecordFile(folder / "train.tfrecords")
         self._val = records.if_any(folder / "val.tfrecords")
         self.examples = len(self._train)

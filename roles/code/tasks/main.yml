@@ -3,3 +3,4 @@
   tfherd.cluster.on_host:
     step: folders.ship
     kind: code
+    relay: "{{ tfherd_relay }}"

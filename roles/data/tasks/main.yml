@@ -3,6 +3,7 @@
   tfherd.cluster.on_host:
     step: folders.ship
     kind: data
+    relay: "{{ tfherd_relay }}"
 
 - name: Send the chief the checkpoint to fine-tune or resume from
   tfherd.cluster.on_host:

@@ -5,6 +5,7 @@ tfherd_set: [] # as in ["args.lr=0.1"]
 tfherd_restart: false
 tfherd_fresh: false
 tfherd_resume_from: ""
+tfherd_relay: auto
 tfherd_detach: false
 tfherd_json: false
 tfherd_task: "" # all

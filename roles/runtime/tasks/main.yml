@@ -7,3 +7,4 @@
 - name: Send, verify and unpack them
   tfherd.cluster.on_host:
     step: runtime.ship
+    relay: "{{ tfherd_relay }}"

@@ -1,0 +1,48 @@
+"""The flag `fp16_wire`: weights and gradients cross the network as float16, and stay float32 at both ends."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+_SMALLEST = 1000  # numbers in a weight; below that, the casts cost more than they save
+_PEAK = 2.0**14  # what a gradient's largest number is scaled to, so that small ones do not vanish
+
+
+def _is_worth_it(weight: Any) -> bool:
+    return bool(weight.dtype.base_dtype == tf.float32 and weight.shape.num_elements() >= _SMALLEST)
+
+
+class Copies:
+    """This worker's copies of the weights. Gradients stop at them, since they go back by `gradient`."""
+
+    def __init__(self) -> None:
+        self.by_weight: dict[Any, Any] = {}
+
+    def take_over(self, weights: list[Any]) -> None:
+        """Have the operations built so far on this worker read the copies."""
+        for weight in weights:
+            if weight.op.type != "VariableV2" or not _is_worth_it(weight):
+                continue
+            read = weight.value()
+            readers = [op for op in read.consumers() if "/job:ps" not in op.device]
+            if weight not in self.by_weight:
+                with tf.name_scope("wire/"), tf.device(weight.device):
+                    half = tf.cast(tf.stop_gradient(read), tf.float16)
+                with tf.name_scope("wire/"), tf.device("/device:CPU:0"):
+                    self.by_weight[weight] = tf.cast(half, tf.float32)
+            for op in readers:
+                for index in [index for index, given in enumerate(op.inputs) if given is read]:
+                    op._update_input(index, self.by_weight[weight])
+
+
+def gradient(value: Any, weight: Any) -> Any:
+    """As it arrives on the weight's ps."""
+    if isinstance(value, tf.IndexedSlices) or not _is_worth_it(weight):
+        return value
+    with tf.name_scope("wire/"):
+        unit = tf.maximum(tf.reduce_max(tf.abs(value)), 1e-30) / _PEAK
+        half = tf.cast(value * (1 / unit), tf.float16)
+        with tf.device(weight.device):
+            return tf.cast(half, tf.float32) * unit
