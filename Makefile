@@ -49,6 +49,9 @@ accuracy: setup ## Measure test scores on real data; ARGS name its folders
 faults: .venv/installed-for-tests ## Run the fault campaign, on SSH hosts that it makes for itself
 	@$(BIN)/python -m tests.faults $(value ARGS)
 
+bench: .venv/installed-for-tests ## Measure speed against ssh, rsync, tar and tf_cnn_benchmarks
+	@$(BIN)/python -m benchmarks.speed $(value ARGS)
+
 test: lint ## Lint, then run every test; ARGS go to pytest
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(value ARGS)
 

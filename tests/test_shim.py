@@ -99,3 +99,19 @@ def test_a_hidden_sitecustomize_runs_once_even_behind_two_shims(shim, tmp_path):
     second = shutil.copytree(shim, tmp_path / "second")
     done = python("import sitecustomize; print(sitecustomize.answer)", shim, second, tmp_path)
     assert (done.stdout, done.stderr) == ("theirs\n42\n", "")
+
+
+def test_a_script_resumes_from_the_checkpoint_before_a_damaged_one(shim, tmp_path):
+    code = f"""
+import tensorflow as tf
+step, saver, session = tf.Variable(0), tf.train.Saver(), tf.Session()
+session.run(step.initializer)
+saved = [saver.save(session, "{tmp_path}/model", number) for number in (1, 2)]
+open(saved[1] + ".data-00000-of-00001", "w").write("1234")
+print(tf.train.latest_checkpoint("{tmp_path}")[-1])
+saver.save(session, "{tmp_path}/model", 2)
+print(tf.train.latest_checkpoint("{tmp_path}")[-1])
+"""
+    done = python(code, shim)
+    assert done.stdout == "1\n2\n", done.stderr
+    assert "model-2 is damaged" in done.stderr

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import typer
 
-from tfherd import events, job_file, playbook
+from tfherd import events, job_file, playbook, shortcut
 from tfherd.errors import UserError, message_of
 from tfherd.facts import SUPPORTED_SYSTEM
 from tfherd.paths import COLLECTION, shown
@@ -122,7 +122,14 @@ def _run(name: str, given: Given, flags: dict[str, Flag]) -> playbook.Outcome:
     values = {"job": str(given.job.expanduser()), "set": given.settings or [], **flags}
     variables = {f"tfherd_{key}": value for key, value in values.items()}
     inventory = (given.inventory or _LOCAL_INVENTORY).expanduser()
-    return playbook.run(name, inventory, variables, given.for_ansible or [], given.verbosity)
+    remembered = None if given.for_ansible else shortcut.place(inventory)
+    only_asks = name in ("status", "fetch") and not (flags.get("follow") or given.verbosity)
+    if only_asks and remembered and (recalled := shortcut.recall(remembered)):
+        from tfherd.steps import direct  # here, so that the other commands start sooner
+
+        direct.run(name, values | recalled[0], recalled[1])
+        return playbook.Outcome()
+    return playbook.run(name, inventory, variables, given.for_ansible or [], given.verbosity, remembered)
 
 
 def _say_how_to_return(given: Given) -> None:

@@ -16,7 +16,7 @@ from types import FrameType
 
 import yaml
 
-from tfherd import events
+from tfherd import events, shortcut
 from tfherd.errors import UserError, last_lines
 from tfherd.inventory import MOST_TASKS
 from tfherd.paths import COLLECTION
@@ -59,7 +59,12 @@ _Dumper.add_representer(
 
 
 def run(
-    name: str, inventory: Path, variables: Mapping[str, object], options: Sequence[str], verbosity: int
+    name: str,
+    inventory: Path,
+    variables: Mapping[str, object],
+    options: Sequence[str],
+    verbosity: int,
+    remembered: Path | None = None,
 ) -> Outcome:
     if not inventory.exists():
         raise UserError(f"{inventory}: there is no such inventory. Name one with -i (make: INVENTORY=).")
@@ -79,6 +84,7 @@ def run(
         ]
         # Ansible's temporary files hold the job too, and it does not remove them if it is killed.
         environment = _environment(inventory) | {"ANSIBLE_LOCAL_TEMP": scratch}
+        environment |= {shortcut.VARIABLE: str(remembered)} if remembered else {}
         outcome = _relay(argv, environment, None if verbosity else transcript.fileno())
         transcript.seek(0)
         said = transcript.read().decode(errors="replace")

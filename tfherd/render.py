@@ -6,8 +6,7 @@ import re
 import shlex
 from collections.abc import Collection
 from dataclasses import asdict
-
-import jinja2
+from typing import Any
 
 from tfherd.addresses import LOOPBACK, is_loopback
 from tfherd.facts import Document
@@ -26,7 +25,9 @@ _UNSET = [
 ]
 
 
-def templates() -> jinja2.Environment:
+def templates() -> Any:
+    import jinja2  # here, so that commands that render nothing start sooner
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(COLLECTION / "templates"),
         undefined=jinja2.StrictUndefined,
@@ -63,8 +64,10 @@ def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, s
 def launch_script(job: Job, task: Task) -> str:
     lines = command_lines(task.argv)
     template = templates().get_template("launch.sh.j2")
-    return template.render(
-        name=job.name, task=task, start_marker=START_MARKER, unset=_UNSET, command_lines=lines
+    return str(
+        template.render(
+            name=job.name, task=task, start_marker=START_MARKER, unset=_UNSET, command_lines=lines
+        )
     )
 
 

@@ -65,7 +65,7 @@ class Report:
         self._logged_step, self._logged_at = step, now
         self._metrics.update({name: float(value) for name, value in scores.items()})
         _write(self._training, step, {**scores, "examples_per_second": self._speed})
-        log.info("step %d: %s, %.0f examples/s", step, _listed(scores), self._speed)
+        log.info("step %d: %s, %.*f examples/s", step, _listed(scores), 2 * (self._speed < 100), self._speed)
 
     def validated(self, step: int, scores: Metrics, charted: bool = False) -> None:
         """An Estimator has `charted` its scores already."""

@@ -1,5 +1,6 @@
 """What both actions do: call a function of tfherd.steps, and turn its outcome into Ansible's."""
 
+import gc
 import os
 from collections.abc import Mapping
 from importlib import import_module
@@ -13,6 +14,12 @@ from ansible.utils.display import Display
 from tfherd import events
 from tfherd.errors import UserError, message_of
 from tfherd.steps.notebook import Notebook
+
+if events.PIPE_VARIABLE in os.environ:
+    # Ansible forks a worker for each task and host. What is loaded here, each need not load or sweep again.
+    for _name in ("collect", "configure", "doctor", "folders", "turn"):
+        import_module(f"tfherd.steps.{_name}")
+    gc.freeze()
 
 
 class StepAction(ActionBase):

@@ -93,3 +93,19 @@ def test_the_list_is_kept_when_the_new_one_is_unusable_or_half_written(tmp_path,
 def test_the_list_never_leads_out_of_its_folder():
     text = listing("/a", "../b", "c/../../d").encode()
     assert usable_list(text, lambda name: True) == listing("a", "b", "d").encode()
+
+
+def test_nothing_is_written_through_a_link_and_no_link_leads_outside(tmp_path):
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "home/model").mkdir(parents=True)
+    (tmp_path / "home/model/old").symlink_to("../../outside")
+    waiting = write(tmp_path / "waiting", {"model/old/file": "1"})
+    links = {"up": "..", "absolute": "/etc", "far": "../..", "chained": "up/..", "near": "old/file"}
+    for name, target in links.items():
+        (waiting / "model" / name).symlink_to(target)
+    assert Arrivals(waiting, tmp_path / "home").settle().placed == [
+        "model/near",
+        "model/old/file",
+        "model/up",
+    ]
+    assert list((tmp_path / "outside").iterdir()) == []

@@ -135,3 +135,9 @@ def test_placeholders_and_nothing_else_are_filled_in_command_args_and_env(text, 
     keys = {"command": ["run", text], "args": {"a": text}, "env": {"A": text}, "cluster": "manual"}
     task = planned(job(**keys, data_on_hosts=r"/data/{{ job_name }}\1"), cluster()).tasks[2]
     assert (task.argv, task.env["A"]) == (["run", filled, f"--a={filled}"], filled)
+
+
+def test_too_few_ps_are_those_with_more_than_eight_workers_each_on_other_hosts():
+    crowded = cluster(a={"tfherd_workers": 20}, b={"tfherd_workers": 9})
+    assert "9 workers share the links of 1 ps" in plan.too_few_ps(job(), crowded)
+    assert plan.too_few_ps(job(), cluster(a={"tfherd_workers": 20}, b={"tfherd_workers": 8})) is None

@@ -6,9 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from tests.unit.builders import cluster, job, planned, script_job
-from tfherd import inputs, render
+from tests.unit.builders import cluster, job, planned, script_job, write
+from tfherd import inputs, job_file, render
 
 REPORT = "import json, os, sys; print(json.dumps([sys.argv[1:], dict(os.environ), os.getcwd()]))"
 AWKWARD = [
@@ -103,3 +106,36 @@ def test_a_script_can_be_shown_without_the_values_of_the_jobs_env(text):
     assert shown == plain
     assert "export TOKEN=(hidden)\n" in shown
     assert "export TMPDIR=/home/" in shown
+
+
+_TEXT = st.lists(
+    st.sampled_from([*AWKWARD, " ", "'", "\n", "%", "{{", "}}"])
+    | st.text(st.characters(codec="utf-8", min_codepoint=1))
+).map("".join)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=40)
+@given(word=_TEXT, flag=_TEXT, variable=_TEXT)
+def test_any_text_goes_from_a_job_file_to_the_task_byte_for_byte(tmp_path_factory, word, flag, variable):
+    folder = tmp_path_factory.mktemp("text")
+    keys = {
+        "name": "digits",
+        "command": ["true", word],
+        "args": {"flag": flag},
+        "env": {"VARIABLE": variable},
+    }
+    loaded = job_file.load(write(folder, {"job.yml": yaml.safe_dump(keys)}) / "job.yml")
+    argv, env, *_ = launch(
+        folder, {"LC_ALL": "C.UTF-8"}, loaded.command[1:], args=loaded.args, env=loaded.env
+    )
+    assert (argv, env["VARIABLE"]) == ([word, f"--flag={flag}"], variable)
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(st.text("ab./\\ \n$%é-", max_size=5))
+def test_a_runs_name_is_refused_or_stays_in_its_folder(name):
+    try:
+        accepted = job(name=name).name
+    except ValueError:
+        return
+    assert Path(os.path.normpath(f"runs/{accepted}")).parts == ("runs", name)

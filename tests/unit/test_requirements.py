@@ -4,7 +4,8 @@ import pytest
 
 from tests.unit.builders import refusal, write
 from tfherd import events
-from tfherd.runtime import requirements
+from tfherd.runtime import install, requirements
+from tfherd.runtime.lock import Lock, Wants
 
 
 def resolved(folder, text, runtime="tf1.14") -> list[str]:
@@ -47,3 +48,9 @@ def test_comments_and_encodings_are_no_change_and_an_included_file_is(tmp_path):
     assert requirements.digest(tmp_path / "a.txt") != before
     write(tmp_path, {"more.txt": "-r a.txt"})
     assert "includes itself" in refusal(requirements.digest, tmp_path / "a.txt")
+
+
+def test_a_download_with_another_hash_than_its_lock_is_not_installed(tmp_path):
+    lock = Lock(wants=Wants(), pypi={"six==1.16.0": ["0" * 64]})
+    assert "not what the lock file names" in refusal(install.install, lock, tmp_path, "six")
+    assert not list(tmp_path.rglob("six.py"))

@@ -1,6 +1,5 @@
 """Install a lock's packages for x86-64 Linux into a folder, on any laptop, running none of them."""
 
-import asyncio
 import os
 import re
 import shutil
@@ -8,9 +7,8 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-import rattler
-from rattler.exceptions import InstallerError
 from uv import find_uv_bin
 
 from tfherd import events
@@ -104,7 +102,9 @@ class _CondaProgress:
         self._done += 1
 
 
-def _record(file: str, sha256: str) -> rattler.RepoDataRecord:
+def _record(file: str, sha256: str) -> Any:
+    import rattler
+
     subdir, file_name = file.split("/")
     name, version, build = re.sub(r"\.(conda|tar\.bz2)$", "", file_name).rsplit("-", 2)
     channel = os.environ.get("TFHERD_CONDA_MIRROR") or rattler.Channel(CONDA_CHANNEL).base_url
@@ -115,6 +115,11 @@ def _record(file: str, sha256: str) -> rattler.RepoDataRecord:
 
 
 def _install_conda(lock: Lock, prefix: Path, progress: _CondaProgress) -> None:
+    import asyncio
+
+    import rattler  # here, so that commands that build nothing start sooner
+    from rattler.exceptions import InstallerError
+
     try:
         asyncio.run(
             rattler.install(

@@ -25,8 +25,8 @@ _MEGABYTES_ON_A_HOST = {
     "tfherd": 1,
     "tf1.14": 1900,
     "tf1.14-cuda": 1600,
-    "tf2.15": 2300,
-    "tf2.15-cuda": 4600,
+    "tf2.15": 2100,
+    "tf2.15-cuda": 4100,
 }
 _EXPANSION = 5  # of Python packages, from their archive
 _HOST_PACKAGES = ("launcher", "trainer")

@@ -37,7 +37,7 @@ class Lock(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> "Lock":
-        return cls.model_validate(yaml.safe_load(path.read_bytes()))
+        return cls.model_validate(yaml.load(path.read_bytes(), yaml.CSafeLoader))
 
     @classmethod
     def shipped(cls, name: str) -> "Lock":

@@ -123,7 +123,8 @@ def _fetch_once(step: HostStep) -> bool:
     ended = record["state"] != "running"
     haul = _bring(step, f"runs/{step.job.name}", names, step.results, ended)
     step.notebook.write(f"haul-{step.host}", _haul(step, step.host) + haul)
-    if step.is_chief and ended and not _events_only(step):
+    is_old_news = not haul.files and "." not in step.found.never_collected and step.request.purpose == "fetch"
+    if step.is_chief and ended and not _events_only(step) and not is_old_news:
         if record["job"]["command"] and not any((step.results.folder / "model").glob("*")):
             step.notebook.write("strays", step.link.run(script("strays.sh")).splitlines())
         # Unless another deploy has resumed the run in the meantime. A full disk must not fail the fetch.

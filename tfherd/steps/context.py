@@ -10,7 +10,6 @@ from typing import Any
 from tfherd import checkpoint_choice, events, facts, gpus, inputs, plan, selection, snapshot
 from tfherd.addresses import Addresses
 from tfherd.checkpoint_choice import Checkpoint
-from tfherd.data import sample
 from tfherd.errors import UserError
 from tfherd.facts import Document, Facts
 from tfherd.inventory import Cluster
@@ -179,6 +178,8 @@ class Step:
         return inputs.describe(self.job, self.cluster, self.version("code"), self.version("data"), required)
 
     def data_folder(self) -> Path | None:
+        from tfherd.data import sample  # here, so that looking in on a run loads no NumPy
+
         return sample.prepared(self.job.sample) if self.job.sample else self.job.data_folder
 
     def dataset(self) -> Document:

@@ -46,7 +46,10 @@ def examine(step: Step) -> dict[str, bool]:
                 found for found in [*gpu_problems, *step.addresses().problems()] if found.host in reached
             ]
             unusable = {found.host for found in problems if found.check in ("architecture", "glibc", "home")}
-            test_network = network.prepare(step, [host for host in reached if host not in unusable])
+            is_known = purpose == "deploy" and network.has_worked(step)
+            test_network = not is_known and network.prepare(
+                step, [host for host in reached if host not in unusable]
+            )
     step.notebook.write("problems", problems)
     starts = purpose in ("deploy", "roles", "start") and not step.nothing_to_start and not step.check_mode
     return {"test_network": test_network, "takes_turn": starts}

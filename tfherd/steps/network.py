@@ -22,6 +22,18 @@ def prepare(step: Step, fit: list[str]) -> bool:
     return bool(doors)
 
 
+def has_worked(step: Step) -> bool:
+    """Whether this run last got along, with its tasks at the very same addresses and ports."""
+    record = step.facts_or_guesses()[step.cluster.chief].run.record
+    if not record or record["fault"] or not (record["global_step"] or record["state"] == "succeeded"):
+        return False
+    addresses, hosts = step.addresses(), plan.hosts_of_tasks(step.job, step.cluster).values()
+    places = [
+        [host, addresses.of[host], port] for host, port in zip(hosts, addresses.task_ports, strict=True)
+    ]
+    return places == [[task["host"], task["address"], task["port"]] for task in record["tasks"]]
+
+
 def was_exact(step: Step) -> bool:
     return step.notebook.has("doors") and all(_listened(step, door.host) for door in _doors(step))
 

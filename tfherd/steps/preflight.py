@@ -4,7 +4,7 @@ import platform
 from dataclasses import replace
 from pathlib import Path
 
-from tfherd import checks, describe, events, facts, inventory, job_file, plan, selection
+from tfherd import checks, describe, events, facts, inventory, job_file, plan, selection, shortcut
 from tfherd.errors import UserError, suggest
 from tfherd.facts import SUPPORTED_SYSTEM
 from tfherd.job import Job
@@ -67,6 +67,7 @@ def read(step: Step) -> dict[str, object]:
         if host.is_laptop and system != SUPPORTED_SYSTEM and request.purpose != "plan":
             raise UserError(f"{source_names}: {checks.laptop_as_host(host.name, system)}")
     step.notebook.write("request", request)
+    shortcut.note_inventory(given)
 
     # With --limit, the plan is still for the whole cluster, and the run's record is still the chief's.
     needed = {"code": [], "data": [], "runtime": []}.get(request.purpose, cluster.task_hosts)
@@ -125,6 +126,7 @@ def probe(step: HostStep) -> None:
             data_on_hosts=step.job.data_on_hosts or "",
         )
         step.notebook.write(f"facts-{host.name}", facts.parse(output, host))
+        shortcut.note_pipe(host.name, step.connection.pipe)
     except Unreachable as error:
         step.notebook.write(f"problem-{host.name}", error.problem)
     except UserError as error:

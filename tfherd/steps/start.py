@@ -64,7 +64,10 @@ def prepare(step: Step) -> dict[str, bool]:
     step.notebook.write(
         "launch", {"id": run_id, "launch": secrets.token_hex(8), "secret": secrets.token_hex(24)}
     )
-    return {"test_network": not network.was_exact(step) and network.prepare(step, step.play_hosts)}
+    return {
+        "test_network": not (network.was_exact(step) or network.has_worked(step))
+        and network.prepare(step, step.play_hosts)
+    }
 
 
 def stop_earlier(step: HostStep) -> bool:

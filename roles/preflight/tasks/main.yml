@@ -37,7 +37,10 @@
       register: _tfherd_next
 
     - name: Check that the hosts reach each other
-      ansible.builtin.import_tasks: network.yml
+      ansible.builtin.include_tasks:
+        file: network.yml
+        apply:
+          tags: [always, preflight]
       when: _tfherd_next.test_network
 
     - name: Report all problems at once

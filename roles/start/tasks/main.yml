@@ -8,15 +8,11 @@
   register: _tfherd_next
 
 - name: Check the network, if preflight could not do so in full
+  ansible.builtin.include_tasks:
+    file: network.yml
+    apply:
+      tags: start
   when: _tfherd_next.test_network
-  block:
-    - name: Check that the hosts reach each other
-      ansible.builtin.import_tasks: ../../preflight/tasks/network.yml
-
-    - name: Report the ports that are out of reach
-      tfherd.cluster.on_laptop:
-        step: network.judge
-      run_once: true
 
 - name: Stop the run that this one replaces
   tfherd.cluster.on_host:

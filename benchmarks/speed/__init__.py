@@ -1,0 +1,1 @@
+"""`make bench`: tfherd beside what it competes with, on the SSH lab."""

@@ -1,0 +1,129 @@
+"""Faults, rivals and strangers. `make faults` has many more faults."""
+
+import json
+import re
+
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from tests.cluster.laptop import BIN, UNTIL_RELEASED, eventually
+from tests.faults.trial import Trial
+
+
+def test_a_killed_sync_run_ends_with_the_same_weights_and_its_curves_do_not_double_back(lab, laptop_for):
+    unbroken = Trial(laptop_for(lab), "sync", seed=1).run("no_fault")
+    killed = laptop_for(lab)
+    assert Trial(killed, "sync", seed=2, task="ps-0").run("kill").weights == unbroken.weights
+    curves = EventAccumulator(str(killed.results / "model/train")).Reload()
+    assert [point.step for point in curves.Scalars("loss")] == list(range(1, 61))
+
+
+@pytest.mark.parametrize(
+    ("fault", "mode", "task", "state"),
+    [("kill", "async", "worker-1", "succeeded"), ("lasting_full_disk", "script", "worker-0", "failed")],
+)
+def test_a_sample_of_the_fault_campaign(lab, laptop_for, fault, mode, task, state):
+    assert Trial(laptop_for(lab), mode, seed=2, task=task).run(fault).state == state
+
+
+def test_a_new_chief_resumes_from_the_collected_checkpoint_and_falls_back_past_a_damaged_one(laptop):
+    args = {"max_steps": 6, "batch_size": 4, "issync": False, "save_steps": 3}
+    laptop.inventory(ps=[], workers=["node1"])
+    laptop.job(args=args)
+    laptop.tfherd("deploy")
+    first = laptop.record()["id"]
+    laptop.inventory(ps=[], workers=["node2"])
+    resume = ("--resume-from", f"runs/{laptop.name}")
+    laptop.job(args=args | {"max_steps": 9})
+    laptop.tfherd("deploy", *resume)
+    assert "resuming from model.ckpt-6" in laptop.log("worker-0")
+    assert (laptop.record()["id"], laptop.record()["global_step"]) == (first, 9)
+    assert "nothing changed" in laptop.tfherd("deploy", *resume).out
+
+    (laptop.run_folder("node2") / "model/model.ckpt-9.data-00000-of-00001").write_bytes(b"cut short")
+    laptop.job(args=args | {"max_steps": 10})
+    assert "model.ckpt-9 is damaged, so the run resumed from model.ckpt-6" in laptop.tfherd("deploy").err
+
+
+def test_of_two_deploys_at_once_one_wins_and_the_other_says_why(laptop, laptop_for):
+    rival = laptop_for(laptop.lab, laptop.name)
+    rival.inventory(ps=["node1"], workers=["node1", "node2"])
+    for each in (laptop, rival):
+        each.script_job(UNTIL_RELEASED)
+    started = [(each, each.start(each.argv("deploy", "--detach"))) for each in (laptop, rival)]
+    said = [each.finish(process, code=None).said for each, process in started]
+    (loser,) = [text for text in said if "Starting a new run" not in text]
+    assert re.search("Another deploy|attaching to it", loser)
+    laptop.release()
+    laptop.tfherd("deploy")
+    assert laptop.log("worker-1").count("waiting as") == 1
+    assert laptop.leftovers() == {}
+
+
+def test_only_the_runs_hosts_get_in_at_any_port(laptop):
+    laptop.inventory(ps=["node1"], workers=["node2"])
+    serve = (
+        "import http.server, os, tensorflow as tf, json; task = json.loads(os.environ['TF_CONFIG']);"
+        "server = tf.train.Server(task['cluster'], task['task']['type'], 0);"
+        "http.server.HTTPServer(('', 8000), http.server.SimpleHTTPRequestHandler).serve_forever()"
+    )
+    laptop.job(command=["python", "-c", serve], cluster="tf_config")
+    laptop.tfherd("deploy", "--detach")
+    target = laptop.lab["node1"]
+    ports = eventually(lambda: 8000 in target.listening_ports() and target.listening_ports())
+    assert len(ports) == 3  # TensorFlow's, supervisord's and the script's own
+
+    def answers(caller, port):
+        ask = (
+            f'exec 3<>/dev/tcp/{target.address}/{port}; printf "GET / HTTP/1.0\\r\\n\\r\\n" >&3; head -c1 <&3'
+        )
+        return laptop.lab[caller].run(f"timeout 20 bash -c '{ask}' | wc -c").stdout.strip() == "1"
+
+    assert {port: answers("node2", port) for port in ports} == dict.fromkeys(ports, True)
+    assert {port: answers("node3", port) for port in ports} == dict.fromkeys(ports, False)
+    for path in laptop.run_folder("node1").rglob("*"):
+        assert path.is_symlink() or path.stat().st_mode & 0o077 == 0 or "/code/" in str(path), path
+
+
+def test_stop_ends_escaped_children_spares_other_processes_and_goes_past_a_dead_chief(laptop):
+    laptop.inventory(ps=["node2"], workers=["node1"])
+    laptop.script_job(f'python -c "import os, time; os.setsid(); time.sleep(999)" & {UNTIL_RELEASED}')
+    laptop.tfherd("deploy", "--detach")
+    host = laptop.lab["node2"]
+    eventually(lambda: any("setsid" in command for command in host.processes().values()))
+    (supervisor,) = [pid for pid, command in host.processes().items() if "supervisord" in command]
+    laptop.lab["node1"].set_cable(up=False)
+    host.kill(supervisor)
+    bystander = host.run("nohup sleep 998 >/dev/null 2>&1 & echo $!").stdout.strip()
+    live = laptop.run_folder("node2") / "hosts/node2/live"
+    live.write_text(live.read_text().replace(f" {supervisor} ", f" {bystander} "))  # as if its id were reused
+    laptop.environment["ANSIBLE_SSH_CONTROL_PATH_DIR"] += "/anew"
+    try:
+        refusal = laptop.tfherd("stop", "--", "--timeout=2", code=1).err
+    finally:
+        laptop.lab["node1"].set_cable(up=True)
+    assert "stopped only on the other hosts" in refusal
+    assert list(host.processes().values()) == ["sleep 998"]
+
+
+def test_a_vaults_value_reaches_the_task_and_nothing_else(laptop):
+    secret = "s3cret $(x) {{ y }} é"
+    laptop.write("key", "open sesame")
+    laptop.write("host_vars/node2.yml", f"tfherd_env: {{TOKEN: !unsafe '{secret}'}}")
+    laptop.run([BIN / "ansible-vault", "encrypt", "--vault-password-file=key", "host_vars/node2.yml"])
+    laptop.script_job(f'printf %s "${{TOKEN:-}}" >"$HOME/token-$RUN"; {UNTIL_RELEASED}')
+    vault = ("--", "--vault-password-file=key")
+    said = laptop.tfherd("deploy", "--detach", "-vvvv", *vault, "--diff").said
+    token = laptop.lab["node2"].disk / f"token-{laptop.name}"
+    assert eventually(lambda: token.exists() and token.read_text()) == secret
+    said += json.dumps(laptop.leftovers(), default=list) + laptop.tfherd("plan", "--json", *vault).said
+    laptop.release()
+    said += laptop.tfherd("deploy", *vault).said
+    said += "".join(path.read_text() for path in laptop.results.rglob("*") if path.is_file())
+    assert "s3cret" not in said
+
+
+def test_bad_flags_of_a_script_are_not_retried(laptop):
+    laptop.job(command=["python", "-c", "import argparse; argparse.ArgumentParser().parse_args()"])
+    assert "exited with code 2: its flags are wrong" in laptop.tfherd("deploy", code=1).err
+    assert laptop.record()["restarts"] == 0
