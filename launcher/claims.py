@@ -24,6 +24,12 @@ def taken_since_planning(run: RunFolder) -> list[str]:
     return [claim for claim in _claims(run, run.staged) if claim in held or _is_busy_port(claim)]
 
 
+def is_running(run: Path) -> bool:
+    """On this machine."""
+    identities = (_read(live).split()[:3] for live in run.glob("hosts/*/live"))
+    return any(words[2:] and _identity(words[1]) == words for words in identities)
+
+
 def _claims(run: RunFolder, folder: Path) -> list[str]:
     plan = run.plan(folder)
     tasks = [task for task in plan["tasks"] if task["host"] == run.host]

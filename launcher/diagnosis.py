@@ -24,6 +24,9 @@ _SIGNS = {
     r"|^[\w.]*(UnrecognizedFlagError|IllegalFlagValueError)": Diagnosis("its flags are wrong", True),
     r"^[\w.]*(NanLossDuringTrainingError|Error\b.*(Model diverged|Nan in summary histogram))"
     r"|Tensor had (NaN|Inf)": Diagnosis("training has diverged to NaN", True),
+    r"^error: The port guard is not loaded": Diagnosis("it has unloaded the port guard", True),
+    r"^error: This worker was given GPU": Diagnosis("TensorFlow does not see its GPU", True),
+    r"^\S*python[\d.]*: (can't open file|No module named)": Diagnosis("its script is not there", True),
     r"No space left on device|Disk quota exceeded": _DISK_FULL,
 }
 

@@ -1,6 +1,7 @@
 """The keeper: one per run, on the chief's host. It looks, asks `machine` what to do, and does it."""
 
 import logging
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -9,7 +10,7 @@ from pathlib import Path
 from launcher import machine, record
 from launcher.machine import Command, Exit, Restart, Rules, Seen, Start, State
 from launcher.remote import NoAnswer, Refused, Supervisor
-from launcher.run_folder import Document, RunFolder, read_json, reserve, write_into_reserve, write_json
+from launcher.run_folder import Document, RunFolder, reserve, write_into_reserve, write_json
 from launcher.traces import Traces
 
 log = logging.getLogger("keeper")
@@ -50,7 +51,7 @@ class Keeper:
         self._started_at: dict[str, float] = {}
         self._recorded: Document = {}
         self._scanned_at = self._progress_at = 0.0
-        self._newest_write = 0.0
+        self._newest_write = self._last_write()
         self._traces = Traces(run.root / "model")
 
     def keep(self) -> None:
@@ -121,9 +122,15 @@ class Keeper:
         if _now() - self._scanned_at < _SECONDS_BETWEEN_SCANS:
             return
         self._scanned_at = _now()
-        newest = max(map(_written_at, [self._run.progress, *(self._run.root / "model").rglob("*")]))
+        newest = self._last_write()
         if newest != self._newest_write:
             self._newest_write, self._progress_at = newest, _now()
+
+    def _last_write(self) -> float:
+        # Unlike rglob, os.walk goes on when a folder vanishes.
+        walk = os.walk(self._run.root / "model")
+        paths = [Path(folder, name) for folder, folders, files in walk for name in folders + files]
+        return max(map(_written_at, [self._run.progress, *paths]))
 
     def _carry_out(self, command: Command, state: State) -> None:
         host = self._rules.hosts_of_tasks[command.task]
@@ -150,7 +157,7 @@ class Keeper:
                 time.sleep(0.1)
 
     def _record(self, state: State, seen: Seen) -> None:
-        progress = read_json(self._run.progress)
+        progress = self._run.read_progress()
         if not (progress or self._rules.built_in):
             progress = self._traces.progress(is_last=state.phase == "ended")
         document = record.compose(

@@ -130,10 +130,14 @@ def _supervise(rules: Rules, state: State, seen: Seen) -> Decision:
         if unstarted:  # a quick chief does not keep the others from running
             return _halt_on_lost_host(rules, state, seen) or (state, [Start(unstarted[0])])
         return replace(state, phase="finishing", since=seen.now, outcome="succeeded", fault=None), []
-    if crash and not (only_lone and state.restarts < rules.restarts):
+    if crash and (unstarted or not only_lone or state.restarts >= rules.restarts):
         return _halt_after(
             crash, rules, state, seen, retry=not _is_hopeless(rules, seen.tasks[crash.task or ""])
         )
+    # At once if the run is to end, since the chief saves only when every worker has left.
+    if crash and crash.task and (seen.now - crash.at >= _pause(state) or _ending(rules, state, seen)):
+        counted = replace(state, restarts=state.restarts + 1, lone_restarts=state.lone_restarts + 1)
+        return replace(counted, fault=crash), [Restart(crash.task)]
     if ending := _ending(rules, state, seen):
         if rules.built_in and CHIEF in seen.tasks:
             return replace(ending, phase="saving", since=seen.now), [Signal(CHIEF, signal.SIGTERM)]
@@ -142,9 +146,6 @@ def _supervise(rules: Rules, state: State, seen: Seen) -> Decision:
         return lost
     if unstarted:
         return state, [Start(unstarted[0])]
-    if crash and crash.task and seen.now - crash.at >= _pause(state):
-        counted = replace(state, restarts=state.restarts + 1, lone_restarts=state.lone_restarts + 1)
-        return replace(counted, fault=crash), [Restart(crash.task)]
     if stall := _stall(rules, state, seen):
         return _halt_after(stall, rules, state, seen, retry=True)
     return replace(state, phase="running"), []

@@ -46,6 +46,12 @@ class RunFolder:
     def plan(self, folder: Path | None = None) -> Document:
         return read_json((folder or self.frozen) / "plan.json")
 
+    def read_progress(self) -> Document:
+        try:
+            return read_json(self.progress)
+        except ValueError:  # a power cut can leave it empty
+            return {}
+
     def launch(self) -> Document:
         """What sets one start apart from the next: `id`, `launch` and `secret`."""
         return read_json(self.frozen / "launch.json")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from launcher import claims, knock, work_folder
 from launcher.remote import NoAnswer, Supervisor
-from launcher.run_folder import Document, RunFolder, read_json, write_json, write_whole
+from launcher.run_folder import Document, RunFolder, write_json, write_whole
 
 _SECONDS_TO_COME_UP = 60
 _RESULTS = ("model", "logs", "work", "run.json", "progress.json", "inputs.json", "collected")
@@ -53,7 +53,7 @@ def freeze(run: RunFolder, launch: Document) -> None:
     _drop_unused_versions(run, plan["to_repeat"]["versions"])
     run.stop_request.unlink(missing_ok=True)
     (run.root / "collected").unlink(missing_ok=True)
-    if progress := read_json(run.progress):
+    if progress := run.read_progress():
         progress.pop("max_steps", None)  # it may have changed; the step and metrics still hold
         progress.pop("finetune", None)  # that was the first start's news
         progress.pop("warnings", None)
@@ -74,7 +74,7 @@ def start_keeper(run: RunFolder) -> None:
     except NoAnswer as error:
         raise CannotStart(f"supervisord did not answer ({error}). Deploy again.") from None
     _wait_for(
-        lambda: read_json(run.record).get("launch") == launch["launch"],
+        lambda: run.record.exists() and launch["launch"].encode() in run.record.read_bytes(),
         f"The keeper did not come up. See {run.root / 'logs/keeper.log'}.",
     )
 

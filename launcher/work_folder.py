@@ -1,11 +1,13 @@
 """The tasks' working folder: a copy of the code, among which what the script itself wrote stays."""
 
+import filecmp
 import itertools
 import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from launcher import claims
 from launcher.run_folder import read_json, write_json
 
 _CONTENTS = ".tfherd-code.json"
@@ -37,12 +39,17 @@ def lead_to_model(run: Path, writes_to: str) -> None:
     in_work = link.is_relative_to(run / "work")
     # One of the same run, or of another in this tfherd_home.
     is_ours = link.is_symlink() and Path(os.readlink(link)).parent.parent == run.parent
+    if is_ours and (owner := Path(os.readlink(link)).parent) != run and claims.is_running(owner):
+        raise FileExistsError(
+            f"writes_to: the run {owner.name} is writing to {link}. Wait until it has ended."
+        )
     if is_ours:
         link.unlink()
     elif link.is_dir() and not link.is_symlink() and (in_work or not any(link.iterdir())):
         for shipped in link.iterdir():
-            if not (model / shipped.name).exists():
-                shipped.rename(model / shipped.name)
+            taken = model / shipped.name
+            if not (taken.is_file() and shipped.is_file() and filecmp.cmp(taken, shipped, shallow=False)):
+                shipped.rename(_free_name(taken) if os.path.lexists(taken) else taken)
         shutil.rmtree(link)
     elif os.path.lexists(link):
         raise FileExistsError(f"writes_to: {link} holds something already. Move it away, and deploy again.")
@@ -50,12 +57,16 @@ def lead_to_model(run: Path, writes_to: str) -> None:
     link.symlink_to(model)
 
 
+def _free_name(taken: Path) -> str:
+    names = (f"{taken}.earlier{'+' * count}" for count in itertools.count())
+    return next(name for name in names if not os.path.lexists(name))
+
+
 def _copy(source: Path, target: Path) -> None:
     if source.is_dir() and target.is_dir() and not target.is_symlink():
         return
     if os.path.lexists(target):  # the script's own, under a name that the code now has
-        names = (f"{target}.earlier{'+' * count}" for count in itertools.count())
-        target.rename(next(name for name in names if not os.path.lexists(name)))
+        target.rename(_free_name(target))
     if source.is_dir():
         target.mkdir()
     else:

@@ -318,6 +318,11 @@ def build(
         wanted += [layers.Layers.of(EXPORTING).runtime] if loaded.runtime != EXPORTING else []
         if loaded.requirements:
             wanted.append(layers.of_requirements(loaded.requirements, loaded.runtime))
+        if loaded.requirements and loaded.runtime != EXPORTING and loaded.built_in and loaded.code:
+            try:
+                wanted.append(layers.of_requirements(loaded.requirements, EXPORTING))
+            except UserError as error:
+                events.warn(f"export will need other requirements, by --set requirements=FILE. {error}")
         for layer in wanted:
             layers.archive(layer)
         if loaded.sample:

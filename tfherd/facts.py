@@ -67,6 +67,7 @@ class Facts:
     never_collected: tuple[str, ...] = ()  # "." for the run itself, and earlier/ID
     paces: dict[str, float] = field(default_factory=dict)  # examples per second, by task
     own_addresses: tuple[str, ...] = ()  # of all its interfaces
+    run_id: str = ""
 
     def versions_of(self, kind: str) -> list[str]:
         """The folders of any run's code, or data."""
@@ -105,6 +106,7 @@ def parse(output: str, host: Host) -> Facts:
         checkpoint_step=int(newest_checkpoint[1]) if newest_checkpoint else None,
         staged=found["staged"],
         own_addresses=tuple(str(ip_address(each)) for each in dict.fromkeys(found["addresses"].split())),
+        run_id=found["id"],
         has_run=bool(found["has_run"]),
         never_collected=tuple(found["never_collected"].split()),
         paces={task: float(pace) for task, pace in re.findall(r"(\S+) ([0-9.]+)", found["paces"])},

@@ -72,6 +72,8 @@ def decide(
         return Decision("start", reason, stops_first=running)
     if not found.run.record:
         _refuse_moved_chief(job, chief, [host for host, other in facts.items() if other.run.record])
+        if found.run_id and found.checkpoint_step is not None:  # a power cut can empty run.json
+            return Decision("start", f"Resuming from step {found.checkpoint_step:,}", resumes=True)
         return Decision("start", "Starting a new run")
     # The chief may hold an older run, from before another host was made the chief with --fresh.
     _refuse_moved_chief(job, chief, [host for host in live if live[host]["id"] != found.run.record["id"]])

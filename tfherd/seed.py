@@ -1,5 +1,6 @@
 """`deploy --resume-from`: the collected results that a new chief starts with."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ class Seed:
     model: Path
     files: list[str]
     step: int
-    run_id: str | None
+    run_id: str
 
 
 def find_seed(path: Path) -> Seed:
@@ -40,4 +41,7 @@ def find_seed(path: Path) -> Seed:
 
     step = max(int(found[0] or 0) for found in steps if found)
     run_id = Results(model.parent.parent, model.parent.name).run_id()
+    if not run_id:  # a bare model folder. An index holds the checksum of every tensor.
+        indexes = b"".join(Path(f"{prefix}.index").read_bytes() for prefix in newest.values())
+        run_id = f"from-{hashlib.sha256(indexes).hexdigest()[:8]}"
     return Seed(model, [name for name in names if not is_older(name)], step, run_id)

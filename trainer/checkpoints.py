@@ -47,7 +47,7 @@ class _Series:
         self._folder, self._cpu = folder, cpu
         self._about = {"format": FORMAT, **about}
         self._saver = pinned_saver(cpu, kept)
-        self._meta_graph = self._saver.export_meta_graph().SerializeToString()
+        self.meta_graph = self._saver.export_meta_graph().SerializeToString()
 
     def _newest(self) -> str | None:
         if not (self._folder / "checkpoint").exists():
@@ -62,7 +62,7 @@ class _Series:
         self._folder.mkdir(exist_ok=True)
         # The Saver would name a checkpoint in `checkpoint` before writing its graph, so write that first.
         write_json(self._folder / "trainer.json", self._about)
-        write_whole(self._folder / f"model.ckpt-{step}.meta", self._meta_graph)
+        write_whole(self._folder / f"model.ckpt-{step}.meta", self.meta_graph)
         self._saver.save(session, str(self._folder / "model.ckpt"), step, write_meta_graph=False)
 
 

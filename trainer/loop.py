@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from trainer import cluster, damage, debugging, drawing, faults, parts, towers, updates, weights
-from trainer.checkpoints import Best, Checkpoints
+from trainer.checkpoints import Best, Checkpoints, pinned_saver
 from trainer.cluster import Member, Roll
 from trainer.descent import Descent
 from trainer.errors import Diverged, check_finite
@@ -96,14 +96,19 @@ def _follow(member: Member, graph: Graph, pace: Pace) -> int:
     return 0
 
 
-def _unsplit_start(member: Member, family: Family, flags: argparse.Namespace) -> dict[str, Any]:
-    """The first weights of one process alone, so that a seed means the same with any number of ps."""
-    alone = member.on_its_own()
-    with tf.Graph().as_default():
-        model = Graph(alone, partial(family, flags, alone), flags).model
-        with tf.Session(config=member.local_config) as session:
-            session.run(tf.variables_initializer(model.weights))
-            return parts.read(session, model.weights)
+class _Unsplit:
+    """The graph of one process alone, so that first weights and checkpoints are the same with any ps."""
+
+    def __init__(self, member: Member, family: Family, flags: argparse.Namespace) -> None:
+        alone, self._config = member.on_its_own(), member.local_config
+        with tf.Graph().as_default() as self._graph:
+            self._weights = Graph(alone, partial(family, flags, alone), flags).model.weights
+            self.meta_graph: bytes = pinned_saver(alone.cpu, 1).export_meta_graph().SerializeToString()
+
+    def first_weights(self) -> dict[str, Any]:
+        with tf.Session(graph=self._graph, config=self._config) as session:
+            session.run([weight.initializer for weight in self._weights])
+            return parts.read(session, self._weights)
 
 
 class Chief:
@@ -114,6 +119,9 @@ class Chief:
         model, folder = graph.model, make_folder(flags.model_dir, "model_dir")
         about = {"kind": flags.kind, **model.describe()}
         self._checkpoints = Checkpoints(folder, member.cpu, {"optimizer": flags.optimizer, **about})
+        unsplit = _Unsplit(member, family, flags) if any(map(parts.is_part, model.weights)) else None
+        if unsplit:
+            self._checkpoints.meta_graph = unsplit.meta_graph
         self._validation = model.validation(member.local_config)
         self._best = self._validation and Best(folder / "best", self._validation, about)
         with tf.device(member.cpu):
@@ -126,7 +134,7 @@ class Chief:
         damage.remove_unfinished(folder)
         notes = damage.fall_back(folder)
         if not self._checkpoints.restore(self._session, graph.descent.optional):
-            notes = self._initialise(member, family)
+            notes = self._initialise(unsplit)
         graph.positions.resume(self._session, graph.updates.in_step)
         self._session.run(graph.start_input)
         if member.worker_count > 1:
@@ -160,12 +168,12 @@ class Chief:
         self._graph.roll.dismiss_ps(self._session)
         return stop.exit_code(step, self._graph.max_steps)
 
-    def _initialise(self, member: Member, family: Family) -> dict[str, list[str]]:
+    def _initialise(self, unsplit: _Unsplit | None) -> dict[str, list[str]]:
         """Returns what the user should be told."""
         graph = self._graph
         self._session.run(tf.global_variables_initializer())
-        if any(map(parts.is_part, graph.model.weights)):
-            weights.assign(self._session, graph.model.weights, _unsplit_start(member, family, self._flags))
+        if unsplit:
+            weights.assign(self._session, graph.model.weights, unsplit.first_weights())
         told = graph.model.begin(self._session)
         self._session.run([each.initializer for each in graph.descent.optional])  # averages begin there
         return {"finetune": told} if told else {}

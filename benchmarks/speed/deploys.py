@@ -57,7 +57,8 @@ def _by_hand(on: Rig) -> str:
         f"'{layers.unpacked(_SHIPPED.tools)}/bin/rsync' -a --rsync-path={tools}/bin/rsync code/ $host:code; "
         'case $host in node0) place=--job_name=ps ;; *) place="--task_index=$((${host#node} - 1))" ;; esac; '
         f'ssh $host "CUDA_VISIBLE_DEVICES= PYTHONPATH=code:{ours} {runtime}/bin/python -m trainer $place '
-        f"--ps_hosts={ps} --worker_hosts={','.join(workers)} --net=small:logits --max_steps=2 --log_frequency=1 "
+        f"--ps_hosts={ps} --worker_hosts={','.join(workers)} "
+        "--net=small:logits --max_steps=2 --log_frequency=1 "
         f'--model_dir=model --dataset_dir=\\$(echo {_RUN}/data/*) >log 2>&1"',
     )
 

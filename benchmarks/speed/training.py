@@ -65,7 +65,7 @@ def _peer(on: Rig, work: Work, folder: Path, mode: str) -> float:
     }
     args |= {"device": "cpu", "local_parameter_device": "cpu", "data_format": "NHWC"}
     on.set_up(on.names[2:3], _WORKERS, code=str(folder), command="python tf_cnn_benchmarks.py", args=args)
-    # Each worker prints its own mean so far, in tenths; the chief's total is finer, but polled only now and then.
+    # Each worker prints its own mean so far.
     return sum(float(re.findall(r"\timages/sec: ([\d.]+)", log)[-1]) for log in _deployed(on))
 
 
@@ -87,7 +87,8 @@ def _against_the_peer(
         return
     tried = {mode: _peer(on, work, peer, mode) for mode in _PEER_MODES}
     best = max(tried, key=tried.__getitem__)
-    yield f"{title}: the peer's modes gave {', '.join(f'{speed:.4g} ({mode})' for mode, speed in tried.items())}."
+    listed = ", ".join(f"{speed:.4g} ({mode})" for mode, speed in tried.items())
+    yield f"{title}: the peer's modes gave {listed}."
     yield in_turn(
         title,
         "images/s",

@@ -86,6 +86,7 @@ section paces
 for pace in "$run/hosts/$host"/frozen/*.pace; do
     [ ! -f "$pace" ] || echo "$(basename "$pace" .pace) $(cat "$pace")"
 done
+show_file id "$run/id"
 show_file inputs.json "$run/inputs.json"
 # A script may have files of these names, of any size.
 section trainer.json

@@ -28,16 +28,15 @@ def _use_the_runs_addresses(server_def: Any) -> None:
         if job.tasks
     }
     own = {"type": server_def.job_name, "index": server_def.task_index}
-    if (
-        not ours
-        or own != ours["task"]
-        or set(theirs[own["type"]]) & set(ours["cluster"].get(own["type"], ()))
-    ):
+    if not ours or own != ours["task"]:
+        return
+    # Of the whole cluster, so that every task comes to the same answer. A script may leave tasks out.
+    if all(set(tasks) <= set(ours["cluster"].get(job, ())) for job, tasks in theirs.items()):
         return
     counts = [{job: len(tasks) for job, tasks in each.items()} for each in (theirs, ours["cluster"])]
     if counts[0] != counts[1]:
         tell(
-            f"the script names its own cluster, {theirs}, so it may wait for ever. "
+            f"the script names its own cluster, {theirs}, and may wait for ever. "
             f"Give the inventory as many tasks ({counts[0]}), and this run's addresses take their place."
         )
         return

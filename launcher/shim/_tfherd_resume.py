@@ -16,22 +16,23 @@ def _identity(prefix: str) -> Tuple[str, int]:
 
 
 def _is_damaged(prefix: str) -> bool:
-    import tensorflow.compat.v1 as tf
+    from tensorflow.python.framework import dtypes, errors
+    from tensorflow.python.training.checkpoint_utils import load_checkpoint
 
     try:
-        reader = tf.train.load_checkpoint(prefix)
+        reader = load_checkpoint(prefix)
         for name, dtype in reader.get_variable_to_dtype_map().items():
-            if dtype != tf.variant:
+            if dtype != dtypes.variant:
                 reader.get_tensor(name)
     except (
-        tf.errors.DataLossError,
-        tf.errors.NotFoundError,
-        tf.errors.OutOfRangeError,
+        errors.DataLossError,
+        errors.NotFoundError,
+        errors.OutOfRangeError,
         IndexError,
         RuntimeError,
     ):
         return True
-    except tf.errors.OpError:  # a kind of tensor that only a session can read
+    except errors.OpError:  # a kind of tensor that only a session can read
         pass
     return False
 

@@ -93,15 +93,17 @@ def test_stop_ends_escaped_children_spares_other_processes_and_goes_past_a_dead_
     eventually(lambda: any("setsid" in command for command in host.processes().values()))
     (supervisor,) = [pid for pid, command in host.processes().items() if "supervisord" in command]
     laptop.lab["node1"].set_cable(up=False)
+    laptop.environment["ANSIBLE_SSH_CONTROL_PATH_DIR"] += "/anew"
+    kept = laptop.tfherd("clean", "--", "--timeout=2", code=None)
     host.kill(supervisor)
     bystander = host.run("nohup sleep 998 >/dev/null 2>&1 & echo $!").stdout.strip()
     live = laptop.run_folder("node2") / "hosts/node2/live"
     live.write_text(live.read_text().replace(f" {supervisor} ", f" {bystander} "))  # as if its id were reused
-    laptop.environment["ANSIBLE_SSH_CONTROL_PATH_DIR"] += "/anew"
     try:
         refusal = laptop.tfherd("stop", "--", "--timeout=2", code=1).err
     finally:
         laptop.lab["node1"].set_cable(up=True)
+    assert "its chief was not reached. Run stop first" in kept.err
     assert "stopped only on the other hosts" in refusal
     assert list(host.processes().values()) == ["sleep 998"]
 

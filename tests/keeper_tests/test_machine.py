@@ -195,6 +195,13 @@ class TestLoneRestart:
         world.reach("running")
         assert (world.starts, world.state.restarts, world.state.fault.task) == (TASKS * 2, 1, task)
 
+    def test_a_stop_brings_the_worker_back_first_so_that_the_chief_can_save(self):
+        world = running(restarts=3, restarts_workers_alone=True)
+        world.exit("worker-1", 1)
+        world.stop_requested = True
+        world.reach("saving")
+        assert "worker-1" in world.running
+
     def test_nan_in_one_worker_ends_the_run(self):
         world = running(restarts=3, restarts_workers_alone=True)
         world.exit("worker-1", 2)

@@ -84,12 +84,18 @@ def test_a_checkpoint_that_does_not_fit_is_refused(new_run, sync_run, own_data):
     assert_refused(run, "logits/kernel has shape [1024, 3]", "--fresh")
 
 
-@pytest.mark.parametrize("name", ["checkpoint", "model.ckpt-7.data-00000-of-00001"])
-def test_a_damaged_checkpoint_is_refused_and_not_overwritten(new_run, sync_run, name):
+def test_a_run_whose_checkpoints_are_all_damaged_is_refused_and_not_overwritten(new_run, sync_run):
     run = new_run(after=sync_run, optimizer="momentum", max_steps=7)
-    (run.model_dir / name).write_text("damaged")
+    for path in run.model_dir.glob("*.data-*"):
+        path.write_text("damaged")
     assert_refused(run, "cannot be read", "--fresh")
-    assert (run.model_dir / name).read_text() == "damaged"
+    assert [path.read_text() for path in run.model_dir.glob("*.data-*")] == ["damaged"] * 3
+
+
+def test_a_damaged_list_of_checkpoints_is_made_anew(new_run, sync_run):
+    run = new_run(after=sync_run, optimizer="momentum", max_steps=7)
+    (run.model_dir / "checkpoint").write_text("")
+    assert "is damaged, so the run resumed from model.ckpt-7" in run.complete().log()
 
 
 def test_a_loss_of_nan_ends_the_run(new_run):

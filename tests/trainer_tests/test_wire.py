@@ -14,7 +14,7 @@ def test_float16_on_the_wire_stays_close_to_float32_with_split_kernels_and_tower
     exact = new_run(batch_size=8, **settings).complete()
     halved = new_run(ps=2, workers=2, batch_size=4, towers=2, fp16_wire=True, **settings).complete()
     assert 1e-7 < max(distances(halved.results, exact.results)) < 1e-3
-    assert b"dense/kernel/part_1" in (halved.model_dir / "model.ckpt-5.meta").read_bytes()
+    assert b"dense/kernel/part_1" in next(halved.model_dir.glob("train/events*")).read_bytes()
 
     resumed = new_run(after=halved, batch_size=8, **settings | {"max_steps": 6}).complete()
     assert "resuming from model.ckpt-5" in resumed.log()

@@ -62,6 +62,8 @@ def _objections(step: Step, host: str) -> Iterator[str]:
     if redeploy.standing(found.run).get("state") == "running":
         yield f"{host}: {name} is running. Run stop and fetch first; {_FORCE}"
         return
+    if found.run.launches and not step.reached(step.cluster.chief):
+        yield f"{host}: {name} is running there, and its chief was not reached. Run stop first; {_FORCE}"
     if found.never_collected:
         how = "" if host == step.cluster.chief else f", with {host} as the first of the workers"
         which = name if "." in found.never_collected else f"an earlier run of {name}"

@@ -129,13 +129,11 @@ class Step:
             if self.notebook.read("fresh"):
                 raise UserError("--fresh starts at step 0, and --resume-from does not. Keep one.")
             found, chief = find_seed(self.request.resume_from), self.facts_or_guesses()[self.cluster.chief]
-            found = replace(found, run_id=found.run_id or f"from-step-{found.step}")
-            reached = (
-                chief.run.record.get("global_step", 0)
-                if chief.checkpoint_step is None
-                else chief.checkpoint_step
-            )
-            return None if chief.run.record.get("id") == found.run_id and reached >= found.step else found
+            reached = chief.checkpoint_step
+            if reached is None:  # a script's checkpoints may be in subfolders, or bear no step
+                is_lost = found.step and (found.model / "checkpoint").exists()
+                reached = -1 if is_lost else chief.run.record.get("global_step", -1)
+            return None if chief.run_id == found.run_id and reached >= found.step else found
 
         return self.notebook.once("seed", find)
 

@@ -81,8 +81,8 @@ def read(step: Step) -> dict[str, object]:
 
 
 def _for_export(job: Job) -> Job:
-    """A script's checkpoint is exported by its graph, so none of its packages are needed."""
-    changes: dict[str, object] = {} if job.built_in else {"requirements": None}
+    """Requirements are for the user's functions. A script's checkpoint is exported by its graph."""
+    changes: dict[str, object] = {} if job.built_in and job.code else {"requirements": None}
     if job.runtime != EXPORTING:
         changes |= {"runtime": EXPORTING, "gpus_per_worker": 0, "compat_v1": False}
     return job.model_copy(update=changes)

@@ -53,7 +53,8 @@ def prepare(step: Step) -> dict[str, bool]:
     if not starts or step.check_mode:
         return {"test_network": False}
     new_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
-    run_id = step.facts(step.cluster.chief).run.record["id"] if decision.resumes else new_id
+    chief = step.facts(step.cluster.chief)
+    run_id = chief.run.record.get("id", chief.run_id) if decision.resumes else new_id
     if seed := step.seed():
         run_id = seed.run_id
         logs = step.results.folder / "logs"
