@@ -16,7 +16,7 @@ from launcher.traces import Traces
 log = logging.getLogger("keeper")
 
 _SECONDS_BETWEEN_LOOKS = 0.5
-_SECONDS_BETWEEN_STARTS = 0.15  # long enough for a task to be under way before the next is spawned
+_SECONDS_BETWEEN_STARTS = 0.08  # long enough for a task to be under way before the next is spawned
 _SECONDS_BETWEEN_SCANS = 2.0
 _SECONDS_TO_SHUT_DOWN = 10.0
 _SECONDS_OF_REFUSAL = 3.0  # before a host's supervisord counts as gone

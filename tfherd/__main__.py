@@ -1,4 +1,4 @@
-"""The `tfherd` program. Collecting garbage among its imports would take a fifth of a `status`."""
+"""The `tfherd` program. Collecting garbage among its imports would only slow its start."""
 
 import gc
 

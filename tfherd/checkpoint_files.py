@@ -13,9 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import google_crc32c
-from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
-from google.protobuf.unknown_fields import UnknownFieldSet
 
 from tfherd.data.records import masked
 
@@ -124,6 +122,9 @@ def _chunks(file: BinaryIO, end: int) -> Iterator[bytes]:
 
 
 def _fields(message: bytes) -> dict[int, int]:
+    from google.protobuf.empty_pb2 import Empty  # here, so that status starts sooner
+    from google.protobuf.unknown_fields import UnknownFieldSet
+
     return {field.field_number: field.data for field in UnknownFieldSet(Empty.FromString(message))}
 
 

@@ -25,6 +25,11 @@ _FORKS = 32
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _SECONDS_TO_END = 1
 _YAML = (".yml", ".yaml", ".json")
+# Collecting garbage as often as Python does slows Ansible's start.
+_WITH_LESS_SWEEPING = (
+    "import gc, runpy, sys; gc.set_threshold(100_000); del sys.argv[0];"
+    "runpy.run_path(sys.argv[0], run_name='__main__')"
+)
 _SETTINGS = {
     "ANSIBLE_DEPRECATION_WARNINGS": "false",
     "ANSIBLE_INVENTORY_UNPARSED_FAILED": "true",
@@ -78,7 +83,12 @@ def run(
         variables_file = Path(scratch, "variables.yml")
         variables_file.write_text(yaml.dump({k: _literal(v) for k, v in variables.items()}, Dumper=_Dumper))
         argv = [
-            *(sys.executable, str(Path(sys.executable).with_name("ansible-playbook"))),
+            *(
+                sys.executable,
+                "-Pc",
+                _WITH_LESS_SWEEPING,
+                str(Path(sys.executable).with_name("ansible-playbook")),
+            ),
             *(str(COLLECTION / "playbooks" / f"{name}.yml"), f"--inventory={inventory.absolute()}"),
             *(f"--extra-vars=@{variables_file}", f"--forks={forks}", *["-v"] * (verbosity - 1), *options),
         ]

@@ -5,8 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-
-from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+from typing import Any
 
 from tfherd.errors import UserError
 
@@ -23,10 +22,14 @@ class _Rule:
     """
 
     folder: str
-    pattern: GitIgnoreSpecPattern
+    pattern: Any
 
     @classmethod
     def parse(cls, folder: Path, line: str) -> "_Rule":
+        from pathspec.patterns.gitignore.spec import (
+            GitIgnoreSpecPattern,
+        )  # here, so that status starts sooner
+
         negation, glob = ("!", line[1:]) if line.startswith("!") else ("", line)
         mark = "\0d" if glob.endswith("/") else "\0?"
         glob = glob.removesuffix("/")

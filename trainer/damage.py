@@ -23,7 +23,7 @@ def fall_back(folder: Path) -> dict[str, list[str]]:
         return {}
     listed = _listed(folder)
     names = listed or sorted((each.stem for each in folder.glob("model.ckpt-*.index")), key=_step)
-    damaged = []
+    damaged: list[str] = []
     while names[len(damaged) :] and not _is_whole(folder / names[-1 - len(damaged)]):
         damaged.append(names[-1 - len(damaged)])
     whole = names[: len(names) - len(damaged)]

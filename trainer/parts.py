@@ -21,7 +21,9 @@ def partitioner(ps_count: int) -> Callable[..., list[int]]:
 
 def is_worth_splitting(name: str, shape: Any) -> bool:
     return (
-        name.endswith("/kernel") and shape is not None and np.prod(list(map(int, shape))) >= _SMALLEST_SPLIT
+        name.endswith("/kernel")
+        and shape is not None
+        and int(np.prod(list(map(int, shape)))) >= _SMALLEST_SPLIT
     )
 
 

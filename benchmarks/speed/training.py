@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from benchmarks.speed.rig import Rig, rig, tfherd
 from benchmarks.speed.rows import Row, in_turn
@@ -33,7 +34,7 @@ RESNET = Work("resnet50", "resnet50_v2", 224, 2, 2)
 _ON_SLOW_LINKS = replace(SMALL, warm_up=2)
 
 
-def _ours(on: Rig, work: Work, ps: int = 1, **more: object) -> float:
+def _ours(on: Rig, work: Work, ps: int = 1, **more: Any) -> float:
     data = on.folder / f"data{work.size}"
     if not data.exists():
         data.mkdir()
@@ -80,7 +81,7 @@ def _deployed(on: Rig) -> list[str]:
 
 
 def _against_the_peer(
-    on: Rig, title: str, target: float, work: Work, peer: Path | None, rounds: int, **more: object
+    on: Rig, title: str, target: float, work: Work, peer: Path | None, rounds: int, **more: Any
 ) -> Iterator[Row | str]:
     if not peer:
         yield f"{title}: skipped, since --peer names no folder with tf_cnn_benchmarks.py."

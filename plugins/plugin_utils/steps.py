@@ -20,6 +20,7 @@ if events.PIPE_VARIABLE in os.environ:
     for _name in ("collect", "configure", "doctor", "folders", "turn"):
         import_module(f"tfherd.steps.{_name}")
     gc.freeze()
+    constants.DEFAULT_INTERNAL_POLL_INTERVAL = 0.004  # or waiting for a run keeps the laptop busy
 
 
 class StepAction(ActionBase):

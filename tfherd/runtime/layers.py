@@ -6,6 +6,7 @@ import tarfile
 import time
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import zstandard
@@ -70,6 +71,7 @@ def locked(name: str, lock: Lock, compressed: bool = True) -> Layer:
     return Layer(name, version, lock, compressed)
 
 
+@cache
 def tools() -> Layer:
     """Python, supervisord, rsync and zstd. Not compressed: a bare host has only tar."""
     return locked("tools", Lock.shipped("tools"), compressed=False)

@@ -83,7 +83,9 @@ class Step:
     def requirements(self) -> Layer | None:
         """Apart from `layers`, since looking in on a run must not need the file or the internet."""
         path = self.job.requirements
-        return self.notebook.once("requirements", lambda: path and of_requirements(path, self.job.runtime))
+        return self.notebook.once(
+            "requirements", lambda: of_requirements(path, self.job.runtime) if path else None
+        )
 
     def reached(self, host: str) -> bool:
         return self.notebook.has(f"facts-{host}")
@@ -156,9 +158,9 @@ class Step:
         layers = self.layers
         ids = (layers.tools.id, layers.tfherd.id, layers.runtime.id, layers.cuda.id)
         if self.request.purpose == "plan":
-            added = self.job.requirements and "requirements-VERSION"
+            added = "requirements-VERSION" if self.job.requirements else None
         else:
-            added = (layer := self.requirements()) and layer.id
+            added = layer.id if (layer := self.requirements()) else None
         return plan.Versions(*ids, code, data, requirements=added)
 
     def plan(self) -> plan.Plan:
@@ -172,7 +174,7 @@ class Step:
         )
 
     def inputs(self) -> Document:
-        required = self.job.requirements and requirements.digest(self.job.requirements)
+        required = requirements.digest(self.job.requirements) if self.job.requirements else None
         return inputs.describe(self.job, self.cluster, self.version("code"), self.version("data"), required)
 
     def data_folder(self) -> Path | None:

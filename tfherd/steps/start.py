@@ -78,12 +78,13 @@ def stop_earlier(step: HostStep) -> bool:
 def bring_up(step: HostStep) -> bool:
     if not _starts(step):
         return step.check_mode and not step.nothing_to_start
-    stop.sweep(step)
     if step.host not in step.cluster.task_hosts:
+        stop.sweep(step)
         return False
     launch: Document = step.notebook.read("launch")
     launch |= {"seed": step.version("weights")} if step.is_chief and step.seed() else {}
-    taken = step.link.tell(json.dumps(launch).encode(), "launcher bring-up").split()
+    body, earlier = f"{script('end_supervisors.sh')}\nlauncher bring-up", " ".join(step.found.run.launches)
+    taken = step.link.tell(json.dumps(launch).encode(), body, launches=earlier).split()
     step.notebook.write(f"taken-{step.host}", taken)
     return not taken
 
@@ -110,11 +111,10 @@ def withdraw(step: HostStep) -> None:
 
 
 def start_keeper(step: HostStep) -> bool:
-    if not step.is_chief or step.check_mode:
+    if step.check_mode:
         return False
     if _starts(step):
-        step.link.run("launcher start-keeper")
-        watch.look(step)
+        watch.look(step, after="launcher start-keeper")
     turn.give_up(step)
     events.emit(events.Event("submitted"))
     return _starts(step)

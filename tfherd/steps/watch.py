@@ -24,8 +24,8 @@ def record(step: Step) -> Document:
     return found
 
 
-def look(step: HostStep) -> RunOnHost:
-    run = RunOnHost.parse(facts.sections(step.link.run("show_run")))
+def look(step: HostStep, after: str = "") -> RunOnHost:
+    run = RunOnHost.parse(facts.sections(step.link.run(f"{after}\nshow_run")))
     step.learn(run=run)
     return run
 
