@@ -26,7 +26,7 @@ _OWN_MODEL_DIR = "/proc/self/cwd/model"
 
 
 @cache
-def interpreter(runtime: str = os.environ.get("TFHERD_TEST_RUNTIME", "tf1.14")) -> Path:
+def interpreter(runtime: str = "tf1.14") -> Path:
     return layers.unpacked(layers.Layers.of(runtime).runtime) / "bin/python"
 
 
@@ -91,10 +91,10 @@ class Run:
         ps: int = 0,
         workers: int = 1,
         evaluator: bool = False,
-        runtime: str = "",
+        runtime: str = "tf1.14",
         **flags: object,
     ) -> None:
-        self._python = interpreter(runtime) if runtime else interpreter()
+        self._python = interpreter(runtime)
         self.folder = folder
         self.tasks = [f"ps-{n}" for n in range(ps)] + [f"worker-{n}" for n in range(workers)]
         self.tasks += [EVALUATOR] * evaluator
