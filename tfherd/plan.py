@@ -218,8 +218,14 @@ def _python_path(job: Job, layout: Layout, versions: Versions) -> list[str]:
 
 def _runtime_environment(job: Job, place: Place, layout: Layout, versions: Versions) -> dict[str, str]:
     env = {"PYTHONNOUSERSITE": "1"}
-    if versions.requirements:  # as the user's site it comes before the runtime's, and its .pth files count
-        env = {"PYTHONNOUSERSITE": "", "PYTHONUSERBASE": layout.layer(versions.requirements)}
+    if versions.requirements or job.is_shimmed:
+        # As the user's site it comes before the runtime's packages, and its .pth files count.
+        env = {
+            "PYTHONNOUSERSITE": "",
+            "PYTHONUSERBASE": layout.layer(versions.requirements or versions.tfherd),
+        }
+    if job.is_shimmed:
+        env["TFHERD_SHIM_FOLDER"] = f"{layout.layer(versions.tfherd)}/launcher/shim"
     if place.gpus and job.runtime != "tf1.14":  # it compiles some kernels as it goes, with ptxas from there
         env["XLA_FLAGS"] = f"--xla_gpu_cuda_data_dir='{layout.layer(versions.cuda)}'"
     return env

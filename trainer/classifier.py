@@ -8,40 +8,28 @@ from typing import Any, Callable
 
 import tensorflow.compat.v1 as tf
 
-from trainer import draws, images, records
+from trainer import draws, images
 from trainer.cluster import Member
 from trainer.errors import CannotTrain
 from trainer.inference import Inference
 from trainer.labelling import summed_loss
-from trainer.model import Feed, Metrics, Model, Tower, Validation
+from trainer.model import Feed, Metrics, Tower, Validation
 from trainer.network import Network
+from trainer.picture_model import PictureModel
 from trainer.recipe import Recipe
 from trainer.records import RecordFile
 
 _SAMPLES = 4
 
 
-class Classifier(Model):
+class Classifier(PictureModel):
     def __init__(self, flags: argparse.Namespace, member: Member) -> None:
-        super().__init__(flags)
-        folder = Path(flags.dataset_dir)
-        self._recipe = Recipe(net=flags.net, crop_size=flags.crop_size, **images.describe(folder))
-        if flags.crop_size > self._recipe.size:
+        recipe = Recipe(net=flags.net, crop_size=flags.crop_size, **images.describe(Path(flags.dataset_dir)))
+        if flags.crop_size > recipe.size:
             raise CannotTrain(
-                f"crop_size is {flags.crop_size}, but the pictures' side is {self._recipe.size}. Lower it."
+                f"crop_size is {flags.crop_size}, but the pictures' side is {recipe.size}. Lower it."
             )
-        self._network = Network(flags.net, len(self._recipe.classes))
-        self._network.ps_count = member.ps_count
-        self._train = RecordFile(folder / "train.tfrecords")
-        self._val = records.if_any(folder / "val.tfrecords")
-        self.examples = len(self._train)
-
-    @property
-    def weights(self) -> list[Any]:
-        return self._network.weights
-
-    def describe(self) -> dict[str, Any]:
-        return {**self._recipe._asdict(), "val_examples": len(self._val or ())}
+        super().__init__(flags, member, recipe, Network(flags.net, len(recipe.classes)))
 
     def build_input(self, feed: Feed) -> tuple[Any, Any]:
         prepared = self._pictures(feed).map(

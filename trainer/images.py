@@ -58,6 +58,6 @@ def once(records: RecordFile, recipe: Recipe, batch_size: int) -> Iterator[tuple
             )
         return pixels.reshape(recipe.shape), label
 
-    for start in range(0, len(records), batch_size):
-        pixels, labels = zip(*map(example, range(start, min(start + batch_size, len(records)))))
+    for batch in records.batches(batch_size):
+        pixels, labels = zip(*map(example, batch))
         yield np.stack(pixels), np.array(labels)

@@ -88,8 +88,7 @@ def _follow(member: Member, graph: Graph, pace: Pace) -> int:
 
     for _ in graph.updates.follow(session, begin):
         pace.count_batch()
-        if pace.line_is_due():
-            log.info("batch %d: %.0f examples/s", pace.batches, pace.examples_per_second())
+        pace.tell_if_due()
     pace.close()
     log.info("worker %d is done, after %d batches", member.index, pace.batches)
     graph.roll.leave(session)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import threading
 import time
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import Callable
 
 from trainer.files import write_whole
+
+log = logging.getLogger(__name__)
 
 _RECENT_SECONDS = 5.0
 _SECONDS_BETWEEN_WRITES = 1.0
@@ -57,6 +60,10 @@ class Pace:
             return False
         self._next_line = self._clock() + _SECONDS_BETWEEN_LINES
         return True
+
+    def tell_if_due(self) -> None:
+        if self.line_is_due():
+            log.info("batch %d: %.0f examples/s", self.batches, self.examples_per_second())
 
     def close(self) -> None:
         self._closed.set()

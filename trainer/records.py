@@ -6,6 +6,7 @@ import os
 import struct
 from array import array
 from pathlib import Path
+from typing import Iterator
 
 from trainer.errors import CannotTrain
 
@@ -33,6 +34,10 @@ class RecordFile:
     def __getitem__(self, index: int) -> bytes:
         start = self._offsets[index] + _HEADER
         return os.pread(self._file.fileno(), self._offsets[index + 1] - _FOOTER - start, start)
+
+    def batches(self, size: int) -> Iterator[range]:
+        """The numbers of all records in order; the last batch may be short."""
+        return (range(start, min(start + size, len(self))) for start in range(0, len(self), size))
 
 
 def of_split(folder: Path, split: str) -> RecordFile:

@@ -51,7 +51,7 @@ def test_an_estimator_ends_and_its_evaluator_gets_to_the_last_checkpoint(user):
 
 
 def test_a_rigid_script_for_1_x_runs_on_2_15_by_a_shell_script_and_exports_in_1_14(user):
-    user.write("code/start.sh", 'cd "$(dirname "$0")"\npython3 rigid.py\n')
+    user.write("code/start.sh", 'cd "$(dirname "$0")"\nPYTHONPATH=. python3 rigid.py\n')
     place = {"ROLE": "{{ job_name }}", "RANK": "{{ task_index }}"}
     keys = {"runtime": "tf2.15", "compat_v1": True, "writes_to": "checkpoints", "grace_period": 1}
     user.job(code="code", command="sh start.sh", cluster="manual", env=place, restarts=0, **keys)

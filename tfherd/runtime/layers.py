@@ -16,7 +16,8 @@ from tfherd.cache import cached
 from tfherd.errors import UserError
 from tfherd.paths import COLLECTION, cache_dir
 from tfherd.runtime import guard, requirements
-from tfherd.runtime.install import install
+from tfherd.runtime.catalog import RUNTIMES
+from tfherd.runtime.install import install, site_packages
 from tfherd.runtime.lock import Lock
 
 # Raise this when the same lock would give different files, so that caches and hosts get the new ones.
@@ -84,7 +85,7 @@ def rsync() -> Layer:
 
 def of_requirements(path: Path, runtime: str) -> Layer:
     resolved = requirements.resolve(path, runtime)
-    version = hashlib.sha256(f"{_RECIPE} {resolved.python} {resolved.text}".encode()).hexdigest()[:16]
+    version = hashlib.sha256(f"{_RECIPE} python{resolved.python} {resolved.text}".encode()).hexdigest()[:16]
     return Layer("requirements", version, None, required=resolved)
 
 
@@ -94,7 +95,9 @@ def _shipped(name: str) -> Layer:
 
 def _own_files() -> list[Path]:
     files = (file for package in _HOST_PACKAGES for file in (COLLECTION / package).rglob("*"))
-    return sorted(file.relative_to(COLLECTION) for file in files if file.suffix in (".py", ".json", ".c"))
+    return sorted(
+        file.relative_to(COLLECTION) for file in files if file.suffix in (".py", ".json", ".c", ".pth")
+    )
 
 
 def _own_code() -> Layer:
@@ -150,11 +153,13 @@ def _build(layer: Layer, folder: Path) -> None:
     elif layer.required:
         with events.bar("Installing the requirements"):
             layer.required.install(tree)
+        _point_to_the_shim(tree)
     else:
         for file in _own_files():
             (tree / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(COLLECTION / file, tree / file)
         shutil.copyfile(guard.built(), tree / guard.LIBRARY)
+        _point_to_the_shim(tree)
     with events.bar(f"Packing {layer.name}") as update:
         _pack(tree, packed, layer.compressed, update)
     shutil.rmtree(tree)
@@ -163,6 +168,14 @@ def _build(layer: Layer, folder: Path) -> None:
     if layer.lock:
         took = wording.duration(time.monotonic() - began)
         events.say("Runtime", f"Built {layer.name}: {wording.size(packed.stat().st_size)} in {took}")
+
+
+def _point_to_the_shim(tree: Path) -> None:
+    """For when this layer is a script's PYTHONUSERBASE."""
+    for runtime in RUNTIMES:
+        site = site_packages(Lock.shipped(runtime), tree)
+        site.mkdir(parents=True, exist_ok=True)
+        shutil.copy(COLLECTION / "launcher/shim/tfherd-shim.pth", site)
 
 
 def _pack(tree: Path, packed: Path, compressed: bool, update: events.Progress) -> None:

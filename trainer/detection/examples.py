@@ -35,8 +35,6 @@ def once(
     records: RecordFile, recipe: Recipe, size: int, batch_size: int
 ) -> Iterator[tuple[Any, list[Objects]]]:
     """Every example in order, with pictures of the side `size`."""
-    for start in range(0, len(records), batch_size):
-        batch = [
-            parsed(records[index], recipe) for index in range(start, min(start + batch_size, len(records)))
-        ]
+    for numbers in records.batches(batch_size):
+        batch = [parsed(records[index], recipe) for index in numbers]
         yield np.stack([seen_through(pixels, size) for pixels, _ in batch]), [objects for _, objects in batch]

@@ -9,12 +9,13 @@ from typing import Any, Callable
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import faults, images, records, stream
+from trainer import faults, images, stream
 from trainer.cluster import Member
 from trainer.detection import augmentation, boxes, examples, loss
 from trainer.detection.inference import Inference
 from trainer.detection.network import DetectorNetwork
-from trainer.model import Feed, Metrics, Model, Tower, Validation
+from trainer.model import Feed, Metrics, Tower, Validation
+from trainer.picture_model import PictureModel
 from trainer.recipe import Recipe
 from trainer.records import RecordFile
 
@@ -22,23 +23,12 @@ _SAMPLES = 4
 _BATCHES_AT_ONCE = 4
 
 
-class Detector(Model):
+class Detector(PictureModel):
+    _network: DetectorNetwork
+
     def __init__(self, flags: argparse.Namespace, member: Member) -> None:
-        super().__init__(flags)
-        folder = Path(flags.dataset_dir)
-        self._recipe = Recipe(net=flags.net, **images.describe(folder, "boxes"))
-        self._network = DetectorNetwork(self._recipe)
-        self._network.ps_count = member.ps_count
-        self._train = RecordFile(folder / "train.tfrecords")
-        self._val = records.if_any(folder / "val.tfrecords")
-        self.examples = len(self._train)
-
-    @property
-    def weights(self) -> list[Any]:
-        return self._network.weights
-
-    def describe(self) -> dict[str, Any]:
-        return {**self._recipe._asdict(), "val_examples": len(self._val or ())}
+        recipe = Recipe(net=flags.net, **images.describe(Path(flags.dataset_dir), "boxes"))
+        super().__init__(flags, member, recipe, DetectorNetwork(recipe))
 
     def build_input(self, feed: Feed) -> tuple[Any, Any]:
         def prepare(position: int, batch: Any) -> list[Any]:

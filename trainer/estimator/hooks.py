@@ -45,8 +45,7 @@ class Following(tf.train.SessionRunHook):  # type: ignore[misc]
 
     def after_run(self, context: Any, values: Any) -> None:
         self._pace.count_batch()
-        if self._pace.line_is_due():
-            log.info("batch %d: %.0f examples/s", self._pace.batches, self._pace.examples_per_second())
+        self._pace.tell_if_due()
         if values.results:
             context.request_stop()
 

@@ -56,8 +56,7 @@ def token_ids(texts: Any, vocabulary: Path, pattern: str, length: int, oov_bucke
 
 
 def _once(file: RecordFile, batch_size: int) -> Iterator[Any]:
-    for start in range(0, len(file), batch_size):
-        yield np.array([file[index] for index in range(start, min(start + batch_size, len(file)))], object)
+    return (np.array([file[index] for index in batch], object) for batch in file.batches(batch_size))
 
 
 def _decoded(batch: Any) -> tuple[dict[str, Any], Any]:
