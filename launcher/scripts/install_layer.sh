@@ -1,5 +1,5 @@
 # Take an archive on standard input, unpack it aside, and rename it to $layer only if it has the hash $sha256.
-# With $keep, the archive itself is left there too.
+# With $keep, the archive is left in pieces too, as $keep.0 and so on, for other hosts to take.
 unpacked=$incoming/$$
 
 # What a cut deploy left is renamed first, since its script may not have ended yet.
@@ -14,17 +14,20 @@ cd "$unpacked"
 hashing() {
     "$1/bin/python3" -I -c '
 import contextlib, hashlib, os, sys
-digest = hashlib.sha256()
-with open(sys.argv[1] or os.devnull, "wb") as kept:
-    while chunk := sys.stdin.buffer.read(1 << 20):
-        digest.update(chunk)
-        kept.write(chunk)
-        with contextlib.suppress(BrokenPipeError):
-            sys.stdout.buffer.write(chunk)
-            sys.stdout.buffer.flush()
+digest, keep, number = hashlib.sha256(), sys.argv[1], 0
+while piece := sys.stdin.buffer.read(int(sys.argv[2]) if keep else 1 << 20):
+    digest.update(piece)
+    if keep:
+        with open("piece", "wb") as file:
+            file.write(piece)
+        os.rename("piece", f"{keep}.{number}")
+        number += 1
+    with contextlib.suppress(BrokenPipeError):
+        sys.stdout.buffer.write(piece)
+        sys.stdout.buffer.flush()
 with open("sha256", "w") as file:
     print(digest.hexdigest(), file=file)
-os._exit(0)' "$keep"
+os._exit(0)' "$keep" "$piece_bytes"
 }
 
 unpacked_well=true

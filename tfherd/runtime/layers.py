@@ -31,6 +31,7 @@ _MEGABYTES_ON_A_HOST = {
     "tf2.15-cuda": 4100,
 }
 _EXPANSION = 5  # of Python packages, from their archive
+PIECE_BYTES = 8_000_000  # in which hosts pass an archive on
 _HOST_PACKAGES = ("launcher", "trainer")
 
 
@@ -51,6 +52,10 @@ class Layer:
 class Archive:
     path: Path
     sha256: str
+
+    def hashes_of_pieces(self) -> list[str]:
+        with self.path.open("rb") as file:
+            return [hashlib.sha256(piece).hexdigest() for piece in iter(lambda: file.read(PIECE_BYTES), b"")]
 
 
 @dataclass(frozen=True)

@@ -55,9 +55,9 @@ def _send_or_pass_on(step: HostStep, kind: str, snapshot: Snapshot) -> str:
 def _take(step: HostStep, passing: Round, kind: str, snapshot: Snapshot) -> bool:
     arriving = step.layout.path(f"{step.layout.incoming(kind)}/{snapshot.version}")
     rsync = f"{step.link.variables['tools']}/bin/rsync"
-    if not passing.take(f"{snapshot.version}/", arriving, rsync) or parcels.compare(
-        step.link, snapshot, [arriving]
-    ):
+    if not passing.take(
+        f"{snapshot.version}/", rsync, 'pull "$name" "$target"', target=arriving
+    ) or parcels.compare(step.link, snapshot, [arriving]):
         step.link.run('rm -rf "$arriving"', arriving=arriving)
         return False
     target = step.layout.version(kind, snapshot.version)

@@ -48,15 +48,15 @@ class Round:
             step.notebook.write(f"{self._topic}-offered-all", True)
             self._until(lambda: all(map(self._is_done, self._hosts[1:])))
 
-    def take(self, name: str, target: str, rsync: str) -> bool:
-        """False if it must come from the laptop after all."""
+    def take(self, name: str, rsync: str, body: str, **variables: str) -> bool:
+        """Run `body` once `name` is offered. False if it must come from the laptop after all."""
         notebook = self._step.notebook
         ends = (self._offer(name), f"{self._topic}-offered-all", f"{self._topic}-done-{self.source}")
         self._until(lambda: any(map(notebook.has, ends)))
         if not notebook.has(self._offer(name)):
             return False
         server: Server = notebook.read(self._offer(name))
-        return relay.pull(self._step.link, server, name, target, rsync)
+        return relay.pull(self._step.link, server, rsync, body, name=name, place=self.place, **variables)
 
     def _choose(self, lacks: Callable[[str], bool]) -> list[str]:
         step, wanted = self._step, self._step.arguments["relay"]

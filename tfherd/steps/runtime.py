@@ -58,8 +58,8 @@ def _install_and_offer(step: HostStep, missing: list[Layer], passing: Round) -> 
     sent = sum(_send(step, layer, f"{kept}/{layer.id}") for layer in for_serving)
     with passing.serving(kept) as offer:
         for layer in missing:
+            offer(layer.id)  # the others unpack it as it comes
             sent += 0 if layer in for_serving else _send(step, layer, f"{kept}/{layer.id}")
-            offer(layer.id)
     return _told(missing, sent)
 
 
@@ -72,12 +72,7 @@ def _take(step: HostStep, missing: list[Layer], passing: Round) -> str:
         )
         rsync, sent = f"{passing.place}/bin/rsync", small.stat().st_size
     for layer in missing:
-        archive = f"{passing.place}/{layer.id}"
-        if (
-            _is_large(layer)
-            and passing.take(layer.id, archive, rsync)
-            and _install_taken(step, layer, archive)
-        ):
+        if _is_large(layer) and _install_from_source(step, layer, passing, rsync):
             taken.append(layer)
         else:
             sent += _send(step, layer)
@@ -85,11 +80,10 @@ def _take(step: HostStep, missing: list[Layer], passing: Round) -> str:
     return _told(missing, sent) + (f"; {_names(taken)} came from {passing.source}" if taken else "")
 
 
-def _install_taken(step: HostStep, layer: Layer, archive: str) -> bool:
-    """It came unencrypted, so its hash is checked before anything is unpacked."""
-    check = 'case $(sha256sum <"$archive") in "$sha256"*) echo whole ;; *) exit 0 ;; esac\nexec <"$archive"'
-    body = f'{check}\nrm "$archive"\n{script("install_layer.sh")}'
-    installed = "whole" in step.link.run(body, archive=archive, **_variables(step, layer, ""))
+def _install_from_source(step: HostStep, layer: Layer, passing: Round, rsync: str) -> bool:
+    pieces = step.notebook.once(f"pieces-{layer.id}", layers.archive(layer).hashes_of_pieces)
+    body = f'pull_pieces "$name" | (\n{script("install_layer.sh")}\n)'
+    installed = passing.take(layer.id, rsync, body, pieces=" ".join(pieces), **_variables(step, layer, ""))
     if installed:
         step.learn(folders=step.found.folders | {layer_folder(layer.id)})
     return installed
@@ -121,6 +115,7 @@ def _variables(step: HostStep, layer: Layer, keep: str) -> dict[str, str]:
         "layer": layout.layer(layer.id),
         "tools": layout.layer(step.layers.tools.id),
         "keep": keep,
+        "piece_bytes": str(layers.PIECE_BYTES),
     }
 
 

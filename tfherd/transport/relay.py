@@ -54,10 +54,10 @@ def serving(
         )
 
 
-def pull(link: Link, server: Server, name: str, target: str, rsync: str) -> bool:
-    """What arrives is still to be checked against the laptop's hashes."""
+def pull(link: Link, server: Server, rsync: str, body: str, **variables: str) -> bool:
+    """Whether a script that has the functions of launcher/scripts/relay_pull.sh went well."""
     try:
-        link.run(script("relay_pull.sh"), name=name, target=target, rsync=rsync, **vars(server))
+        link.run(f"{script('relay_pull.sh')}\n{body}", rsync=rsync, **vars(server), **variables)
     except Unreachable:
         raise
     except UserError:
