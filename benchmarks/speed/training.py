@@ -30,7 +30,7 @@ class Work:
 
 
 SMALL = Work("small:logits", "lenet", 28, 64, 15)
-RESNET = Work("resnet50", "resnet50_v2", 224, 2, 2)
+RESNET = Work("resnet:logits", "resnet50_v2", 224, 2, 2)
 _ON_SLOW_LINKS = replace(SMALL, warm_up=2)
 
 
