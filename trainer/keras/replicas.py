@@ -35,10 +35,11 @@ def tower(model: Any, batch: Rows, devices: int) -> Tower:
 def _multi_gpu_model(model: Any, devices: int) -> Any:
     if not hasattr(tf.keras.utils, "multi_gpu_model"):  # TensorFlow 2.4 dropped it
         return _replicated(model, devices)
+    from tensorflow.python.keras.utils import multi_gpu_utils
+
     # Keras would list the devices in a session of its own, which knows no ps.
     listed = ["/device:CPU:0", *(f"/device:GPU:{index}" for index in range(devices))]
-    listing = "tensorflow.python.keras.utils.multi_gpu_utils._get_available_devices"
-    with mock.patch(listing, return_value=listed):
+    with mock.patch.object(multi_gpu_utils, "_get_available_devices", return_value=listed):
         return tf.keras.utils.multi_gpu_model(model, devices)
 
 
