@@ -15,6 +15,7 @@ pull_pieces() {
     number=0
     for expected in $pieces; do
         waited=0
+        rm -f "$place/piece" # or rsync could take it for the next, by its size and time
         until pull "$1.$number" "$place/piece" 2>/dev/null; do
             [ $? = 23 ] && [ "$waited" -lt 600 ] || return 1 # rsync's code for a file that is not there yet
             waited=$((waited + 1))

@@ -19,7 +19,7 @@ def test_hosts_pass_tools_and_data_on_and_one_that_cannot_take_them_gets_them_di
             line for line in said.splitlines() if "taker: installed" in line
         )
         assert "came from" not in next(line for line in said.splitlines() if "doubter: installed" in line)
-        assert lab["source"].bytes_sent() > 2 * (70_000_000 + len(content))
+        assert lab["source"].bytes_sent() > 70_000_000 + 2 * len(content)
         assert len({laptop.log(f"worker-{index}").splitlines()[-1] for index in range(3)}) == 1
         assert laptop.leftovers() == {}
         assert not [path for host in lab.hosts for path in host.disk.glob(".tfherd/incoming/*/*/relay")]

@@ -68,6 +68,7 @@ def test_only_what_changed_travels(laptop):
 def test_a_damaged_layer_is_never_put_in_place(new_lab, laptop_for, tmp_path):
     tools = layers.tools()
     cached = shutil.copytree(cache_dir() / "layers" / tools.id, tmp_path / "cache/layers" / tools.id)
+    shutil.copytree(cache_dir() / "guard", tmp_path / "cache/guard")
     good = (cached / "archive").read_bytes()
     (cached / "archive").write_bytes(good[:-1] + b"x")  # in the padding, so tar has no complaint
     assert hashlib.sha256(good).hexdigest() == (cached / "sha256").read_text()

@@ -23,7 +23,10 @@ def test_the_nets_box_holds_its_layers_and_weights_and_nothing_else(nodes):
     net = {name: node for name, node in nodes.items() if name.startswith("mnist_cnn/")}
     layers = {"conv1", "pool1", "conv2", "pool2", "flatten", "dense", "dropout", "logits"}
     assert {name.split("/")[1] for name in net} == layers
-    assert {name.split("/")[-1] for name in net if net[name]["op"] == "VariableV2"} == {"kernel", "bias"}
+    assert {name.split("/part_")[0].split("/")[-1] for name in net if net[name]["op"] == "VariableV2"} == {
+        "kernel",
+        "bias",
+    }
 
 
 def test_savers_and_initialisers_are_left_out(nodes):
