@@ -26,3 +26,10 @@ def test_a_model_trained_on_2_15_scores_the_same_in_1_14_and_exports_there(new_r
     assert tested.written("evaluation.json")["loss"] == pytest.approx(loss, rel=1e-4)
     exported = new_run(after=trained, mode="exporting", formats="pb", samples=8, **alone).complete()
     assert exported.written("model.json")["tensorflow"] == "1.14.0"
+
+
+def test_a_keras_model_that_was_written_for_1_14_trains_on_2_15(new_run):
+    functions = {"model_fn": "examples.keras.models:mlp", "input_fn": "examples.keras.digits:batches"}
+    short = {"max_steps": 2, "epoch_batches": 2, "val_batches": 2}
+    run = new_run(runtime="tf2.15", kind="keras", dataset_dir=sample.mnist(), **functions, **short).complete()
+    assert run.progress()["global_step"] == 2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import logging
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def build(name: str, dataset: dict[str, Any], training: bool) -> Any:
+    _use_optimizers_for_graphs()
     function = own_code.function(name, "model_fn")
     with users_code(f"The model_fn {name} failed"), tf.keras.backend.learning_phase_scope(int(training)):
         model = own_code.call(function, dataset=dataset)
@@ -31,6 +33,17 @@ def build(name: str, dataset: dict[str, Any], training: bool) -> Any:
     if not model.optimizer:
         raise CannotTrain(f"The model of {name} is not compiled. Call model.compile before you return it.")
     return model
+
+
+def _use_optimizers_for_graphs() -> None:
+    """Keras 2.15's own work only eagerly. It keeps those of 1.14 as `legacy`."""
+    if tf.__version__.startswith("1."):
+        return
+    for path in ("keras.optimizers", "keras.api._v2.keras.optimizers", "tensorflow.keras.optimizers"):
+        module = importlib.import_module(path)
+        for name, optimizer in vars(importlib.import_module("keras.optimizers.legacy")).items():
+            if isinstance(optimizer, type):
+                setattr(module, name, optimizer)
 
 
 def weights_of(model: Any) -> list[Any]:
