@@ -19,6 +19,7 @@ from tfherd.paths import cache_dir
 from tfherd.results import Results
 from tfherd.runtime import requirements
 from tfherd.runtime.layers import Layer, Layers, of_requirements
+from tfherd.runtime.layers import tools as tools_layer
 from tfherd.seed import Seed, find_seed
 from tfherd.snapshot import Snapshot
 from tfherd.steps.notebook import Notebook
@@ -241,13 +242,14 @@ class HostStep(Step):
 
     @cached_property
     def link(self) -> Link:
-        layout, layers = self.layout, self.layers
-        tools = layer_folder(layers.tools.id)
+        layout, tools = self.layout, layer_folder(tools_layer().id)
         if tools not in self.found.folders:  # those of the release that started the run will do to fetch it
             tools = next(
                 (name for name in sorted(self.found.folders) if name.startswith("layers/tools-")), tools
             )
-        folders = {"tools": layout.path(tools), "tfherd": layout.layer(layers.tfherd.id)}
+        folders = {"tools": layout.path(tools)}
+        if not self.request.only_looks_in:  # which runs no launcher, and so need not hash it
+            folders["tfherd"] = layout.layer(self.layers.tfherd.id)
         return Link(self.host, self.connection, home=layout.home, run=layout.run, **folders)
 
     def learn(self, **facts: Any) -> None:
