@@ -16,9 +16,8 @@ def taken_since_planning(run: RunFolder) -> list[str]:
     """What the staged plan counts on, and another run or program has got first."""
     held: set[str] = set()
     for live in run.root.parent.glob("*/hosts/*/live"):
-        words = _read(live).split()
-        if not live.is_relative_to(run.root) and words[3:] and _identity(words[1]) == words[:3]:
-            held.update(words[4:])
+        if not live.is_relative_to(run.root):
+            held.update(_words_if_alive(live)[4:])
     if run.plan(run.staged)["supervisors"][run.host]["shares_gpus"]:
         held = {claim for claim in held if not claim.startswith("gpu=")}
     return [claim for claim in _claims(run, run.staged) if claim in held or _is_busy_port(claim)]
@@ -26,8 +25,12 @@ def taken_since_planning(run: RunFolder) -> list[str]:
 
 def is_running(run: Path) -> bool:
     """On this machine."""
-    identities = (_read(live).split()[:3] for live in run.glob("hosts/*/live"))
-    return any(words[2:] and _identity(words[1]) == words for words in identities)
+    return any(map(_words_if_alive, run.glob("hosts/*/live")))
+
+
+def _words_if_alive(live: Path) -> list[str]:
+    words = _read(live).split()
+    return words if words[3:] and _identity(words[1]) == words[:3] else []
 
 
 def _claims(run: RunFolder, folder: Path) -> list[str]:

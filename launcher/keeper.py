@@ -1,6 +1,7 @@
 """The keeper: one per run, on the chief's host. It looks, asks `machine` what to do, and does it."""
 
 import logging
+import math
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -82,7 +83,9 @@ class Keeper:
 
     def _look(self, attempt: int) -> Seen:
         self._frozen.clear()
-        list(self._pool.map(lambda host: self._ask(host, attempt), self._hosts))
+        limit = self._rules.stall_timeout or math.inf
+        is_stalling = _now() - self._progress_at > limit - _SECONDS_BEFORE_STALL
+        list(self._pool.map(lambda host: self._ask(host, attempt, is_stalling), self._hosts))
         if self._rules.stall_timeout:
             self._scan_for_progress()
         return Seen(
@@ -95,11 +98,7 @@ class Keeper:
             sorted(self._frozen),
         )
 
-    def _ask(self, host: str, attempt: int) -> None:
-        stall_timeout = self._rules.stall_timeout
-        is_stalling = (
-            bool(stall_timeout) and _now() - self._progress_at > (stall_timeout or 0) - _SECONDS_BEFORE_STALL
-        )
+    def _ask(self, host: str, attempt: int, is_stalling: bool) -> None:
         try:
             report = self._hosts[host].call("report", attempt, is_stalling)
         except NoAnswer as error:
