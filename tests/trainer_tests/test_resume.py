@@ -44,6 +44,7 @@ def test_an_async_run_resumes_with_each_worker_where_it_was_and_can_be_stopped(n
     with new_run(after=async_run, issync=False, max_steps=10**6, **PAIR) as resumed:
         resumed.start()
         resumed.wait_for_line(CHIEF, f"step {before.global_step + 1}: loss")
+        resumed.wait_for_line("worker-1", "batch 1:")
         resumed.signal(CHIEF, signal.SIGTERM)
         assert resumed.exit_codes() == {"ps-0": 0, CHIEF: 143, "worker-1": 0}
     after = resumed.results
