@@ -1,29 +1,23 @@
 """Show events: plain lines, and bars where there is a terminal to draw them on."""
 
+import os
 import sys
+import threading
 import time
+from contextlib import nullcontext
+from functools import cached_property
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self, TextIO
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, ProgressColumn, Task, TaskID, TextColumn
-from rich.table import Column
-from rich.text import Text
+import typer
 
-from tfherd import wording
 from tfherd.events import Event
+
+if TYPE_CHECKING:
+    from tfherd.bars import Bars
 
 _LABEL_WIDTH = 10
 _SECONDS_BETWEEN_PLAIN_REPORTS = 10
-
-
-class _TimeLeft(ProgressColumn):
-    def render(self, task: Task) -> Text:
-        return Text(_time_left(task), style="dim", no_wrap=True)
-
-
-def _time_left(task: Task) -> str:
-    return f"{wording.duration(task.time_remaining)} left" if task.time_remaining else ""
 
 
 class Terminal:
@@ -31,24 +25,10 @@ class Terminal:
 
     def __init__(self, *, bars: bool = True, has_result: bool = False) -> None:
         self._stream = sys.stderr if has_result else sys.stdout
-        self._console = Console(file=self._stream, highlight=False, soft_wrap=True)
-        self._problems = Console(stderr=True, highlight=False, soft_wrap=True)
-        self._draws = bars and self._stream.isatty() and not self._console.is_dumb_terminal
-        self._progress = Progress(
-            TextColumn("{task.description}", style="bold", markup=False),
-            BarColumn(bar_width=None, table_column=Column(ratio=1, min_width=6, max_width=30)),
-            TextColumn("{task.fields[text]}", markup=False),
-            _TimeLeft(),
-            console=self._console,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-            refresh_per_second=5,
-            speed_estimate_period=300,
-        )
-        self._bars: dict[str, TaskID] = {}
-        self._reported: dict[str, tuple[float, str]] = {}
+        self._wants_bars = bars
+        self._reported: dict[str, tuple[float, str]] = {}  # by each bar under way: when, and what
         self._errors: set[str] = set()
+        self._turn = threading.Lock()  # a fetch has a thread for each host
 
     def __enter__(self) -> Self:
         return self
@@ -59,61 +39,51 @@ class Terminal:
         self.clear_bars()
 
     def clear_bars(self) -> None:
-        for label in list(self._bars):
+        for label in list(self._reported):
             self._end_bar(label)
 
     def show(self, event: Event) -> None:
-        match event.kind:
-            case "line":
-                self._line(event.label, event.text)
-            case "warning":
-                self._problem("Warning: ", "bold yellow", event.text)
-            case "error" if event.text not in self._errors:  # each host may find the same fault
-                self._errors.add(event.text)
-                self._problem("Error: ", "bold red", event.text)
-            case "output":
-                print(event.text, flush=True)
-            case "diff":
-                self._console.print(Text(event.text))
-            case "bar":
-                self._bar(event)
-            case "bar_end":
-                self._end_bar(event.label)
+        with self._turn:
+            match event.kind:
+                case "line":
+                    self._line(event.label, event.text)
+                case "warning":
+                    self._print(sys.stderr, "Warning: ", event.text, "yellow")
+                case "error" if event.text not in self._errors:  # each host may find the same fault
+                    self._errors.add(event.text)
+                    self._print(sys.stderr, "Error: ", event.text, "red")
+                case "output":
+                    print(event.text, flush=True)
+                case "diff":
+                    self._print(self._stream, "", event.text)
+                case "bar":
+                    self._bar(event)
+                case "bar_end":
+                    self._end_bar(event.label)
+
+    @cached_property
+    def _bars(self) -> "Bars":
+        from tfherd.bars import Bars  # here, so that a command without bars starts sooner
+
+        return Bars(self._stream, self._wants_bars, _LABEL_WIDTH - 1)
 
     def _line(self, label: str, text: str) -> None:
-        self._console.print(Text.assemble((f"{label} ".ljust(_LABEL_WIDTH), "bold"), text))
+        self._print(self._stream, f"{label} ".ljust(_LABEL_WIDTH), text)
 
-    def _problem(self, heading: str, style: str, text: str) -> None:
-        drawing = self._progress.live.is_started
-        if drawing:
-            self._progress.stop()
-        self._problems.print(Text.assemble((heading, style), text))
-        if drawing:
-            self._progress.start()
+    def _print(self, stream: TextIO, heading: str, text: str, colour: str | None = None) -> None:
+        if stream.isatty() and os.environ.get("TERM") != "dumb":
+            heading = typer.style(heading, fg=None if os.environ.get("NO_COLOR") else colour, bold=True)
+        with self._bars.out_of_the_way() if self._reported else nullcontext():
+            print(heading + text, file=stream, flush=True)
 
     def _bar(self, event: Event) -> None:
-        label = event.label
-        if label not in self._bars:
-            self._bars[label] = self._progress.add_task(label.ljust(_LABEL_WIDTH - 1), total=None, text="")
-            self._reported[label] = (time.monotonic(), "")
-            if self._draws:
-                self._progress.start()
-        task = self._task(label)
-        if (task.total is None) != (event.total is None) or event.done < task.completed:
-            task.total = event.total  # Rich's own methods cannot take a total away
-            self._progress.reset(task.id, completed=int(event.done))  # a resumed run's head start is no speed
-        self._progress.update(task.id, total=event.total, completed=event.done, text=event.text)
-
-        at, text = self._reported[label]
-        if not self._draws and event.text != text and time.monotonic() - at >= _SECONDS_BETWEEN_PLAIN_REPORTS:
-            self._reported[label] = (time.monotonic(), event.text)
-            self._line(label, f"{event.text}  {_time_left(task)}".strip())
-
-    def _task(self, label: str) -> Task:
-        return next(task for task in self._progress.tasks if task.id == self._bars[label])
+        label, now = event.label, time.monotonic()
+        time_left = self._bars.update(label, event.done, event.total, event.text)
+        at, text = self._reported.setdefault(label, (now, ""))
+        if not self._bars.are_drawn and event.text != text and now - at >= _SECONDS_BETWEEN_PLAIN_REPORTS:
+            self._reported[label] = (now, event.text)
+            self._line(label, f"{event.text}  {time_left}".strip())
 
     def _end_bar(self, label: str) -> None:
-        if label in self._bars:
-            self._progress.remove_task(self._bars.pop(label))
-        if not self._bars and self._progress.live.is_started:
-            self._progress.stop()
+        if self._reported.pop(label, None):
+            self._bars.end(label)
