@@ -1,7 +1,6 @@
 """Carry out a command that has been parsed: run its playbook, and show what happens."""
 
 import os
-import platform
 import shlex
 import shutil
 import signal
@@ -15,7 +14,7 @@ import typer
 
 from tfherd import events, job_file, playbook, shortcut
 from tfherd.errors import UserError, message_of
-from tfherd.facts import SUPPORTED_SYSTEM
+from tfherd.facts import SUPPORTED_SYSTEM, laptop_system
 from tfherd.paths import COLLECTION, shown
 from tfherd.terminal import Terminal
 
@@ -60,7 +59,7 @@ def python(arguments: list[str]) -> None:
     from tfherd.runtime import layers  # here, so that the other commands start sooner
 
     with showing(has_result=True):
-        if f"{platform.system()} {platform.machine()}" != SUPPORTED_SYSTEM:
+        if laptop_system() != SUPPORTED_SYSTEM:
             raise UserError("TensorFlow 1.14 needs x86-64 Linux. Run this on such a machine.")
         shipped = layers.Layers.of("tf1.14")
         runtime = layers.unpacked(shipped.runtime)

@@ -1,8 +1,9 @@
 """What launcher/scripts/probe.sh found on a host."""
 
 import json
+import platform
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
 from pathlib import PurePosixPath
 from typing import Any
@@ -68,6 +69,7 @@ class Facts:
     paces: dict[str, float] = field(default_factory=dict)  # examples per second, by task
     own_addresses: tuple[str, ...] = ()  # of all its interfaces
     run_id: str = ""
+    results_stamp: str = ""  # changes with any file of the run's logs and model; empty if not known
 
     def versions_of(self, kind: str) -> list[str]:
         """The folders of any run's code, or data."""
@@ -83,21 +85,12 @@ def parse(output: str, host: Host) -> Facts:
     found = sections(output)
     connection = found["ssh_connection"].split()
     newest_checkpoint = re.match(r'model_checkpoint_path: ".*-(\d+)"', found["checkpoint"])
-    free = re.search(r"(\d+)\s+\d+%\s", found["disk"])
-    return Facts(
+    brief = Facts(
         user_home=found["user_home"],
         home=found["home"],
         address=connection[2] if connection and not host.is_laptop else provisional(host).address,
-        system=found["system"],
-        listening=frozenset(int(port, 16) for port in found["listening"].split()),
         gpus=nvidia.parse(found.get("gpus", ""), found.get("computing", "")),
         gpu_error=found.get("gpu_error", ""),
-        glibc=_glibc(found["glibc"]),
-        has_avx=not found["cpu_flags"] or "avx" in found["cpu_flags"].split(),
-        home_writable=bool(found["home_writable"]),
-        mount_options=_mount_options(found["mounts"], found["real_home"]),
-        free_bytes=1024 * int(free[1]) if free else None,
-        missing=tuple(found["missing"].split()),
         folders=frozenset(found["folders"].splitlines()),
         other_claims=Claims.parse(found["other_claims"]),
         run=RunOnHost.parse(found),
@@ -105,12 +98,33 @@ def parse(output: str, host: Host) -> Facts:
         trainer=_about_the_trainer(found),
         checkpoint_step=int(newest_checkpoint[1]) if newest_checkpoint else None,
         staged=found["staged"],
-        own_addresses=tuple(str(ip_address(each)) for each in dict.fromkeys(found["addresses"].split())),
         run_id=found["id"],
         has_run=bool(found["has_run"]),
         never_collected=tuple(found["never_collected"].split()),
         paces={task: float(pace) for task, pace in re.findall(r"(\S+) ([0-9.]+)", found["paces"])},
+        results_stamp=found.get("results", ""),
     )
+    return _with_fitness(brief, found) if "system" in found else brief
+
+
+def _with_fitness(brief: Facts, found: dict[str, str]) -> Facts:
+    free = re.search(r"(\d+)\s+\d+%\s", found["disk"])
+    return replace(
+        brief,
+        system=found["system"],
+        glibc=_glibc(found["glibc"]),
+        has_avx=not found["cpu_flags"] or "avx" in found["cpu_flags"].split(),
+        home_writable=bool(found["home_writable"]),
+        mount_options=_mount_options(found["mounts"], found["real_home"]),
+        free_bytes=1024 * int(free[1]) if free else None,
+        missing=tuple(found["missing"].split()),
+        own_addresses=tuple(str(ip_address(each)) for each in dict.fromkeys(found["addresses"].split())),
+        listening=frozenset(int(port, 16) for port in found["listening"].split()),
+    )
+
+
+def laptop_system() -> str:
+    return f"{platform.system()} {platform.machine()}"
 
 
 def provisional(host: Host) -> Facts:

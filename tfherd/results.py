@@ -1,5 +1,6 @@
 """runs/NAME/ on the laptop."""
 
+import hashlib
 import itertools
 import json
 import re
@@ -55,6 +56,24 @@ class Results:
         """Where a host's files arrive. Commands that fetch from one host at once take turns."""
         with FileLock(self.folder / ".incoming" / f"{host}.lock"):
             yield self.folder / ".incoming" / f"{host}.{kind}"
+
+    def mirrors(self, host: str, stamp: str, names: list[str]) -> bool:
+        """Whether `names` are as a whole fetch left them, and the host's files had that `stamp` then too."""
+        note = self._note_on(host)
+        return bool(stamp) and note.is_file() and note.read_bytes() == self._both_sides(stamp, names)
+
+    def note_mirroring(self, host: str, stamp: str, names: list[str]) -> None:
+        if stamp:
+            write_whole(self._note_on(host), self._both_sides(stamp, names))
+
+    def _note_on(self, host: str) -> Path:
+        return self.folder / ".incoming" / f"{host}.mirrored"
+
+    def _both_sides(self, stamp: str, names: list[str]) -> bytes:
+        tops = [self.folder / name for name in names]
+        paths = sorted(path for top in tops for path in [top, *top.rglob("*")] if path.is_file())
+        here = [(path, (found := path.stat()).st_size, found.st_mtime_ns) for path in paths]
+        return hashlib.sha256(repr([stamp, names, here]).encode()).hexdigest().encode()
 
     def log(self, task: str) -> Path:
         return self.folder / "logs" / f"{task}.log"

@@ -9,41 +9,45 @@ absolute() {
 home=$(absolute "$home")
 run=$home/runs/$name
 
-section system
-uname -sm
 section user_home
 printf '%s\n' "$HOME"
 section home
 printf '%s\n' "$home"
 section ssh_connection
 echo "${SSH_CONNECTION:-}"
-section glibc
-getconf GNU_LIBC_VERSION 2>/dev/null || ldd --version 2>/dev/null ||
-    "$(sed -n 's|^[^/]*\(/.*/libc[.-][^/]*\)$|\1|p' /proc/self/maps 2>/dev/null | sed 1q)" 2>/dev/null ||
-    [ -e /lib64/ld-linux-x86-64.so.2 ] || echo none
-section cpu_flags
-sed -n '/^flags/{p;q;}' /proc/cpuinfo 2>/dev/null || true
 
-nearest=$home
-while [ ! -e "$nearest" ]; do nearest=$(dirname "$nearest"); done
-section home_writable
-if [ -d "$nearest" ] && [ -w "$nearest" ]; then echo yes; fi
-section real_home
-(cd "$nearest" && pwd -P) 2>/dev/null || true
-section disk
-df -Pk "$nearest" 2>/dev/null || true
-show_file mounts /proc/self/mounts
+# Whether tasks could start here. Looking in on a run asks for a $brief answer, without this.
+if [ -z "${brief:-}" ]; then
+    section system
+    uname -sm
+    section glibc
+    getconf GNU_LIBC_VERSION 2>/dev/null || ldd --version 2>/dev/null ||
+        "$(sed -n 's|^[^/]*\(/.*/libc[.-][^/]*\)$|\1|p' /proc/self/maps 2>/dev/null | sed 1q)" 2>/dev/null ||
+        [ -e /lib64/ld-linux-x86-64.so.2 ] || echo none
+    section cpu_flags
+    sed -n '/^flags/{p;q;}' /proc/cpuinfo 2>/dev/null || true
 
-section missing
-command -v tar >/dev/null || echo tar
-[ -z "$python" ] || [ -x "$(absolute "$python")" ] || echo tfherd_python
-[ -z "$data_on_hosts" ] || [ -e "$(absolute "$data_on_hosts")" ] || echo data_on_hosts
+    nearest=$home
+    while [ ! -e "$nearest" ]; do nearest=$(dirname "$nearest"); done
+    section home_writable
+    if [ -d "$nearest" ] && [ -w "$nearest" ]; then echo yes; fi
+    section real_home
+    (cd "$nearest" && pwd -P) 2>/dev/null || true
+    section disk
+    df -Pk "$nearest" 2>/dev/null || true
+    show_file mounts /proc/self/mounts
 
-section addresses
-sed -n '/|-- /h; /32 host LOCAL/{g;s/.*-- //p;}' /proc/net/fib_trie 2>/dev/null || true
-sed 's/ .*//; s/..../&:/g; s/:$//' /proc/net/if_inet6 2>/dev/null || true
-section listening
-sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/\1/p' /proc/net/tcp /proc/net/tcp6 2>/dev/null || true
+    section missing
+    command -v tar >/dev/null || echo tar
+    [ -z "$python" ] || [ -x "$(absolute "$python")" ] || echo tfherd_python
+    [ -z "$data_on_hosts" ] || [ -e "$(absolute "$data_on_hosts")" ] || echo data_on_hosts
+
+    section addresses
+    sed -n '/|-- /h; /32 host LOCAL/{g;s/.*-- //p;}' /proc/net/fib_trie 2>/dev/null || true
+    sed 's/ .*//; s/..../&:/g; s/:$//' /proc/net/if_inet6 2>/dev/null || true
+    section listening
+    sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/\1/p' /proc/net/tcp /proc/net/tcp6 2>/dev/null || true
+fi
 
 if [ "$wants_gpus" = yes ] && command -v nvidia-smi >/dev/null 2>&1; then
     # A GPU that has fallen off its bus can hang nvidia-smi. Exit code 14 only warns of a corrupted infoROM.
@@ -94,3 +98,7 @@ dd if="$run/model/trainer.json" bs=65536 count=64 2>/dev/null || true
 section checkpoint
 dd if="$run/model/checkpoint" bs=8192 count=1 2>/dev/null | sed 1q
 show_file staged "$run/hosts/$host/staged/digest"
+section results
+if [ -n "${stamps_results:-}" ] && listing=$(cd "$run" 2>/dev/null && ls -AlR --full-time logs model 2>/dev/null); then
+    printf '%s' "$listing" | sha256sum 2>/dev/null || true
+fi

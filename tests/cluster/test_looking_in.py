@@ -153,6 +153,8 @@ def test_fetch_moves_only_new_bytes_and_resumes_after_a_cut(laptop):
     with big.open("ab") as file:
         file.write(noise.randbytes(MEGABYTE))
     assert cost_of_fetching() < 2 * MEGABYTE
+    (laptop.results / "model/weights.h5").unlink()
+    assert cost_of_fetching() > 300 * MEGABYTE
     big.unlink()
 
 

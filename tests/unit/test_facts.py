@@ -55,6 +55,18 @@ def test_what_runs_have_left_is_found(tmp_path):
     assert (found.versions_of("code"), found.versions_of("data")) == (["runs/digits/code/v1"], [])
 
 
+def test_a_brief_probe_stamps_the_results(tmp_path):
+    def stamp():
+        return facts.parse(probe(tmp_path, brief="yes", stamps_results="yes"), HOST).results_stamp
+
+    assert stamp() == ""
+    run = write(tmp_path / "my home/runs/digits", {"logs/a.log": "", "model/best/.a": "one"})
+    first = stamp()
+    assert first == stamp() != ""
+    os.utime(run / "model/best/.a", ns=(0, (run / "model/best/.a").stat().st_mtime_ns + 1000))
+    assert stamp() != first
+
+
 @pytest.mark.parametrize(
     ("nvidia_smi", "names", "error"),
     [

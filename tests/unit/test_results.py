@@ -39,3 +39,23 @@ def test_last_words_are_from_the_last_attempt(results):
     log = f"{START_MARKER} ps-0, Monday\nold\n{START_MARKER} ps-0, Tuesday\none\n\ntwo\n"
     write(results.folder, {"logs/ps-0.log": log})
     assert (results.last_words("ps-0", 5), results.last_words("ps-0", 1)) == ("one\ntwo", "two")
+
+
+@pytest.mark.parametrize(
+    ("stamp", "edit", "expected"),
+    [
+        ("same", {}, True),
+        ("same", {"logs/of-another-host.log": "more"}, True),
+        ("other", {}, False),
+        ("", {}, False),
+        ("same", {"model/best/a": "edited on the laptop"}, False),
+        ("same", {"logs/ps-0.log": ""}, False),
+    ],
+)
+def test_a_host_is_mirrored_until_either_side_changes(results, stamp, edit, expected):
+    names = ["model", "logs/ps-0.log"]
+    write(results.folder, {"model/best/a": "weights", "logs/ps-0.log": "words"})
+    assert not results.mirrors("a", "same", names)
+    results.note_mirroring("a", "same", names)
+    write(results.folder, edit)
+    assert results.mirrors("a", stamp, names) == expected

@@ -47,7 +47,7 @@ def fetch(step: HostStep) -> bool:
     if step.check_mode or not step.reached(step.host):
         return False
     try:
-        changed = _fetch_once(step)
+        changed = _fetch_once(step, "" if _events_only(step) else step.found.results_stamp)
     except UserError as error:
         if step.is_chief:
             raise
@@ -110,7 +110,7 @@ def conclude(step: Step) -> bool:
     return changed
 
 
-def _fetch_once(step: HostStep) -> bool:
+def _fetch_once(step: HostStep, stamp: str = "") -> bool:
     record = watch.record(step)
     tasks = [task["name"] for task in record["tasks"] if task["host"] == step.host]
     names = (
@@ -121,7 +121,7 @@ def _fetch_once(step: HostStep) -> bool:
     if not names:
         return False
     ended = record["state"] != "running"
-    haul = _bring(step, f"runs/{step.job.name}", names, step.results, ended)
+    haul = _bring(step, f"runs/{step.job.name}", names, step.results, ended, stamp if ended else "")
     step.notebook.write(f"haul-{step.host}", _haul(step, step.host) + haul)
     is_old_news = not haul.files and "." not in step.found.never_collected and step.request.purpose == "fetch"
     if step.is_chief and ended and not _events_only(step) and not is_old_news:
@@ -146,13 +146,21 @@ def _fetch_earlier_runs(step: HostStep) -> bool:
     return bool(earlier)
 
 
-def _bring(step: HostStep, source: str, names: list[str], results: Results, ended: bool) -> _Haul:
+def _bring(
+    step: HostStep, source: str, names: list[str], results: Results, ended: bool, stamp: str = ""
+) -> _Haul:
+    """The host's `stamp` must be from before this call, so that what changes meanwhile is not missed."""
     kind, only = ("events", _EVENT_FILES) if _events_only(step) else ("all", "*")
-    with results.waiting_room(step.host, kind) as waiting, events.bar(f"results from {step.host}") as update:
-        order = Order(source, names, _UNFINISHED, only, results.folder, waiting)
-        received = folders.pull(step.link, order, lambda share: update(share, 1, ""))
-        arrivals = Arrivals(waiting, results.folder)
-        settled = arrivals.settle(parcels.in_flux(step.link, source, arrivals.unverifiable()))
+    with results.waiting_room(step.host, kind) as waiting:
+        if results.mirrors(step.host, stamp, names):
+            return _Haul()
+        with events.bar(f"results from {step.host}") as update:
+            order = Order(source, names, _UNFINISHED, only, results.folder, waiting)
+            received = folders.pull(step.link, order, lambda share: update(share, 1, ""))
+            arrivals = Arrivals(waiting, results.folder)
+            settled = arrivals.settle(parcels.in_flux(step.link, source, arrivals.unverifiable()))
+        if not waiting.exists():  # nothing is held back
+            results.note_mirroring(step.host, stamp, names)
     for prefix in settled.broken if ended else ():
         events.warn(
             f"{step.host}: the checkpoint {prefix} is not whole there, so it is left out of the results. "

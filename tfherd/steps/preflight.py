@@ -1,6 +1,5 @@
 """Check the job and inventory, then look at the hosts."""
 
-import platform
 from dataclasses import replace
 from pathlib import Path
 
@@ -62,7 +61,7 @@ def read(step: Step) -> dict[str, object]:
         plan.check(job, cluster, source_names)
         if request.purpose in ("plan", "doctor", "deploy") and (doubt := plan.too_few_ps(job, cluster)):
             events.warn(f"{source_names}: {doubt}")
-    system = f"{platform.system()} {platform.machine()}"
+    system = facts.laptop_system()
     for host in cluster.hosts.values():
         if host.is_laptop and system != SUPPORTED_SYSTEM and request.purpose != "plan":
             raise UserError(f"{source_names}: {checks.laptop_as_host(host.name, system)}")
@@ -124,6 +123,8 @@ def probe(step: HostStep) -> None:
             wants_gpus="yes" if wants_gpus else "no",
             python=settings.python or "",
             data_on_hosts=step.job.data_on_hosts or "",
+            brief="yes" if step.request.only_looks_in else "",
+            stamps_results="yes" if step.request.purpose == "fetch" else "",
         )
         step.notebook.write(f"facts-{host.name}", facts.parse(output, host))
         shortcut.note_pipe(host.name, step.connection.pipe)

@@ -20,6 +20,7 @@ from tfherd.problems import Problem
 MARKER = "tfherd-begins"
 # Any login shell can start this. The script then comes on standard input, out of the process list.
 _READ_SCRIPT = """sh -c 'read -r size && eval "$(dd bs=1 count="$size" 2>/dev/null)"'"""
+_READ_ALL = """sh -c 'eval "$(cat)"'"""  # quicker, where nothing follows the script
 _FEED_LINES = """owner=$1; shift
 { cat "$0"; while [ -e "$0" ] && kill -0 "$owner" && ! grep -qs ') Z' "/proc/$owner/stat"; do
     echo; sleep 0.25
@@ -85,7 +86,7 @@ class Link:
     def run(self, body: str, **variables: str) -> str:
         text = self._script(f"{{\n{body}\n}} </dev/null", variables)
         if self._connection.takes_input:
-            return self._execute(_READ_SCRIPT, _framed(text))
+            return self._execute(_READ_ALL, os.fsencode(text))
         return self._execute(in_any_shell(text), None)
 
     def tell(self, content: bytes, body: str, **variables: str) -> str:

@@ -1,7 +1,6 @@
 """rsync between the laptop and the copy of it in a host's tools layer."""
 
 import os
-import platform
 import re
 import shlex
 import shutil
@@ -11,7 +10,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from tfherd.errors import UserError, last_lines
-from tfherd.facts import SUPPORTED_SYSTEM
+from tfherd.facts import SUPPORTED_SYSTEM, laptop_system
 from tfherd.runtime import layers
 from tfherd.transport.link import MARKER, Link, Unreachable, cure_for, in_any_shell
 from tfherd.transport.order import Order
@@ -118,8 +117,7 @@ class Rsync:
 
 
 def _on_laptop(may_download: bool) -> str | None:
-    ours_runs_here = f"{platform.system()} {platform.machine()}" == SUPPORTED_SYSTEM
-    if ours_runs_here and (may_download or layers.is_built(layers.tools())):
+    if laptop_system() == SUPPORTED_SYSTEM and (may_download or layers.is_built(layers.tools())):
         return str(layers.unpacked(layers.tools()) / "bin/rsync")
     program = shutil.which("rsync")
     about = (
