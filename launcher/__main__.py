@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 from launcher import start
-from launcher.keeper import Keeper
 from launcher.run_folder import RunFolder
 
 
@@ -25,6 +24,8 @@ def main() -> None:
         elif arguments.command == "start-keeper":
             start.start_keeper(run)
         else:
+            from launcher.keeper import Keeper  # here, so that a run starts sooner
+
             logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
             Keeper(run).keep()
     except (start.CannotStart, OSError) as error:

@@ -11,7 +11,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from launcher import claims, knock, work_folder
-from launcher.remote import NoAnswer, Supervisor
 from launcher.run_folder import Document, RunFolder, write_json, write_whole
 
 _SECONDS_TO_COME_UP = 60
@@ -68,6 +67,8 @@ def freeze(run: RunFolder, launch: Document) -> None:
 
 def start_keeper(run: RunFolder) -> None:
     """Returns once run.json speaks of this launch."""
+    from launcher.remote import NoAnswer, Supervisor  # here, since the other hosts need no HTTP
+
     launch = run.launch()
     try:
         Supervisor(run.plan()["supervisors"][run.host], launch["secret"]).call("start", "keeper", 0)

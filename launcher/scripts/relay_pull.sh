@@ -10,7 +10,8 @@ pull() {
     done
 }
 
-# Print the archive $1 as that host gets it, piece by piece. It travels unencrypted, so no piece goes on unchecked.
+# Print the archive $1 as that host gets it, piece by piece. It travels unencrypted, so each piece is checked before
+# it is unpacked: here for the tools, and for other layers by the tools' Python, which is quicker at it.
 pull_pieces() {
     number=0
     for expected in $pieces; do
@@ -21,7 +22,8 @@ pull_pieces() {
             waited=$((waited + 1))
             sleep 1
         done
-        case $(sha256sum <"$place/piece") in "$expected"*) cat "$place/piece" ;; *) return 1 ;; esac
+        [ "$layer" != "$tools" ] || case $(sha256sum <"$place/piece") in "$expected"*) ;; *) return 1 ;; esac
+        cat "$place/piece"
         number=$((number + 1))
     done
 }

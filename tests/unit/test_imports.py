@@ -32,5 +32,6 @@ def test_imports_point_one_way(package, forbidden):
     assert [(file, name) for file in files for name in imported(file) & forbidden] == []
 
 
-def test_the_parcel_program_needs_only_the_standard_library():
-    assert imported(ROOT / "launcher/parcel.py") <= sys.stdlib_module_names
+@pytest.mark.parametrize("program", ["knock.py", "parcel.py", "unpack.py"])
+def test_a_program_that_is_sent_as_text_needs_only_the_standard_library(program):
+    assert imported(ROOT / "launcher" / program) <= sys.stdlib_module_names

@@ -7,7 +7,7 @@ from tfherd.runtime import layers
 from tfherd.runtime.layers import Layer
 from tfherd.steps.context import HostStep, Step
 from tfherd.steps.passing_on import SMALLEST_BYTES, Round
-from tfherd.transport.link import script
+from tfherd.transport.link import script, source_of
 
 
 def missing_layers(step: Step, host: str) -> list[Layer]:
@@ -115,6 +115,7 @@ def _variables(step: HostStep, layer: Layer, keep: str) -> dict[str, str]:
         "layer": layout.layer(layer.id),
         "tools": layout.layer(step.layers.tools.id),
         "keep": keep,
+        "program": source_of("unpack.py"),
         "piece_bytes": str(layers.PIECE_BYTES),
     }
 

@@ -69,7 +69,11 @@ class Connection(Protocol):
 
 
 def script(name: str) -> str:
-    return (COLLECTION / "launcher/scripts" / name).read_text()
+    return source_of(f"scripts/{name}")
+
+
+def source_of(program: str) -> str:
+    return (COLLECTION / "launcher" / program).read_text()
 
 
 class Link:
@@ -100,8 +104,7 @@ class Link:
     def ask(self, program: str, command: str, **asked: object) -> str:
         """Run one of launcher/'s stand-alone programs in `$home`, on the Python of the tools layer."""
         body = f'cd "$home"; "$tools/bin/python3" -I -c "$program" {command}'
-        source = (COLLECTION / "launcher" / program).read_text()
-        return self.tell(json.dumps(asked).encode(), body, program=source)
+        return self.tell(json.dumps(asked).encode(), body, program=source_of(program))
 
     def feed(self, source: Path, sent: Callable[[int], None], body: str, **variables: str) -> str:
         """Run a script with a file of any size on its standard input."""

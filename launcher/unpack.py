@@ -1,0 +1,88 @@
+"""Check and unpack an archive on standard input. It is sent as text, so it imports nothing of ours."""
+
+import argparse
+import fcntl
+import hashlib
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+_CHUNK = 1 << 20
+# With this and wide pipes, unpacking takes half the time. BusyBox's tar has no such option.
+_LARGE_RECORDS = "--blocking-factor=512"
+
+
+class Mismatch(Exception):
+    pass
+
+
+def checked(pieces: Iterable[bytes], sha256: str, of_pieces: list[str]) -> Iterator[bytes]:
+    """With `of_pieces`, no piece is passed on unchecked. The whole is checked at its end."""
+    whole, expected = hashlib.sha256(), iter(of_pieces)
+    for piece in pieces:
+        if of_pieces and hashlib.sha256(piece).hexdigest() != next(expected, None):
+            raise Mismatch
+        whole.update(piece)
+        yield piece
+    if whole.hexdigest() != sha256:
+        raise Mismatch
+
+
+def kept(pieces: Iterable[bytes], stem: str) -> Iterator[bytes]:
+    """Leaves them as STEM.0 and so on, each only when it is whole."""
+    for number, piece in enumerate(pieces):
+        Path("piece").write_bytes(piece)
+        Path("piece").rename(f"{stem}.{number}")
+        yield piece
+
+
+def unpack(pieces: Iterable[bytes], zstd: str, folder: str) -> bool:
+    """Reads all pieces even if zstd or tar gives up, since a damaged archive is the likelier cause."""
+    knows_it = not subprocess.run(["tar", _LARGE_RECORDS, "--version"], capture_output=True).returncode
+    tar = ["tar", *[_LARGE_RECORDS] * knows_it, "-xf", "-", "-C", folder]
+    with (
+        subprocess.Popen(tar, stdin=subprocess.PIPE) as extracting,
+        _widened(extracting.stdin) as to_tar,
+        subprocess.Popen([zstd, "-dcq"], stdin=subprocess.PIPE, stdout=to_tar) as expanding,
+        suppress(BrokenPipeError),
+        _widened(expanding.stdin) as to_zstd,
+    ):
+        for piece in pieces:
+            with suppress(BrokenPipeError):
+                to_zstd.write(piece)
+    return extracting.returncode == 0
+
+
+def _widened(pipe: IO[bytes] | None) -> IO[bytes]:
+    assert pipe
+    with suppress(OSError):  # the user's other pipes have used up the allowance
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _CHUNK)
+    return pipe
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("sha256")
+    parser.add_argument("piece_bytes", type=int)
+    for name in ("--pieces", "--keep", "--zstd", "--into"):
+        parser.add_argument(name, default="")
+    given = parser.parse_args()
+    size = given.piece_bytes if given.pieces or given.keep else _CHUNK
+    pieces = checked(iter(lambda: sys.stdin.buffer.read(size), b""), given.sha256, given.pieces.split())
+    pieces = kept(pieces, given.keep) if given.keep else pieces
+    try:
+        if not given.into:
+            sum(map(len, pieces))
+        elif not unpack(pieces, given.zstd, given.into):
+            sys.exit(1)
+    except Mismatch:
+        sys.exit("checksum mismatch")
+    except OSError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
