@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 from typing import IO
 
@@ -19,16 +20,20 @@ class Mismatch(Exception):
     pass
 
 
-def checked(pieces: Iterable[bytes], sha256: str, of_pieces: list[str]) -> Iterator[bytes]:
-    """With `of_pieces`, no piece is passed on unchecked. The whole is checked at its end."""
-    whole, expected = hashlib.sha256(), iter(of_pieces)
+def checked_at_the_end(pieces: Iterable[bytes], sha256: str) -> Iterator[bytes]:
+    whole = hashlib.sha256()
     for piece in pieces:
-        if of_pieces and hashlib.sha256(piece).hexdigest() != next(expected, None):
-            raise Mismatch
         whole.update(piece)
         yield piece
     if whole.hexdigest() != sha256:
         raise Mismatch
+
+
+def checked_one_by_one(pieces: Iterable[bytes], hashes: list[str]) -> Iterator[bytes]:
+    for piece, expected in zip_longest(pieces, hashes):
+        if piece is None or hashlib.sha256(piece).hexdigest() != expected:
+            raise Mismatch
+        yield piece
 
 
 def kept(pieces: Iterable[bytes], stem: str) -> Iterator[bytes]:
@@ -71,7 +76,8 @@ def main() -> None:
         parser.add_argument(name, default="")
     given = parser.parse_args()
     size = given.piece_bytes if given.pieces or given.keep else _CHUNK
-    pieces = checked(iter(lambda: sys.stdin.buffer.read(size), b""), given.sha256, given.pieces.split())
+    read, hashes = iter(lambda: sys.stdin.buffer.read(size), b""), given.pieces.split()
+    pieces = checked_one_by_one(read, hashes) if hashes else checked_at_the_end(read, given.sha256)
     pieces = kept(pieces, given.keep) if given.keep else pieces
     try:
         if not given.into:

@@ -69,11 +69,14 @@ def test_a_damaged_archive_leaves_nothing(install, archive, tmp_path, damage):
     assert not list(tmp_path.glob("*/*"))
 
 
-def test_a_piece_with_another_hash_never_reaches_tar(install, archive, tmp_path):
+def test_a_piece_with_another_hash_never_reaches_tar_and_none_may_be_missing(install, archive, tmp_path):
     pieces = [sha256(archive[start : start + PIECE]) for start in range(0, len(archive), PIECE)]
     spy = f'[ "$1" = -xf ] && cat >"{tmp_path}/seen"'
     assert "checksum mismatch" in refusal(install, archive, spy, pieces=" ".join([*pieces[:2], "other"]))
     assert 0 < (tmp_path / "seen").stat().st_size < 2 * PIECE + tarfile.RECORDSIZE
+    (tmp_path / "bin/tar").unlink()
+    assert "checksum mismatch" in refusal(install, archive[: 3 * PIECE], pieces=" ".join(pieces))
+    assert install(archive, pieces=" ".join(pieces)) == CONTENT
 
 
 def test_a_tar_that_gives_up_is_heard(install, archive, tmp_path):

@@ -44,15 +44,18 @@ class Round:
         endpoint = f"{addresses.of[step.host]}:{addresses.task_ports[first_task]}"
         guarding = plan.guarding(step.layout, step.versions(None, None))
         with relay.serving(step.link, folder, self.place, endpoint, addresses.peers(), guarding) as server:
+            step.notebook.write(f"{self._topic}-serving", True)
             yield lambda name: step.notebook.write(self._offer(name), server)
             step.notebook.write(f"{self._topic}-offered-all", True)
             self._until(lambda: all(map(self._is_done, self._hosts[1:])))
 
+    def await_serving(self) -> None:
+        self._until_any(f"{self._topic}-serving")
+
     def take(self, name: str, rsync: str, body: str, **variables: str) -> bool:
         """Run `body` once `name` is offered. False if it must come from the laptop after all."""
         notebook = self._step.notebook
-        ends = (self._offer(name), f"{self._topic}-offered-all", f"{self._topic}-done-{self.source}")
-        self._until(lambda: any(map(notebook.has, ends)))
+        self._until_any(self._offer(name), f"{self._topic}-offered-all")
         if not notebook.has(self._offer(name)):
             return False
         server: Server = notebook.read(self._offer(name))
@@ -67,22 +70,20 @@ class Round:
             for host in step.play_hosts
             if host in step.cluster.task_hosts and not step.cluster.hosts[host].is_laptop and lacks(host)
         ]
-        if (
-            len(hosts) < 2
-            or wanted in (False, "false")
-            or not step.link.pipe()
-            or not step.hosts_work_at_once
-        ):
+        if len(hosts) < 2 or wanted in (False, "false") or not (step.hosts_work_at_once and step.link.pipe()):
             return []
-        return (
-            hosts if wanted != "auto" or step.notebook.once("slow", lambda: relay.is_slow(step.link)) else []
-        )
+        is_worth_it = wanted != "auto" or step.notebook.once("slow", lambda: relay.is_slow(step.link))
+        return hosts if is_worth_it else []
 
     def _offer(self, name: str) -> str:
         return f"{self._topic}-offer-{name.strip('/')}"
 
-    def _is_done(self, host: str) -> bool:
+    def _is_done(self, host: str | None) -> bool:
         return self._step.notebook.has(f"{self._topic}-done-{host}")
+
+    def _until_any(self, *notes: str) -> None:
+        """Or until the source's step has ended."""
+        self._until(lambda: self._is_done(self.source) or any(map(self._step.notebook.has, notes)))
 
     @staticmethod
     def _until(condition: Callable[[], bool]) -> None:

@@ -67,9 +67,11 @@ def _take(step: HostStep, missing: list[Layer], passing: Round) -> str:
     rsync, sent, taken = f"{step.link.variables['tools']}/bin/rsync", 0, []
     if not step.has_tools:  # a bare host has nothing to take them with
         small = layers.archive(layers.rsync()).path
-        step.link.feed(
-            small, lambda count: None, 'mkdir -p "$place"; tar -xf - -C "$place"', place=passing.place
-        )
+        # All wait for the source, so it has the uplink first, and then shares it with one host at a time.
+        passing.await_serving()
+        with step.notebook.lock("uplink"):
+            unpacking = 'mkdir -p "$place"; tar -xf - -C "$place"'
+            step.link.feed(small, lambda count: None, unpacking, place=passing.place)
         rsync, sent = f"{passing.place}/bin/rsync", small.stat().st_size
     for layer in missing:
         if _is_large(layer) and _install_from_source(step, layer, passing, rsync):
