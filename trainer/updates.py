@@ -13,6 +13,8 @@ from trainer.model import Metrics
 from trainer.positions import Positions
 from trainer.towers import Contribution
 
+_NEVER_STALE = tf.int64.max  # no offer can be stale behind the barrier, so none may be dropped as stale
+
 
 class Updates(ABC):
     """The chief calls `step` until it has had enough, then `halt`. The other workers call `follow`."""
@@ -51,8 +53,7 @@ class Barrier(Updates):
         self._workers = member.worker_count
         self._offers: list[Any] = []
         gradients = [
-            (self._mean(gradient, variable.device, f"mean/{variable.op.name}"), variable)
-            for gradient, variable in own.gradients
+            (self._mean_gradient(gradient, variable), variable) for gradient, variable in own.gradients
         ]
         means = {name: self._mean(score, ps_device(0), f"mean_{name}") for name, score in own.scores.items()}
         # Only the chief runs this, so only its batches move the statistics, and no two updates race.
@@ -65,9 +66,25 @@ class Barrier(Updates):
         value = tf.convert_to_tensor(value)
         with tf.device(device):
             accumulator = tf.ConditionalAccumulator(value.dtype, value.shape, shared_name=name)
-            # No offer can be stale behind the barrier, so none may be dropped as stale.
-            self._offers.append(accumulator.apply_grad(value, local_step=tf.int64.max))
+            self._offers.append(accumulator.apply_grad(value, local_step=_NEVER_STALE))
             return accumulator.take_grad(self._workers)
+
+    def _mean_gradient(self, gradient: Any, weight: Any) -> Any:
+        """Of an embedding, only the rows that the batches used cross the network."""
+        name = f"mean/{weight.op.name}"
+        if not isinstance(gradient, tf.IndexedSlices) or weight.constraint:  # which needs all rows
+            return self._mean(gradient, weight.device, name)
+        rows, values = _each_row_once(gradient)
+        with tf.device(weight.device):
+            # Its own mean would divide each row by the number of workers that used it.
+            accumulator = tf.SparseConditionalAccumulator(
+                values.dtype, weight.shape, shared_name=name, reduction_type="SUM"
+            )
+            self._offers.append(accumulator.apply_grad(rows, values, local_step=_NEVER_STALE))
+            rows, values, _ = accumulator.take_grad(self._workers)
+            rows.set_shape([None])
+            values.set_shape([None, *weight.shape[1:]])
+            return tf.IndexedSlices(values / self._workers, rows, tf.constant(weight.shape.as_list()))
 
     def step(self, session: Any) -> tuple[int, Metrics]:
         (global_step, scores, _), _, _ = session.run((*self.work, self._go))
@@ -118,6 +135,14 @@ class Independent(Updates):
             yield
             if told_to_stop or global_step >= self._max_steps:
                 return
+
+
+def _each_row_once(gradient: Any) -> tuple[Any, Any]:
+    """In rising order: the accumulator merges offers without checking that."""
+    used = tf.cast(gradient.indices, tf.int64)
+    order = tf.argsort(used)
+    rows, places = tf.unique(tf.gather(used, order))
+    return rows, tf.unsorted_segment_sum(tf.gather(gradient.values, order), places, tf.size(rows))
 
 
 def _count_step() -> Any:

@@ -88,3 +88,16 @@ def padded(folder, split, batch_size):
     ids = np.random.RandomState(0).randint(3, size=(9, 4)) | [1, 0, 0, 0]
     for rows in (slice(8), slice(8, 9)) if split == "val" else [slice(9)]:
         yield ids[rows], [(ids[rows] % 2)[..., None], np.arange(9.0)[rows]]
+
+
+def embedded():
+    table = layers.Embedding(50, 8, input_length=4, name="table")
+    model = keras.Sequential([table, layers.Flatten(), layers.Dense(3, "softmax")])
+    model.compile(keras.optimizers.RMSprop(0.05, clipnorm=10.0), "sparse_categorical_crossentropy")
+    return model
+
+
+def tokens(folder, split, batch_size):
+    """Some are repeated in a batch, some shared between batches, and some rare."""
+    for x, y in batches(folder, split, batch_size):
+        yield np.abs(8 * x).astype(np.int32), y

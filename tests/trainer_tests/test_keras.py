@@ -38,6 +38,18 @@ def test_two_hosts_with_two_devices_each_equal_one_large_batch(keras_run, alone)
     assert last == f"model.0002-{stock['val_loss']:.4f}.h5"
 
 
+@pytest.mark.parametrize("runtime", ["tf1.14", "tf2.15"])
+def test_an_embedding_trains_as_in_one_process_and_stays_on_its_ps(keras_run, runtime):
+    one = keras_run("embedded", "tokens", batch_size=12, runtime=runtime).complete()
+    cluster = keras_run("embedded", "tokens", ps=1, workers=3, batch_size=4, runtime=runtime).complete()
+    losses = [run.progress()["metrics"]["val_loss"] for run in (one, cluster)]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-5)
+    if runtime == "tf1.14":  # 2.15 places these updates by colocation, which the drawn graph leaves out
+        crossing = run_script("read_crossings.py", next(cluster.model_dir.glob("train/events*")))
+        assert [32, 3] in crossing  # the dense layer's kernel
+        assert [50, 8] not in crossing
+
+
 def test_a_file_is_saved_only_for_the_best_loss_even_a_negative_one_from_before_a_restart(keras_run):
     first = keras_run("negative").complete()
     assert [name[:12] for name in files(first)] == ["model.0001--", "model.0002--"]

@@ -4,11 +4,21 @@ from __future__ import annotations
 
 import argparse
 from numbers import Real
-from typing import Any
+from typing import Any, Callable
 
 import tensorflow.compat.v1 as tf
 
 from trainer.errors import CannotTrain
+
+
+def _beside_its_weight(update: Callable[..., Any]) -> Callable[..., Any]:
+    """Keras 1.14 would bring the optimizer's state to the worker, and send it back, in each step."""
+
+    def placed(gradient: Any, weight: Any, *rows: Any) -> Any:
+        with tf.device(weight.device):
+            return update(gradient, weight, *rows)
+
+    return placed
 
 
 class Compiled:
@@ -31,12 +41,16 @@ class Compiled:
 
     def apply_gradients(self, gradients: list[tuple[Any, Any]]) -> Any:
         """Keras clips while it computes gradients, which here is done for it."""
+        if tf.__version__.startswith("1."):
+            for name in ("_resource_apply_dense", "_resource_apply_sparse_duplicate_indices"):
+                setattr(self._optimizer, name, _beside_its_weight(getattr(self._optimizer, name)))
+        return self._optimizer.apply_gradients([(self._clipped(*each), each[1]) for each in gradients])
+
+    def _clipped(self, gradient: Any, weight: Any) -> Any:
         norm, value = self._settings.get("clipnorm"), self._settings.get("clipvalue")
-        if norm:
-            gradients = [(tf.clip_by_norm(each, norm), weight) for each, weight in gradients]
-        if value:
-            gradients = [(tf.clip_by_value(each, -value, value), weight) for each, weight in gradients]
-        return self._optimizer.apply_gradients(gradients)
+        with tf.device(weight.device):
+            gradient = tf.clip_by_norm(gradient, norm) if norm else gradient
+            return tf.clip_by_value(gradient, -value, value) if value else gradient
 
     def variables(self) -> list[Any]:
         return list(self._optimizer.variables())
