@@ -13,7 +13,6 @@ from tfherd.cache import write_whole
 from tfherd.results import move_aside
 
 _GROWS = re.compile(r"tfevents[^/]*$|\.(log|log\.1|txt|csv|tsv|jsonl)$")  # of use at any length
-_PART = re.compile(r"(.*)\.(index|meta|data-\d{5}-of-\d{5})")
 _CHUNK = 1 << 20
 
 
@@ -69,7 +68,7 @@ class Arrivals:
     def _group_checkpoints(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
         for name in self._names:
-            if part := _PART.fullmatch(name):
+            if part := checkpoint_files.PART.fullmatch(name):
                 groups.setdefault(part[1], []).append(name)
         return {prefix: parts for prefix, parts in groups.items() if self._is_checkpoint(prefix, parts)}
 

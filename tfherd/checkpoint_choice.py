@@ -1,7 +1,6 @@
 """The checkpoint on the laptop that a path stands for. trainer/weights.py does the same on a host."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,6 @@ from tfherd import checkpoint_files
 from tfherd.errors import UserError
 from tfherd.paths import shown
 
-_PART = r"\.(index|meta|data-\d+-of-\d+)"
 _ABOUT = "trainer.json"
 _BESIDE = (_ABOUT, "vocabulary.txt")
 _KERAS_SUFFIXES = (".h5", ".hdf5")
@@ -30,11 +28,10 @@ class Checkpoint:
     def files(self, with_graph: bool = False) -> list[str]:
         """In its folder. The built-in trainer builds its own graph."""
         names = sorted(os.listdir(self.prefix.parent))
-        parts = [name for name in names if re.fullmatch(re.escape(self.prefix.name) + _PART, name)]
+        parts = [name for name in names if name != _prefix_of(name) == self.prefix.name]
         parts = [name for name in parts if with_graph or not name.endswith(".meta")]
-        return ([self.prefix.name] if self.is_keras_file else parts) + [
-            name for name in _BESIDE if name in names
-        ]
+        beside = [name for name in _BESIDE if name in names]
+        return ([self.prefix.name] if self.is_keras_file else parts) + beside
 
 
 def find(path: Path, setting: str, best: bool = True) -> Checkpoint:
@@ -45,7 +42,7 @@ def find(path: Path, setting: str, best: bool = True) -> Checkpoint:
         path, best = path.parent, False
     folders = [path / name for name in (("model/best", "model", "best", "") if best else ("model", ""))]
     prefixes = (_newest(folder) for folder in folders if folder.is_dir())
-    prefix = next(filter(None, prefixes), Path(re.sub(f"{_PART}$", "", str(path))))
+    prefix = next(filter(None, prefixes), Path(_prefix_of(str(path))))
     if not Path(f"{prefix}.index").is_file():
         raise UserError(
             f"{setting}: there is no checkpoint at {shown(path)}. "
@@ -57,6 +54,11 @@ def find(path: Path, setting: str, best: bool = True) -> Checkpoint:
             "Fetch or copy it again."
         )
     return Checkpoint(prefix)
+
+
+def _prefix_of(name: str) -> str:
+    part = checkpoint_files.PART.fullmatch(name)
+    return part[1] if part else name
 
 
 def _newest(folder: Path) -> Path | None:

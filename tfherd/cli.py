@@ -6,11 +6,10 @@ from typing import Annotated
 
 import typer
 
-from tfherd import cli_prepare, commands, events, job_file, starter
+from tfherd import cli_prepare, commands, events, starter
 from tfherd.commands import Given, play, showing
 from tfherd.errors import UserError, suggest
-from tfherd.paths import ROLES, VERSION, cache_dir
-from tfherd.runtime.catalog import EXPORTING
+from tfherd.paths import ROLES, VERSION
 
 app = typer.Typer(
     help="Train TensorFlow 1.14 jobs on machines that you reach by SSH. Ansible's own options go after --.",
@@ -301,33 +300,7 @@ def build(
     verbosity: Annotated[int, typer.Option("--verbose", "-v", count=True, hidden=True)] = 0,
 ) -> None:
     """Fill the cache, so that deploying needs no internet."""
-    from tfherd.data import sample  # here, so that the other commands start sooner
-    from tfherd.runtime import layers
-
-    with showing():
-        loaded = job_file.load(job.expanduser(), settings or [])
-        shipped = layers.Layers.of(loaded.runtime)
-        wanted = [
-            shipped.tools,
-            layers.rsync(),
-            shipped.tfherd,
-            shipped.runtime,
-            *([shipped.cuda] if cuda else []),
-        ]
-        # `export` runs in 1.14, whatever trained the model.
-        wanted += [layers.Layers.of(EXPORTING).runtime] if loaded.runtime != EXPORTING else []
-        if loaded.requirements:
-            wanted.append(layers.of_requirements(loaded.requirements, loaded.runtime))
-        if loaded.requirements and loaded.runtime != EXPORTING and loaded.built_in and loaded.code:
-            try:
-                wanted.append(layers.of_requirements(loaded.requirements, EXPORTING))
-            except UserError as error:
-                events.warn(f"export will need other requirements, by --set requirements=FILE. {error}")
-        for layer in wanted:
-            layers.archive(layer)
-        if loaded.sample:
-            sample.prepared(loaded.sample)
-        events.say("Done", f"{', '.join(layer.name for layer in wanted)} are in {cache_dir()}")
+    commands.build(job, settings or [], cuda)
 
 
 @app.command(

@@ -119,8 +119,7 @@ def sample(
 
 @contextmanager
 def _preparing() -> Iterator[None]:
-    signal.signal(
-        signal.SIGTERM, lambda number, _: sys.exit(128 + number)
-    )  # so that the half-made folder goes
+    # So that the half-made folder goes.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with showing():
         yield

@@ -15,11 +15,12 @@ import typer
 from tfherd import events, job_file, playbook, shortcut
 from tfherd.errors import UserError, message_of
 from tfherd.facts import SUPPORTED_SYSTEM, laptop_system
-from tfherd.paths import COLLECTION, shown
+from tfherd.paths import COLLECTION, cache_dir, shown
 from tfherd.terminal import Terminal
 
 Flag = bool | int | float | str | list[str]
 
+_HAVE_A_RESULT = ("plan", "status", "logs", "evaluate", "predict", "export")
 _LOCAL_INVENTORY = COLLECTION / "inventory/local.yml"
 
 
@@ -35,9 +36,7 @@ class Given:
 
 
 def play(name: str, given: Given, **flags: Flag) -> None:
-    has_result = name in ("plan", "status", "logs", "evaluate", "predict", "export") or bool(
-        flags.get("json")
-    )
+    has_result = name in _HAVE_A_RESULT or bool(flags.get("json"))
     with showing(bars=not given.verbosity, has_result=has_result) as terminal:
         outcome = _run(name, given, flags)
         terminal.clear_bars()
@@ -53,6 +52,30 @@ def only_tests(given: Given) -> bool:
     with suppress(UserError):
         return job_file.load(given.job.expanduser(), given.settings or []).only_tests
     return False
+
+
+def build(path: Path, settings: list[str], cuda: bool) -> None:
+    from tfherd.data import sample  # here, so that the other commands start sooner
+    from tfherd.runtime import layers
+
+    with showing():
+        job = job_file.load(path.expanduser(), settings)
+        shipped, exporting = layers.Layers.of(job.runtime), job.for_export()
+        wanted = [shipped.tools, layers.rsync(), shipped.tfherd, shipped.runtime, *[shipped.cuda] * cuda]
+        if job.requirements:
+            wanted.append(layers.of_requirements(job.requirements, job.runtime))
+        if exporting.runtime != job.runtime:
+            wanted.append(layers.Layers.of(exporting.runtime).runtime)
+            try:
+                if exporting.requirements:
+                    wanted.append(layers.of_requirements(exporting.requirements, exporting.runtime))
+            except UserError as error:
+                events.warn(f"export will need other requirements, by --set requirements=FILE. {error}")
+        for layer in wanted:
+            layers.archive(layer)
+        if job.sample:
+            sample.prepared(job.sample)
+        events.say("Done", f"{', '.join(layer.name for layer in wanted)} are in {cache_dir()}")
 
 
 def python(arguments: list[str]) -> None:

@@ -28,7 +28,7 @@ def plan_as_json(plan: Plan) -> str:
 
 def plan_as_text(plan: Plan) -> str:
     rows = [(task.name, task.host, task.endpoint, _devices(task.gpus)) for task in plan.tasks]
-    chief = next(task for task in plan.tasks if task.job == "worker")
+    chief = plan.chief
     command = " \\\n    ".join(command_lines(chief.argv))
     return (
         f"{table(('TASK', 'HOST', 'ADDRESS', 'DEVICE'), rows)}\n\n"

@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from tfherd import placeholders, trainer_flags
+from tfherd.runtime.catalog import EXPORTING
 
 SAMPLE_MNIST = "sample:mnist"
 _SAMPLES = {"classifier": SAMPLE_MNIST, "estimator": "sample:reviews", "ssd": "sample:shapes"}  # by kind
@@ -146,6 +147,13 @@ class Job(BaseModel):
     @property
     def only_tests(self) -> bool:
         return self.built_in and self.args.get("mode") == "testing"
+
+    def for_export(self) -> Self:
+        """Requirements are for the user's functions. A script's checkpoint is exported by its graph."""
+        changes: dict[str, object] = {} if self.built_in and self.code else {"requirements": None}
+        if self.runtime != EXPORTING:
+            changes |= {"runtime": EXPORTING, "gpus_per_worker": 0, "compat_v1": False}
+        return self.model_copy(update=changes)
 
     def path(self, given: str) -> Path:
         return Path(os.path.realpath(self._folder / os.path.expanduser(given)))

@@ -3,6 +3,10 @@
 import posixpath
 from dataclasses import dataclass
 
+# In the tfherd layer.
+GUARD_LIBRARY = "launcher/guard/libtfherd-guard.so"
+SHIM = "launcher/shim"
+
 
 @dataclass(frozen=True)
 class Layout:

@@ -12,7 +12,7 @@ from tfherd.errors import UserError
 from tfherd.facts import Facts
 from tfherd.inventory import Cluster, Host, Settings
 from tfherd.job import Job
-from tfherd.layout import Layout
+from tfherd.layout import GUARD_LIBRARY, SHIM, Layout
 from tfherd.problems import raise_blocking
 
 _MOST_WORKERS_A_PS = 8
@@ -69,6 +69,10 @@ class Plan:
     versions: Versions
     hosts_sharing_gpus: frozenset[str]
     peers: tuple[str, ...] = ()  # the addresses and names that may connect, besides loopback
+
+    @property
+    def chief(self) -> Task:
+        return next(task for task in self.tasks if task.job == "worker")
 
     def on(self, host: str) -> list[Task]:
         return [task for task in self.tasks if task.host == host]
@@ -149,7 +153,7 @@ def make(job: Job, cluster: Cluster, facts: Mapping[str, Facts], versions: Versi
 
 def guarding(layout: Layout, versions: Versions) -> dict[str, str]:
     """What goes first in these variables, for a program to be guarded."""
-    library = f"{layout.layer(versions.tfherd)}/launcher/guard/libtfherd-guard.so"
+    library = f"{layout.layer(versions.tfherd)}/{GUARD_LIBRARY}"
     folder, name = posixpath.split(library)
     # LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
     return {"LD_PRELOAD": name, "LD_LIBRARY_PATH": folder} if " " in library else {"LD_PRELOAD": library}
@@ -212,7 +216,7 @@ def _task(
 def _python_path(job: Job, layout: Layout, versions: Versions) -> list[str]:
     ours = layout.layer(versions.tfherd)
     could_hide_the_users = not job.built_in and (job.code or job.requirements)
-    shim = [f"{ours}/launcher/shim"] if job.is_shimmed or job.compat_v1 else []
+    shim = [f"{ours}/{SHIM}"] if job.is_shimmed or job.compat_v1 else []
     return shim if could_hide_the_users else [*shim, ours]
 
 
@@ -225,7 +229,7 @@ def _runtime_environment(job: Job, place: Place, layout: Layout, versions: Versi
             "PYTHONUSERBASE": layout.layer(versions.requirements or versions.tfherd),
         }
     if job.is_shimmed:
-        env["TFHERD_SHIM_FOLDER"] = f"{layout.layer(versions.tfherd)}/launcher/shim"
+        env["TFHERD_SHIM_FOLDER"] = f"{layout.layer(versions.tfherd)}/{SHIM}"
     if place.gpus and job.runtime != "tf1.14":  # it compiles some kernels as it goes, with ptxas from there
         env["XLA_FLAGS"] = f"--xla_gpu_cuda_data_dir='{layout.layer(versions.cuda)}'"
     return env

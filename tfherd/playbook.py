@@ -82,13 +82,9 @@ def run(
         # In a file, since --set may carry a secret.
         variables_file = Path(scratch, "variables.yml")
         variables_file.write_text(yaml.dump({k: _literal(v) for k, v in variables.items()}, Dumper=_Dumper))
+        program = str(Path(sys.executable).with_name("ansible-playbook"))
         argv = [
-            *(
-                sys.executable,
-                "-Pc",
-                _WITH_LESS_SWEEPING,
-                str(Path(sys.executable).with_name("ansible-playbook")),
-            ),
+            *(sys.executable, "-Pc", _WITH_LESS_SWEEPING, program),
             *(str(COLLECTION / "playbooks" / f"{name}.yml"), f"--inventory={inventory.absolute()}"),
             *(f"--extra-vars=@{variables_file}", f"--forks={forks}", *["-v"] * (verbosity - 1), *options),
         ]

@@ -44,7 +44,7 @@ def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, s
     environment.globals |= {"name": job.name, "host": host}
 
     files = {f"{task.name}.sh": launch_script(job, task) for task in plan.on(host)}
-    if host == _chief(plan):
+    if host == plan.chief.host:
         layout = plan.layouts[host]
         files["keeper.sh"] = environment.get_template("keeper.sh.j2").render(
             tfherd=layout.layer(plan.versions.tfherd),
@@ -92,13 +92,9 @@ def without_values(launch_script: str, kept: Collection[str]) -> str:
     )
 
 
-def _chief(plan: Plan) -> str:
-    return next(task.host for task in plan.tasks if task.job == "worker")
-
-
 def _supervisors(plan: Plan) -> dict[str, Document]:
     """Only the keeper calls them, so the one on its own host listens on loopback alone."""
-    chief = _chief(plan)
+    chief = plan.chief.host
     return {
         host: {
             "address": LOOPBACK if host == chief else address,

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfherd import checkpoint_choice, selection
+from tfherd.checkpoint_files import PART
 from tfherd.errors import UserError
 from tfherd.paths import shown
 from tfherd.results import Results
-
-_PART = re.compile(r"(.*)\.(index|meta|data-\d+-of-\d+)")
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ def find_seed(path: Path) -> Seed:
         )
 
     def is_older(name: str) -> bool:
-        part = _PART.fullmatch(name)
+        part = PART.fullmatch(name)
         return bool(part and newest.get((model / name).parent, model / part[1]) != model / part[1])
 
     step = max(int(found[0] or 0) for found in steps if found)

@@ -26,9 +26,8 @@ class _Rule:
 
     @classmethod
     def parse(cls, folder: Path, line: str) -> "_Rule":
-        from pathspec.patterns.gitignore.spec import (
-            GitIgnoreSpecPattern,
-        )  # here, so that status starts sooner
+        # Here, so that status starts sooner.
+        from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
         negation, glob = ("!", line[1:]) if line.startswith("!") else ("", line)
         mark = "\0d" if glob.endswith("/") else "\0?"

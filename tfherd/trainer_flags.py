@@ -14,7 +14,8 @@ from tfherd.paths import COLLECTION
 
 CLUSTER_FLAGS = ("ps_hosts", "worker_hosts", "job_name", "task_index")
 FUNCTION_FLAGS = ("net", "model_fn", "input_fn", "read_fn")  # they may name the user's code
-_OF_COMMANDS = ("output_dir", "files", "formats", "inputs", "outputs", "examples", "samples", "tolerance")
+_OF_EXPORT = ("formats", "by_its_graph", "inputs", "outputs", "examples", "samples", "tolerance")
+_OF_COMMANDS = ("output_dir", "files", *_OF_EXPORT)
 _NETS = {"classifier": "trainer/nets", "ssd": "trainer/detection/nets"}
 _INTEGERS = r"^ *[1-9][0-9]{0,3} *(, *[1-9][0-9]{0,3} *)*$"
 _TYPES: dict[str, tuple[Any, str]] = {

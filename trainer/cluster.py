@@ -58,7 +58,11 @@ def start_server(jobs: dict[str, list[str]], job: str, index: int, config: Any) 
     try:
         return tf.train.Server(jobs, job, index, config=config)
     except tf.errors.UnknownError:
-        raise TrainerError(f"Cannot listen at {jobs[job][index]}. Is the port in use?") from None
+        raise cannot_listen(jobs[job][index]) from None
+
+
+def cannot_listen(address: str) -> TrainerError:
+    return TrainerError(f"Cannot listen at {address}. Is the port in use?")
 
 
 def serve(session: Any, index: int) -> None:

@@ -21,7 +21,7 @@ _FORMAT = 1
 def run(flags: argparse.Namespace) -> None:
     output = make_folder(flags.output_dir, "output_dir")
     source = Source(flags)
-    kind = "script" if flags.inputs or flags.outputs else source.about()["kind"]
+    kind = "script" if flags.by_its_graph or flags.inputs or flags.outputs else source.about()["kind"]
     about = {"format": _FORMAT, "kind": kind, "checkpoint": source.name, "global_step": source.step}
     with faults.explained(flags.dataset_dir):
         model = _load(kind, flags, source)

@@ -231,10 +231,8 @@ class Chief:
             self._illustrate_and_validate(step)
 
     def _illustrate_and_validate(self, step: int) -> None:
-        samples, trained = (
-            self._session.run(self._samples),
-            parts.read(self._session, self._graph.model.trained),
-        )
+        samples = self._session.run(self._samples)
+        trained = parts.read(self._session, self._graph.model.trained)
         if not all(np.isfinite(value).all() for value in trained.values()):
             raise Diverged(f"The weights hold NaN or infinity at step {step}.")
         self._report.illustrated(step, samples, trained)

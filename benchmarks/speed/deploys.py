@@ -42,9 +42,8 @@ def warm(rounds: int) -> Iterator[Row | str]:
         yield in_turn("Warm deploy to the first step, 3 hosts", "s", 2.0, rounds + 2, ours, theirs)
         ssh_round = partial(on.seconds, in_parallel(on.names, "ssh $host true"))
         for command in ("status", "fetch"):
-            yield in_turn(
-                f"`{command}`, 3 hosts", "s", 4, 5 * rounds, partial(on.seconds, tfherd(command)), ssh_round
-            )
+            asking = partial(on.seconds, tfherd(command))
+            yield in_turn(f"`{command}`, 3 hosts", "s", 4, 5 * rounds, asking, ssh_round)
 
 
 def _by_hand(on: Rig) -> str:

@@ -58,7 +58,7 @@ def plot(rows: list[Row], path: Path) -> None:
     draw.text((left, 10), "Ratio to the comparison; the black mark is the target", "black", font)
     for number, row in enumerate(rows):
         top, end, mark = 42 + height * number, left + row.ratio * scale, left + row.target * scale
-        draw.text((left - 12, top + 10), row.work, "black", font, anchor="rm")
+        draw.text((left - 12, top + 10), row.work.replace("`", ""), "black", font, anchor="rm")
         draw.rectangle((left, top, end, top + 20), "#4c9a6a" if row.holds else "#d1603d")
         draw.line((mark, top - 4, mark, top + 24), "black", 2)
         what = "time" if row.unit == "s" else "speed"

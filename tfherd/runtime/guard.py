@@ -10,12 +10,13 @@ from pathlib import Path
 from tfherd import events
 from tfherd.cache import cached
 from tfherd.errors import UserError, last_lines
+from tfherd.layout import GUARD_LIBRARY
 from tfherd.paths import COLLECTION
 from tfherd.runtime import install
 from tfherd.runtime.lock import Lock
 
 SOURCE = Path("launcher/guard/guard.c")
-LIBRARY = SOURCE.with_name("libtfherd-guard.so")  # in the tfherd layer
+LIBRARY = Path(GUARD_LIBRARY)
 
 _FLAGS = ("-target", "x86_64-linux-gnu.2.17", "-shared", "-fPIC", "-O2", "-s", "-Wall", "-Werror", "-ldl")
 

@@ -38,9 +38,7 @@ def prepare(step: Step) -> bool:
     if step.check_mode:
         events.say("Collect", f"Would bring what is new to {shown(step.results.folder)}/")
         return False
-    if aside := step.results.claim(watch.record(step)["id"]):
-        events.say("Collect", f"Moved the results of an earlier run to {shown(aside)}/")
-    return aside is not None
+    return step.claim_results(watch.record(step)["id"])
 
 
 def fetch(step: HostStep) -> bool:

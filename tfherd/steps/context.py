@@ -15,7 +15,7 @@ from tfherd.facts import Document, Facts
 from tfherd.inventory import Cluster
 from tfherd.job import Job
 from tfherd.layout import Layout, layer_folder
-from tfherd.paths import cache_dir
+from tfherd.paths import cache_dir, shown
 from tfherd.results import Results
 from tfherd.runtime import requirements
 from tfherd.runtime.layers import Layer, Layers, of_requirements
@@ -80,6 +80,12 @@ class Step:
     @property
     def nothing_to_start(self) -> bool:
         return self.notebook.has("decision") and self.notebook.read("decision").action != "start"
+
+    def claim_results(self, run_id: str) -> bool:
+        """Returns whether another run's had to make way."""
+        if aside := self.results.claim(run_id):
+            events.say("Collect", f"Moved the results of an earlier run to {shown(aside)}/")
+        return aside is not None
 
     def requirements(self) -> Layer | None:
         """Apart from `layers`, since looking in on a run must not need the file or the internet."""

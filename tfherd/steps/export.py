@@ -31,9 +31,7 @@ def export(step: HostStep) -> bool:
         return False
     errand = Errand(step)
     flags |= {name: str(given[name]) for name in ("samples", "tolerance")}
-    flags |= {"mode": "exporting", "formats": ",".join(formats)}
-    if by_its_graph and not flags["inputs"]:
-        flags["inputs"] = ","  # none, so that the trainer lists the likely ones
+    flags |= {"mode": "exporting", "formats": ",".join(formats), "by_its_graph": str(by_its_graph)}
     if ships_data:
         flags["dataset_dir"] = errand.send("data")
     if examples:

@@ -6,10 +6,8 @@ from pathlib import Path
 from tfherd import checks, describe, events, facts, inventory, job_file, plan, selection, shortcut
 from tfherd.errors import UserError, suggest
 from tfherd.facts import SUPPORTED_SYSTEM
-from tfherd.job import Job
 from tfherd.paths import ROLES, shown
 from tfherd.problems import Problem
-from tfherd.runtime.catalog import EXPORTING
 from tfherd.steps.context import HostStep, Request, Step
 from tfherd.transport.link import Link, Unreachable, script
 
@@ -34,7 +32,7 @@ def read(step: Step) -> dict[str, object]:
     path = Path(given["job"] or default).expanduser()
     job = job_file.load(path, given["set"])
     if given["purpose"] == "export":
-        job = _for_export(job)
+        job = job.for_export()
     sources = [Path(source) for source in given["inventory_sources"]]
     source_names = ", ".join(shown(source) for source in sources)
     cluster = inventory.read(
@@ -77,14 +75,6 @@ def read(step: Step) -> dict[str, object]:
         "also_needed": [host for host in needed if host not in step.play_hosts],
         "has_weights": bool(job.finetune or request.resume_from),
     }
-
-
-def _for_export(job: Job) -> Job:
-    """Requirements are for the user's functions. A script's checkpoint is exported by its graph."""
-    changes: dict[str, object] = {} if job.built_in and job.code else {"requirements": None}
-    if job.runtime != EXPORTING:
-        changes |= {"runtime": EXPORTING, "gpus_per_worker": 0, "compat_v1": False}
-    return job.model_copy(update=changes)
 
 
 def _purpose(of_playbook: str, run_tags: list[str], skip_tags: list[str]) -> str:

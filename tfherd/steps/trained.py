@@ -109,8 +109,8 @@ def results(step: HostStep, choice: Choice, file: Path) -> Document:
     found: Document = json.loads(file.read_bytes())
     if choice.on_laptop:
         found["checkpoint"] = shown(choice.on_laptop.prefix)
-    elif aside := step.results.claim(step.found.run.record["id"]):
-        events.say("Collect", f"Moved the results of an earlier run to {shown(aside)}/")
+    else:
+        step.claim_results(step.found.run.record["id"])
     return found
 
 

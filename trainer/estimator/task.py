@@ -17,7 +17,7 @@ import tensorflow.compat.v1 as tf
 
 from trainer import checkpoints, cluster, damage, devices, faults, weights
 from trainer.cluster import GO, STOP
-from trainer.errors import START_AFRESH, CannotTrain, Diverged, TrainerError, leave, users_code
+from trainer.errors import START_AFRESH, CannotTrain, Diverged, leave, users_code
 from trainer.estimator import hooks, program
 from trainer.estimator.place import Gate, Place
 from trainer.estimator.program import Program
@@ -148,8 +148,7 @@ class _Task:
         except tf.errors.UnknownError as error:
             if "gRPC server" not in error.message:
                 raise
-            address = self._place.jobs[self._place.job][self._place.index]
-            raise TrainerError(f"Cannot listen at {address}. Is the port in use?") from None
+            raise cluster.cannot_listen(self._place.jobs[self._place.job][self._place.index]) from None
 
     def _validation_input(self) -> Any:
         return self._program.input_fn(tf.estimator.ModeKeys.EVAL, "val")

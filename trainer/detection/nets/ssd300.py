@@ -47,6 +47,5 @@ def _conv(x: Any, filters: int, size: int, name: str, padding: str = "same", **m
 def _normalised(x: Any) -> Any:
     with tf.variable_scope("conv4_3_norm"):
         scale = tf.get_variable("scale", x.shape[-1:], x.dtype, tf.constant_initializer(20))
-        return (
-            tf.cast(tf.nn.l2_normalize(tf.cast(x, tf.float32), 3), x.dtype) * scale
-        )  # squares overflow float16
+        unit = tf.nn.l2_normalize(tf.cast(x, tf.float32), 3)  # squares overflow float16
+        return tf.cast(unit, x.dtype) * scale
