@@ -74,13 +74,11 @@ def _family(process: Path) -> Iterator[Path]:
 def _megabytes(process: Path) -> float:
     """Pages that processes share are counted once among them."""
     with suppress(OSError, IndexError):
-        return (
-            int(re.findall(r"^Pss: +(\d+)", (process / "smaps_rollup").read_text(), re.MULTILINE)[0]) / 1000
-        )
+        kilobytes = re.findall(r"^Pss: +(\d+)", (process / "smaps_rollup").read_text(), re.MULTILINE)[0]
+        return int(kilobytes) / 1000
     return 0
 
 
 def _cpu_seconds(process: Path) -> float:
-    return sum(map(int, (process / "stat").read_text().rpartition(") ")[2].split()[11:13])) / os.sysconf(
-        "SC_CLK_TCK"
-    )
+    user, system = (process / "stat").read_text().rpartition(") ")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

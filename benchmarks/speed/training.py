@@ -73,11 +73,15 @@ def _peer(on: Rig, work: Work, folder: Path, mode: str) -> float:
 def _deployed(on: Rig) -> list[str]:
     on.seconds(tfherd("deploy", "--fresh --detach"))
     on.wait_until_idle()
-    record = json.loads(on.on_host(_WORKERS[0], ".tfherd/runs/bench/run.json"))
+    record = _record(on)
     logs = [on.on_host(host, f".tfherd/runs/bench/logs/worker-{n}.log") for n, host in enumerate(_WORKERS)]
     if record["state"] != "succeeded":
         raise RuntimeError(f"{record['fault']}\n{logs[0][-3000:]}")
     return logs
+
+
+def _record(on: Rig) -> Any:
+    return json.loads(on.on_host(_WORKERS[0], ".tfherd/runs/bench/run.json"))
 
 
 def _against_the_peer(
@@ -125,7 +129,7 @@ def slow_links(rounds: int, peer: Path | None) -> Iterator[Row | str]:
         yield from _wire_figures(on)
         for host in on.lab.hosts:
             host.limit_link(_MEGABITS)
-        title = f"Small CNN at {_MEGABITS} Mbit/s, `fp16_wire`, against the same"
+        title = f"Small CNN at {_MEGABITS} Mbit/s, `fp16_wire`, against the peer"
         yield from _against_the_peer(on, title, 1.5, _ON_SLOW_LINKS, peer, rounds, fp16_wire=True)
         two, one = (partial(_ours, on, _ON_SLOW_LINKS, ps) for ps in (2, 1))
         yield in_turn(f"2 ps against 1, at {_MEGABITS} Mbit/s", "images/s", 1.6, rounds, two, one)
@@ -145,9 +149,7 @@ def _wire_figures(on: Rig) -> Iterator[str]:
         before = ps.bytes_sent()
         weights = re.findall(r"has ([\d,]+) trainable", _deployed(on)[0])[0]
         each = (ps.bytes_sent() - before) / steps / len(_WORKERS) / 1e6
-        accuracy = json.loads(on.on_host(_WORKERS[0], ".tfherd/runs/bench/run.json"))["metrics"][
-            "val_accuracy"
-        ]
+        accuracy = _record(on)["metrics"]["val_accuracy"]
         yield (
             f"fp16_wire {halved}: {accuracy:.1%} on the MNIST sample after {steps} steps; "
             f"the ps sends each worker {each:.2f} MB a step, for {weights} weights."
