@@ -45,7 +45,8 @@ class Laptop:
     def __init__(self, folder: Path, lab: Lab, name: str) -> None:
         self.folder, self.lab, self.name = folder, lab, name
         self.results = folder / "runs" / name
-        self.environment = os.environ | lab.environment
+        # Or the ARGS of `make test` would reach the make that a test runs.
+        self.environment = os.environ | lab.environment | {"MAKEFLAGS": "", "ARGS": ""}
         self._started: list[subprocess.Popen] = []
         folder.mkdir(parents=True, exist_ok=True)
 
