@@ -149,7 +149,10 @@ def _run(name: str, given: Given, flags: dict[str, Flag]) -> playbook.Outcome:
     if only_asks and remembered and (recalled := shortcut.recall(remembered)):
         from tfherd.steps import direct  # here, so that the other commands start sooner
 
-        direct.run(name, values | recalled[0], recalled[1])
+        try:
+            direct.run(name, values | recalled[0], recalled[1])
+        except KeyboardInterrupt:
+            return playbook.Outcome(signal=signal.SIGINT)
         return playbook.Outcome()
     return playbook.run(name, inventory, variables, given.for_ansible or [], given.verbosity, remembered)
 

@@ -50,7 +50,9 @@ def task_counts(plan: Plan) -> str:
 def status(record: Document, facts: Mapping[str, Facts]) -> str:
     """`facts` are of the hosts that were reached."""
     rows = [row for task in record["tasks"] for row in _status_rows(record, task, facts.get(task["host"]))]
-    lines = [headline(record), *([f"{record['fault']['cause']}."] if record["fault"] else [])]
+    lines = [headline(record)]
+    if fault := record["fault"]:
+        lines.append(f"{'' if record['state'] == 'failed' else 'Its last fault: '}{fault['cause']}.")
     lines += record.get("warnings", [])
     return "\n".join(
         [*lines, "", table(("TASK", "HOST", "STATE", "STEP", "SPEED", "DEVICE", "USE", "MEMORY"), rows)]

@@ -13,7 +13,7 @@ _EXPECTED = {
     "float": "a number",
     "int": "a whole number",
     "list": "a line of text or a list",
-    "path": "a folder's name",
+    "path": "one path",
     "string": "text",
 }
 _BOUNDS = {"ge": "at least", "gt": "more than", "le": "at most", "lt": "less than"}

@@ -4,6 +4,8 @@ import os
 import posixpath
 import re
 import shlex
+from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -65,6 +67,12 @@ def _seconds(value: Any) -> Any:
         return 0 if value.lower() in ("off", "none", "false", "no") else float(value)
     except ValueError:
         raise ValueError(f"{value!r} will not do. Write a number of seconds, with no unit, or off.") from None
+
+
+def _is_address_or_name(word: str) -> bool:
+    with suppress(ValueError):
+        return bool(ip_address(word))
+    return bool(re.fullmatch(r"[A-Za-z0-9._-]+", word) and not re.fullmatch(r"[0-9.]+", word))
 
 
 def _on_one_line(command: str) -> str:
@@ -208,7 +216,7 @@ class Job(BaseModel):
     def _addresses(cls, given: Any) -> Any:
         words = re.findall(r"[^\s,;]+", given) if isinstance(given, str) else given
         for word in words if isinstance(words, list) else ():
-            if not re.fullmatch(r"[A-Za-z0-9._-]+|[0-9A-Fa-f]*(:[0-9A-Fa-f]*){2,7}", str(word)):
+            if not _is_address_or_name(str(word)):
                 raise ValueError(
                     f"{word!r} will not do. List addresses or host names, with no port or range."
                 )

@@ -102,6 +102,8 @@ def check_folders(job: Job, path: Path, trains: bool = True) -> None:
             f"{shown(path)}: requirements: there is no file {job.requirements}. "
             "Name one, relative to the job file."
         )
+    if job.code and job.writes_to and job.writes_to[0] not in "/~" and (job.code / job.writes_to).is_file():
+        problems.append(f"{shown(path)}: writes_to: {job.writes_to} is a file of the code. Name a folder.")
     raise_all(problems)
     raise_all(f"{shown(path)}: {problem}" for problem in _problems_of_command(job) if trains)
     if job.built_in:

@@ -172,9 +172,10 @@ def test_a_file_that_is_being_rewritten_does_not_replace_the_good_one(laptop):
     eventually(lambda: "waiting" in laptop.on_host("node1", "logs/worker-0.log"))
     following = laptop.start(laptop.argv("fetch", "--follow"))
     eventually(lambda: "waiting" in laptop.log("worker-0"))
+    assert "still being written: model/best.h5" in laptop.tfherd("fetch").out
     assert (laptop.results / "model/best.h5").read_text() == "good\n"
     laptop.release()
-    laptop.finish(following)
+    assert "still being written" not in laptop.finish(following).out
     assert (laptop.results / "model/best.h5").read_text() == "better\n"
     assert laptop.record()["state"] == "succeeded"
 

@@ -41,6 +41,11 @@ def test_the_status_of_a_failed_script_has_its_cause_and_neither_step_nor_speed(
     ]
 
 
+def test_a_fault_that_the_run_has_got_over_is_told_as_past():
+    recovered = record(task("ps-0"), restarts=1, fault={"cause": "ps-0 was killed"})
+    assert describe.status(recovered, {}).splitlines()[1] == "Its last fault: ps-0 was killed."
+
+
 @pytest.mark.parametrize(
     ("keys", "text"),
     [

@@ -121,7 +121,9 @@ def test_paths_are_relative_to_the_job_file(tmp_path):
         ("gpu_memory_fraction: nan", "gpu_memory_fraction: 'nan' will not do."),
         ("cluster: tfconfig", "cluster: 'tfconfig' will not do. Write flags, tf_config or manual."),
         ("cluster: manual", "cluster: manual is for your own script."),
-        ("code: [a]", "code: a list will not do. Write a folder's name."),
+        ("code: [a]", "code: a list will not do. Write one path."),
+        ("allow_from: 10.0.0.300", "allow_from: '10.0.0.300' will not do."),
+        ("allow_from: [192.0.2.0/24]", "allow_from: '192.0.2.0/24' will not do."),
         ("data: sample:cifar", "data: there is no sample:cifar."),
         ("data: a\ndata_on_hosts: /b", "data and data_on_hosts are both given. Keep one."),
         ("args:\n  lr:0.1", "args: 'lr:0.1' will not do. Write `key: value` pairs"),
@@ -275,6 +277,13 @@ def test_missing_folders_are_named_together(tmp_path):
     lines = refusal(job_file.check_folders, load(SCRIPT + "code: src\ndata: digits"), PATH).splitlines()
     assert lines[0].startswith(f"job.yml: code: there is no folder {tmp_path / 'src'}.")
     assert lines[1].startswith(f"job.yml: data: there is no folder {tmp_path / 'digits'}.")
+
+
+def test_a_script_cannot_write_to_a_file_of_its_code(tmp_path):
+    builders.write(tmp_path, {"src/train.py": "", "src/out/kept": ""})
+    job_file.check_folders(load(SCRIPT + "code: src\nwrites_to: out"), PATH)
+    refused = refusal(job_file.check_folders, load(SCRIPT + "code: src\nwrites_to: train.py"), PATH)
+    assert refused == "job.yml: writes_to: train.py is a file of the code. Name a folder."
 
 
 def test_only_the_built_in_trainer_needs_prepared_data(tmp_path):

@@ -28,9 +28,11 @@ _SECONDS_BETWEEN_FETCHES = 3
 class _Haul:
     files: frozenset[str] = frozenset()
     received: int = 0
+    unfinished: frozenset[str] = frozenset()  # held back, since the host is still writing them
 
     def __add__(self, other: "_Haul") -> "_Haul":
-        return _Haul(self.files | other.files, self.received + other.received)
+        unfinished = (self.unfinished - other.files) | other.unfinished
+        return _Haul(self.files | other.files, self.received + other.received, unfinished)
 
 
 def prepare(step: Step) -> bool:
@@ -87,8 +89,12 @@ def conclude(step: Step) -> bool:
         events.say(
             "Collect", f"{wording.counted(len(haul.files), 'file')}; received {wording.size(haul.received)}"
         )
-    else:
+    elif not haul.unfinished:
         events.say("Collect", "up to date: nothing new")
+    if haul.unfinished:
+        first, *more = sorted(haul.unfinished)
+        named = wording.printable(first) + (f" and {len(more):,} more" if more else "")
+        events.say("Collect", f"Left for a later fetch, as still being written: {named}")
     deploying = step.notebook.has("decision") and record["state"] != "running"
     if deploying and record["state"] != "succeeded":
         events.say("Results", f"{folder}/: what there is so far")
@@ -156,7 +162,8 @@ def _bring(
             order = Order(source, names, _UNFINISHED, only, results.folder, waiting)
             received = folders.pull(step.link, order, lambda share: update(share, 1, ""))
             arrivals = Arrivals(waiting, results.folder)
-            settled = arrivals.settle(parcels.in_flux(step.link, source, arrivals.unverifiable()))
+            in_flux = parcels.in_flux(step.link, source, arrivals.unverifiable())
+            settled = arrivals.settle(in_flux)
         if not waiting.exists():  # nothing is held back
             results.note_mirroring(step.host, stamp, names)
     for prefix in settled.broken if ended else ():
@@ -164,7 +171,7 @@ def _bring(
             f"{step.host}: the checkpoint {prefix} is not whole there, so it is left out of the results. "
             f"What there is of it is in {shown(waiting)}/."
         )
-    return _Haul(frozenset(settled.placed), received)
+    return _Haul(frozenset(settled.placed), received, frozenset(in_flux))
 
 
 def _haul(step: Step, host: str) -> _Haul:
