@@ -19,10 +19,19 @@ def _runs_on_cpu_anyway() -> bool:
     return no_gpu and not os.environ.get("TFHERD_GPUS")
 
 
+def _keep_tensors_memory() -> None:
+    """malloc hands large tensors back to the kernel, so that every step faults their pages in again."""
+    os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+    megabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+    os.environ.setdefault("TF_CPU_BFC_MEM_LIMIT_IN_MB", str(megabytes))  # or it stops at 64 GB
+
+
 def run(flags: argparse.Namespace) -> int:
     # TensorFlow is imported late, so that --help is quick and its deprecation notices can be muted first.
     level = "0" if flags.log_device_placement else "3" if _runs_on_cpu_anyway() else "2"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", level)
+    if flags.mode == "training":
+        _keep_tensors_memory()
     warnings.simplefilter("ignore", FutureWarning)
     warnings.filterwarnings("ignore", "tf.data static optimizations")
     warnings.filterwarnings("ignore", ".*(is deprecated|will be removed|considered legacy)")

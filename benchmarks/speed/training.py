@@ -105,6 +105,7 @@ def _against_the_peer(
 
 
 def small(rounds: int, peer: Path | None) -> Iterator[Row | str]:
+    rounds *= 3  # these ratios are close to their targets, and a run is short
     with rig(3) as on:
         yield from _against_the_peer(on, "Small CNN against tf_cnn_benchmarks", 1, SMALL, peer, rounds)
         from_records = partial(_ours, on, SMALL, synthetic=False)
