@@ -6,7 +6,7 @@ from typing import Any, Callable, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
-from trainer import wire
+from trainer import cpu_gradients, wire
 from trainer.devices import VARIABLE_OPS
 from trainer.model import Feed, Model
 
@@ -58,7 +58,7 @@ def _sum(one: Any, other: Any) -> Any:
 
 
 def _gradients(loss: Any, weights: list[Any], scale: Any, spread: bool) -> list[Any]:
-    with tf.name_scope("gradients"):
+    with tf.name_scope("gradients"), cpu_gradients.chosen():
         total = tf.add_n([loss, *tf.losses.get_regularization_losses()])
         # Gated, or a weight could be updated while the gradient of its layer's input still needs it.
         found = tf.gradients(
