@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from trainer import cpu_gradients
 from trainer import flags as command_line
 from trainer.classifier import Classifier
 from trainer.cluster import Member
@@ -25,9 +26,11 @@ def main():
     model = Classifier(flags, Member(flags))
     feeds = [Feed(start, n, workers, flags.batch_size, flags.seed) for n in range(workers)]
     inputs, batches = zip(*map(model.build_input, feeds))
-    scores = [model.build_tower(feed, batch, slice(None)).scores for feed, batch in zip(feeds, batches)]
+    with tf.device("/device:CPU:0"):
+        scores = [model.build_tower(feed, batch, slice(None)).scores for feed, batch in zip(feeds, batches)]
     weights = tf.trainable_variables()
-    gradients = [tf.gradients(score["loss"], weights) for score in scores]
+    with cpu_gradients.chosen():  # the trainer's kernels, since others round differently
+        gradients = [tf.gradients(score["loss"], weights) for score in scores]
     means = [tf.placeholder(tf.float32, weight.shape) for weight in weights]
     update = tf.train.GradientDescentOptimizer(flags.lr).apply_gradients(zip(means, weights))
 
