@@ -5,6 +5,9 @@ import json
 import os
 import stat
 import time
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +18,8 @@ from tfherd.paths import cache_dir
 
 # File times move in ticks, of up to 2 s. A second edit within one tick would leave the same stamp.
 _SETTLED_NANOSECONDS = 2_000_000_000
+_LARGE_BYTES = 1_000_000
+_READERS = 4
 
 
 @dataclass(frozen=True)
@@ -51,12 +56,10 @@ def take(root: Path, selected: list[str], whole: bool = True) -> Snapshot:
     stats = {name: (root / name).stat() for name in selected if not name.endswith("/")}
     total, done = sum(found.st_size for found in stats.values()), 0
     files = {}
-    with events.bar(f"Reading {root.name}") as update:
+    with events.bar(f"Reading {root.name}") as update, closing(_hashes(root, stats, remembered)) as hashed:
         for name, found in stats.items():
             update(done, total, wording.size(done))
-            stamp = _stamp(found)
-            sha256 = remembered.get(stamp) or _sha256(root / name)
-            files[name] = File(sha256, found.st_size, bool(found.st_mode & stat.S_IXUSR), stamp)
+            files[name] = File(next(hashed), found.st_size, bool(found.st_mode & stat.S_IXUSR), _stamp(found))
             done += found.st_size
     settled = (file for name, file in files.items() if stats[name].st_ctime_ns < settled_before)
     hashes = ({} if whole else remembered) | {file.stamp: file.sha256 for file in settled}
@@ -66,6 +69,22 @@ def take(root: Path, selected: list[str], whole: bool = True) -> Snapshot:
     folders = [name for name in selected if name.endswith("/")]
     content = json.dumps([folders, [(name, file.sha256, file.executable) for name, file in files.items()]])
     return Snapshot(root, folders, files, hashlib.sha256(content.encode()).hexdigest()[:16])
+
+
+def _hashes(root: Path, stats: dict[str, os.stat_result], remembered: dict[str, str]) -> Generator[str]:
+    """In the order of `stats`. Large files are read side by side; threads would only slow small ones."""
+    pool = ThreadPoolExecutor(_READERS)
+    try:
+        reading = {
+            name: pool.submit(_sha256, root / name)
+            for name, found in stats.items()
+            if found.st_size >= _LARGE_BYTES and _stamp(found) not in remembered
+        }
+        for name, found in stats.items():
+            known = reading[name].result() if name in reading else remembered.get(_stamp(found))
+            yield known or _sha256(root / name)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _remembered(memory: Path) -> dict[str, str]:

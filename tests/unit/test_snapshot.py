@@ -1,3 +1,4 @@
+import hashlib
 import os
 import time
 
@@ -89,3 +90,15 @@ def test_a_file_that_changes_while_it_is_sent_is_named(root, change):
     taken.check_unchanged()
     change(root / "a.py")
     assert refusal(taken.check_unchanged).startswith(f"{root / 'a.py'} changed")
+
+
+@pytest.mark.usefixtures("an_hour_later")
+def test_large_files_among_small_ones_get_their_own_hashes_and_are_read_once(root, monkeypatch):
+    for index in range(12):
+        (root / f"part-{index:02}").write_bytes(bytes([index]) * (10 if index % 3 else 3_000_000 - index))
+    first = take(root)
+    assert {name: file.sha256 for name, file in first.files.items()} == {
+        name: hashlib.sha256((root / name).read_bytes()).hexdigest() for name in first.files
+    }
+    monkeypatch.setattr(snapshot, "_sha256", lambda path: pytest.fail(f"{path} was read again"))
+    assert take(root) == first

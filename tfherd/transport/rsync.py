@@ -42,8 +42,8 @@ class Rsync:
             # With a slash at its end, rsync would take all that a folder holds.
             Path(listing.name).write_bytes(b"".join(b"./%s\0" % os.fsencode(n.rstrip("/")) for n in names))
             selection = ["--from0", f"--files-from={listing.name}", "--copy-links"]
-            # Content decides, not times: the folder is named after it.
-            comparison = ["--checksum", "--perms", "--chmod=u=rwX,go=", *bases]
+            # Content decides, not times: the folder is named after it. Only linking needs a first reading.
+            comparison = ["--checksum" if bases else "--ignore-times", "--perms", "--chmod=u=rwX,go=", *bases]
             return self._run([*selection, *comparison, f"{root}/", f"host:{target}/"], done, "sent")
 
     def pull(self, order: Order, done: Callable[[float], None]) -> int:
