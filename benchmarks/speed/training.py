@@ -66,8 +66,8 @@ def _peer(on: Rig, work: Work, folder: Path, mode: str) -> float:
     }
     args |= {"device": "cpu", "local_parameter_device": "cpu", "data_format": "NHWC"}
     on.set_up(on.names[2:3], _WORKERS, code=str(folder), command="python tf_cnn_benchmarks.py", args=args)
-    # Each worker prints its own mean so far.
-    return sum(float(re.findall(r"\timages/sec: ([\d.]+)", log)[-1]) for log in _deployed(on))
+    # Each worker prints the whole cluster's speed, as it saw it.
+    return statistics.mean(float(re.findall(r"total images/sec: ([\d.]+)", log)[0]) for log in _deployed(on))
 
 
 def _deployed(on: Rig) -> list[str]:
@@ -121,7 +121,7 @@ def small(rounds: int, peer: Path | None) -> Iterator[Row | str]:
 
 def resnet(rounds: int, peer: Path | None) -> Iterator[Row | str]:
     with rig(3) as on:
-        yield from _against_the_peer(on, "ResNet-50 against tf_cnn_benchmarks", 1, RESNET, peer, rounds)
+        yield from _against_the_peer(on, "ResNet-50 against tf_cnn_benchmarks", 1, RESNET, peer, rounds + 2)
 
 
 def slow_links(rounds: int, peer: Path | None) -> Iterator[Row | str]:
