@@ -5,9 +5,9 @@ import json
 import os
 import stat
 import time
-from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,10 +56,12 @@ def take(root: Path, selected: list[str], whole: bool = True) -> Snapshot:
     stats = {name: (root / name).stat() for name in selected if not name.endswith("/")}
     total, done = sum(found.st_size for found in stats.values()), 0
     files = {}
-    with events.bar(f"Reading {root.name}") as update, closing(_hashes(root, stats, remembered)) as hashed:
+    with events.bar(f"Reading {root.name}") as update, _reading_large(root, stats, remembered) as large:
         for name, found in stats.items():
             update(done, total, wording.size(done))
-            files[name] = File(next(hashed), found.st_size, bool(found.st_mode & stat.S_IXUSR), _stamp(found))
+            stamp = _stamp(found)
+            sha256 = large[name].result() if name in large else remembered.get(stamp) or _sha256(root / name)
+            files[name] = File(sha256, found.st_size, bool(found.st_mode & stat.S_IXUSR), stamp)
             done += found.st_size
     settled = (file for name, file in files.items() if stats[name].st_ctime_ns < settled_before)
     hashes = ({} if whole else remembered) | {file.stamp: file.sha256 for file in settled}
@@ -71,18 +73,18 @@ def take(root: Path, selected: list[str], whole: bool = True) -> Snapshot:
     return Snapshot(root, folders, files, hashlib.sha256(content.encode()).hexdigest()[:16])
 
 
-def _hashes(root: Path, stats: dict[str, os.stat_result], remembered: dict[str, str]) -> Generator[str]:
-    """In the order of `stats`. Large files are read side by side; threads would only slow small ones."""
+@contextmanager
+def _reading_large(
+    root: Path, stats: dict[str, os.stat_result], remembered: dict[str, str]
+) -> Iterator[dict[str, Future[str]]]:
+    """Hashes of the large files that are new, read side by side. Threads would only slow small ones."""
     pool = ThreadPoolExecutor(_READERS)
     try:
-        reading = {
+        yield {
             name: pool.submit(_sha256, root / name)
             for name, found in stats.items()
             if found.st_size >= _LARGE_BYTES and _stamp(found) not in remembered
         }
-        for name, found in stats.items():
-            known = reading[name].result() if name in reading else remembered.get(_stamp(found))
-            yield known or _sha256(root / name)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
