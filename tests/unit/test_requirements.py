@@ -39,6 +39,37 @@ def test_a_package_that_the_hosts_python_cannot_have_is_named(tmp_path):
     assert "Python 3.7" in said
 
 
+@pytest.mark.parametrize("line", ["keras=2.2.4=py37_0", "Keras    2.2.4", "--bogus", "\x1b[32mkeras"])
+def test_a_line_in_another_format_is_not_blamed_on_the_network_or_on_python(tmp_path, line):
+    said = refusal(resolved, tmp_path, line)
+    assert "needs.txt: it is not in pip's format" in said
+    assert "such as Keras==2.2.4" in said
+
+
+def test_what_pip_freeze_writes_under_conda_is_refused_with_the_cure(tmp_path):
+    said = refusal(resolved, tmp_path, "six @ file:///build/six_1623709665295/work")
+    assert "/build/six_1623709665295/work is no wheel" in said
+    assert "pip list --format=freeze" in said
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "./my wheels/a.whl",
+        "a @ ./my wheels/a.whl",
+        "file://${WHEELS}/a.whl",
+        "a[b] @ file://localhostHERE/my%20wheels/a.whl#egg=a",
+    ],
+)
+def test_a_local_wheel_that_was_built_again_is_a_change(tmp_path, monkeypatch, line):
+    monkeypatch.setenv("WHEELS", str(tmp_path / "my wheels"))
+    files = {"needs.txt": line.replace("HERE", str(tmp_path)), "my wheels/a.whl": "1"}
+    needs = write(tmp_path, files) / "needs.txt"
+    before = requirements.digest(needs)
+    write(tmp_path, {"my wheels/a.whl": "2"})
+    assert requirements.digest(needs) != before
+
+
 def test_comments_and_encodings_are_no_change_and_an_included_file_is(tmp_path):
     write(tmp_path, {"a.txt": "six\n-r more.txt\n", "more.txt": "scipy"})
     (tmp_path / "b.txt").write_bytes("# needs\r\n\r\nsix  # old\r\n-r more.txt".encode("utf-16"))

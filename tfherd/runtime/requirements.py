@@ -1,11 +1,13 @@
 """A job's requirements file, resolved on the laptop into what its runtime lacks."""
 
 import hashlib
+import os
 import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from tfherd import events
 from tfherd.cache import cached
@@ -28,7 +30,9 @@ _TENSORFLOWS = (
 _WITHOUT_WHEELS = ("gast",)  # in the version that 1.14 needs
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[ =]*(.+)")
 _SOURCE = re.compile(rb"-[if]|--(extra-)?index-url|--find-links")
-_LOCAL = re.compile(r"(?:-e|--editable)?[ =]*([./].*|[^-@:][^@:]*\.(?:whl|tar\.gz|zip))")
+_LOCAL = re.compile(r"(?:-e|--editable|[^-@:][^@:]*@)?[ =]*([./].*|[^-@:][^@:]*\.(?:whl|tar\.gz|zip))")
+_FILE_URL = re.compile(r"(?:[^-@][^@]*@ *)?file:(?://(?:localhost)?)?([^#;\s]+)")
+_MALFORMED = re.compile(r"^error: (Couldn't parse|Unexpected)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -84,14 +88,18 @@ def _contents(path: Path, including: tuple[Path, ...]) -> Iterator[bytes]:
         if (included := _INCLUDE.fullmatch(line)) and "://" not in line:
             yield from _contents(path.parent / included[1], (*including, path.resolve()))
         elif local := _LOCAL.fullmatch(line):
-            package = path.parent / local[1]
-            if not package.is_file():
-                raise UserError(
-                    f"{shown(path)}: {local[1]} is no wheel or source archive. "
-                    "Name one, or put the package in the job's code."
-                )
-            with package.open("rb") as file:
-                yield hashlib.file_digest(file, "sha256").digest()
+            yield _package_digest(path, local[1], "Name one, or put the package in the job's code.")
+        elif url := _FILE_URL.match(line):
+            cure = "If pip freeze wrote this line under conda, use `pip list --format=freeze` instead."
+            yield _package_digest(path, unquote(url[1]), f"Name one. {cure}")
+
+
+def _package_digest(path: Path, name: str, cure: str) -> bytes:
+    package = path.parent / os.path.expandvars(name)
+    if not package.is_file():
+        raise UserError(f"{shown(path)}: {name} is no wheel or source archive. {cure}")
+    with package.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _compiled(path: Path, runtime: str, lock: Lock) -> str:
@@ -148,6 +156,11 @@ def _name(requirement: str) -> str:
 
 
 def _explained(refusal: PackagesRefused, path: Path, python: str, runtime: str | None = None) -> UserError:
+    if _MALFORMED.search(refusal.said):
+        return UserError(
+            f"{shown(path)}: it is not in pip's format.\n{refusal.said.strip()}\n"
+            "Write one requirement on each line, such as Keras==2.2.4."
+        )
     said = " ".join(refusal.said.split())
     if runtime and "No solution" in said and re.search(rf"\b({'|'.join(_TENSORFLOWS)})[=<>~!]", said):
         cure = (
@@ -158,6 +171,6 @@ def _explained(refusal: PackagesRefused, path: Path, python: str, runtime: str |
         cure = f"Correct it, or choose a version that has a wheel for Python {python} on Linux."
     else:
         return UserError(f"{shown(path)}: {refusal}")
-    cause = re.sub(r"^.*?(?=Because|Failed to|Couldn't)", "", said).partition(" [stdout]")[0]
+    cause = re.sub(r"^.*?(?=Because|Failed to)", "", said).partition(" [stdout]")[0]
     cause = re.split(r" \[stderr\]| hint:", cause)[0][-600:]
     return UserError(f"{shown(path)}: it cannot be had for the hosts' Python {python}. {cause}\n{cure}")
