@@ -1,6 +1,7 @@
 """Plans and run records, in words for the terminal."""
 
 import json
+import signal
 from collections.abc import Mapping, Sequence
 
 from tfherd import wording
@@ -10,6 +11,7 @@ from tfherd.plan import Plan
 from tfherd.render import command_lines
 
 _HEADLINE_SCORES = {"accuracy": ".1%", "mAP": ".3f", "loss": ".4f"}  # the first that a run has
+_STEP_RATE = "global_step/sec"  # of the whole cluster, as TensorFlow's own training loops log it
 _PHASES = {
     "starting": "starting the tasks",
     "finishing": "finishing",
@@ -100,12 +102,18 @@ def _status_rows(record: Document, task: Document, found: Facts | None) -> list[
         step = "/".join(f"{record[key]:,}" for key in ("global_step", "max_steps") if key in record)
     if found and task["state"] == "running" and task["name"] in found.paces:
         pace = found.paces[task["name"]]
-        speed = f"{pace:,.{1 if pace < 10 else 0}f} examples/s"
+        speed = _speed(pace, "examples")
+    elif task["state"] == "running" and task["name"] == "worker-0" and _STEP_RATE in record["metrics"]:
+        speed = _speed(record["metrics"][_STEP_RATE], "steps")
     seen = {gpu.index: gpu for gpu in found.gpus} if found else {}
     devices = [[f"GPU {index}", *_load(seen.get(index))] for index in task["gpus"]] or [["CPU", "-", "-"]]
-    state = "unknown" if task["state"] == "running" and not found else _task_state(task)
+    state = "unknown" if task["state"] == "running" and not found else _task_state(record, task)
     cells = [task["name"], task["host"], state, step, speed]
     return [[*cells, *devices[0]], *([""] * len(cells) + device for device in devices[1:])]
+
+
+def _speed(pace: float, unit: str) -> str:
+    return f"{pace:,.{1 if pace < 10 else 0}f} {unit}/s"
 
 
 def _load(gpu: Gpu | None) -> list[str]:
@@ -118,8 +126,10 @@ def _devices(gpus: Sequence[int]) -> str:
     return f"GPU {','.join(map(str, gpus))}" if gpus else "CPU"
 
 
-def _task_state(task: Document) -> str:
+def _task_state(record: Document, task: Document) -> str:
     code = task["exit_code"]
+    if code == -signal.SIGTERM and record["state"] in ("succeeded", "stopped"):
+        return "stopped"  # by the keeper, as a ps in server.join() always is
     return task["state"] if code is None else f"exited {code}" if code >= 0 else f"ended by signal {-code}"
 
 

@@ -41,6 +41,20 @@ def test_the_status_of_a_failed_script_has_its_cause_and_neither_step_nor_speed(
     ]
 
 
+@pytest.mark.parametrize(("state", "shown"), [("succeeded", "stopped"), ("failed", "ended by signal 15")])
+def test_a_ps_that_was_left_over_at_a_good_end_does_not_look_like_a_fault(state, shown):
+    ended = record(task("ps-0", state="exited", exit_code=-15), state=state)
+    assert f"ps-0  a     {shown}  " in describe.status(ended, {})
+
+
+def test_a_scripts_step_rate_is_shown_once_for_the_cluster():
+    running = record(task("worker-0"), task("worker-1"), global_step=9, metrics={"global_step/sec": 2.54})
+    assert describe.status(running, {"a": facts()}).splitlines()[-2:] == [
+        "worker-0  a     running  9     2.5 steps/s  CPU     -    -",
+        "worker-1  a     running  9     -            CPU     -    -",
+    ]
+
+
 def test_a_fault_that_the_run_has_got_over_is_told_as_past():
     recovered = record(task("ps-0"), restarts=1, fault={"cause": "ps-0 was killed"})
     assert describe.status(recovered, {}).splitlines()[1] == "Its last fault: ps-0 was killed."
