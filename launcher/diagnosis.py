@@ -28,6 +28,7 @@ _SIGNS = {
     r"^error: This worker was given GPU": Diagnosis("TensorFlow does not see its GPU", True),
     r"^\S*python[\d.]*: (can't open file|No module named)": Diagnosis("its script is not there", True),
     r"No space left on device|Disk quota exceeded": _DISK_FULL,
+    r"DataLossError.*Checksum does not match": Diagnosis("its checkpoint is damaged"),
 }
 
 

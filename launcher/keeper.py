@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from launcher import machine, record
+from launcher import cut_saves, machine, record
 from launcher.machine import Command, Exit, Restart, Rules, Seen, Start, State
 from launcher.remote import NoAnswer, Refused, Supervisor
 from launcher.run_folder import Document, RunFolder, reserve, write_into_reserve, write_json
@@ -60,6 +60,7 @@ class Keeper:
         write_json(self._run.root / "inputs.json", self._plan["inputs"])
         self._record(state, Seen(_now(), {}))
         reserve(self._run.record)
+        self._undo_cut_saves()
         while True:
             seen = self._look(state.attempt)
             before = state
@@ -71,6 +72,7 @@ class Keeper:
             if state.attempt != before.attempt:
                 self._tasks.clear()
                 self._started_at.clear()
+                self._undo_cut_saves()
                 continue
             for command in commands:
                 self._carry_out(command, state)
@@ -79,7 +81,12 @@ class Keeper:
             time.sleep(_SECONDS_BETWEEN_LOOKS if state.phase == "running" else _SECONDS_BETWEEN_STARTS)
         # Others first, so that a final run.json means that nothing is left there. Our own follows our exit.
         list(self._pool.map(self._shut_down, [host for host in self._hosts if host != self._run.host]))
+        self._undo_cut_saves()
         self._record(state, seen)
+
+    def _undo_cut_saves(self) -> None:
+        for folder in ("model", "work"):
+            cut_saves.undo(self._run.root / folder)
 
     def _look(self, attempt: int) -> Seen:
         self._frozen.clear()
@@ -159,6 +166,7 @@ class Keeper:
         progress = self._run.read_progress()
         if not (progress or self._rules.built_in):
             progress = self._traces.progress(is_last=state.phase == "ended")
+            progress |= {"warnings": warnings} if (warnings := self._run.read_warnings()) else {}
         document = record.compose(
             self._plan, self._launch, self._rules.began_at, state, seen, self._started_at, progress
         )

@@ -52,6 +52,11 @@ class RunFolder:
         except ValueError:  # a power cut can leave it empty
             return {}
 
+    def read_warnings(self) -> list[str]:
+        """What the shim has had to tell a script's chief in this launch."""
+        path = self.frozen / "warnings"
+        return list(dict.fromkeys(path.read_text(errors="replace").splitlines())) if path.exists() else []
+
     def launch(self) -> Document:
         """What sets one start apart from the next: `id`, `launch` and `secret`."""
         return read_json(self.frozen / "launch.json")

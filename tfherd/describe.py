@@ -12,6 +12,7 @@ from tfherd.render import command_lines
 
 _HEADLINE_SCORES = {"accuracy": ".1%", "mAP": ".3f", "loss": ".4f"}  # the first that a run has
 _STEP_RATE = "global_step/sec"  # of the whole cluster, as TensorFlow's own training loops log it
+_SHELLS_CODE_FOR_SIGNALS = 128  # plus the signal's number; the keeper sends them to what is left
 _PHASES = {
     "starting": "starting the tasks",
     "finishing": "finishing",
@@ -55,10 +56,20 @@ def status(record: Document, facts: Mapping[str, Facts]) -> str:
     lines = [headline(record)]
     if fault := record["fault"]:
         lines.append(f"{'' if record['state'] == 'failed' else 'Its last fault: '}{fault['cause']}.")
-    lines += record.get("warnings", [])
+    lines += [*record.get("warnings", []), *overlooked_failures(record)]
     return "\n".join(
         [*lines, "", table(("TASK", "HOST", "STATE", "STEP", "SPEED", "DEVICE", "USE", "MEMORY"), rows)]
     )
+
+
+def overlooked_failures(record: Document) -> list[str]:
+    """Of a run that has succeeded because its chief did."""
+    return [
+        f"{task['name']} on {task['host']} exited with code {task['exit_code']}, though the chief finished. "
+        "See its log."
+        for task in record["tasks"]
+        if record["state"] == "succeeded" and 0 < (task["exit_code"] or 0) < _SHELLS_CODE_FOR_SIGNALS
+    ]
 
 
 def headline(record: Document) -> str:

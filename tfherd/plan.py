@@ -271,6 +271,7 @@ def _environment(job: Job, place: Place, layout: Layout, values: Mapping[str, st
         env["TFHERD_PACE"] = f"{layout.own}/frozen/{place.name}.pace"
     if place.name == "worker-0":
         env["TFHERD_PROGRESS"] = f"{layout.run}/progress.json"
+        env |= {"TFHERD_WARNINGS": f"{layout.own}/frozen/warnings"} if job.is_shimmed else {}
     if job.cluster == "tf_config" or job.is_shimmed:
         task = {"type": values["job_name"], "index": int(values["task_index"])}
         config = json.dumps({"cluster": json.loads(values["cluster_json"]), "task": task})

@@ -65,7 +65,8 @@ def decide(
     if seed_step is not None:
         if running and not restart:
             raise UserError(f"{job.name} is running. Add --restart to go back to the collected checkpoint.")
-        return Decision("start", f"Resuming from the collected step {seed_step:,}", stops_first=running)
+        collected = f"step {seed_step:,}" if seed_step else "checkpoint"
+        return Decision("start", f"Resuming from the collected {collected}", stops_first=running)
     if fresh:
         earlier = any(other.run.record for other in facts.values())
         reason = "Starting at step 0" + ("; earlier results are moved aside" if earlier else "")

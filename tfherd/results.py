@@ -43,6 +43,13 @@ class Results:
         write_whole(self._id_file, run_id.encode())
         return aside
 
+    def record(self) -> Document:
+        """Empty if there is none that can be read."""
+        try:
+            return dict(json.loads((self.folder / "run.json").read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
     def write_record(self, record: Document) -> bool:
         """Returns whether it differs from the one that was there."""
         path, content = self.folder / "run.json", (json.dumps(record, indent=2) + "\n").encode()

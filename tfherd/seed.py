@@ -2,12 +2,13 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfherd import checkpoint_choice, selection
 from tfherd.checkpoint_files import PART
 from tfherd.errors import UserError
+from tfherd.facts import Document
 from tfherd.paths import shown
 from tfherd.results import Results
 
@@ -16,8 +17,9 @@ from tfherd.results import Results
 class Seed:
     model: Path
     files: list[str]
-    step: int
+    step: int  # 0 if its name has none
     run_id: str
+    record: Document = field(default_factory=dict)
 
 
 def find_seed(path: Path) -> Seed:
@@ -39,8 +41,9 @@ def find_seed(path: Path) -> Seed:
         return bool(part and newest.get((model / name).parent, model / part[1]) != model / part[1])
 
     step = max(int(found[0] or 0) for found in steps if found)
-    run_id = Results(model.parent.parent, model.parent.name).run_id()
+    results = Results(model.parent.parent, model.parent.name)
+    run_id = results.run_id()
     if not run_id:  # a bare model folder. An index holds the checksum of every tensor.
         indexes = b"".join(Path(f"{prefix}.index").read_bytes() for prefix in newest.values())
         run_id = f"from-{hashlib.sha256(indexes).hexdigest()[:8]}"
-    return Seed(model, [name for name in names if not is_older(name)], step, run_id)
+    return Seed(model, [name for name in names if not is_older(name)], step, run_id, results.record())

@@ -4,7 +4,7 @@ import functools
 import os
 from typing import Any, Dict, Set, Tuple
 
-from _tfherd_words import tell
+from _tfherd_words import warn
 
 _damaged: Dict[str, Set[Tuple[str, int]]] = {}  # by folder, which is checked once
 
@@ -47,7 +47,8 @@ def _patch_checkpoint_list(module: Any) -> None:
         if folder not in _damaged:
             _damaged[folder] = set()
             while paths[1:] and paths[-1] == state.model_checkpoint_path and _is_damaged(paths[-1]):
-                tell(f"warning: {paths[-1]} is damaged, so the checkpoint before it is used")
+                damaged, before = (os.path.relpath(path, folder) for path in (paths[-1], paths[-2]))
+                warn(f"{damaged} is damaged, so the checkpoint before it, {before}, is used.")
                 _damaged[folder].add(_identity(paths.pop()))
                 state.model_checkpoint_path = paths[-1]
         if paths and _damaged[folder]:

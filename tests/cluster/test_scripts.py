@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.cluster.laptop import BIN, ROOT
+from tests.cluster.laptop import BIN, ROOT, eventually
 from tests.trainer_tests.harness import run_script
 
 WAYS = ("monitored", "supervisor", "plain", "slimmed")
@@ -64,6 +64,46 @@ def test_a_rigid_script_for_1_x_runs_on_2_15_by_a_shell_script_and_exports_in_1_
     user.tfherd("export", "--inputs=x", "--outputs=y")
     assert '"tensorflow": "1.14.0"' in (user.results / "export/model.json").read_text()
 
+    (user.run_folder("node1") / "model/model.ckpt-7.data-00000-of-00001").write_bytes(b"cut short")
+    said = user.tfherd("deploy", "--set", "grace_period=0.5").err
+    assert "model.ckpt-7 is damaged, so the checkpoint before it, model.ckpt-0, is used" in said
+
+
+def count_to(user, host, *steps, **keys):
+    user.inventory(ps=[], workers=[host])
+    command = ["python", "one_name.py", *map(str, steps)]
+    user.job(code="code", command=command, cluster="manual", writes_to="checkpoints", **keys)
+
+
+def test_a_kill_while_a_script_saves_over_its_only_checkpoint_leaves_the_one_before(user):
+    count_to(user, "node1", 5, 3, restarts=1)
+    user.tfherd("deploy")
+    assert re.findall(r"begins at (\d+)", user.log("worker-0")) == ["0", "2"]
+    assert not list(user.run_folder("node1").glob("model/.*"))
+
+    (user.run_folder("node1") / "model/died").unlink()
+    count_to(user, "node1", 9, 8, restarts=0)
+    assert "not whole" not in user.tfherd("deploy", code=1).err
+    assert run_script("read_values.py", user.results / "model") == [{"Variable": 7}]
+
+
+def test_a_former_chief_is_seeded_anew_and_never_overwrites_the_newer_results(user):
+    resume = ("--resume-from", f"runs/{user.name}")
+    count_to(user, "node1", 2)
+    user.tfherd("deploy")
+    count_to(user, "node2", 4)
+    moved = user.tfherd("deploy", *resume)
+    assert "Resuming from the collected checkpoint" in moved.out
+    assert "kept as" not in moved.err
+
+    count_to(user, "node1", 6)
+    kept = f"runs/{user.name}.from-node2"
+    assert f"They are kept as {kept}/" in user.tfherd("fetch").err
+    models = (user.results / "model", user.folder / kept / "model")
+    assert run_script("read_values.py", *models) == [{"Variable": 2}, {"Variable": 4}]
+    user.tfherd("deploy", "--resume-from", kept)
+    assert "begins at 4" in user.log("worker-0")
+
 
 def test_requirements_bring_standalone_keras_and_console_scripts_and_the_users_trainer_wins(laptop):
     laptop.inventory(ps=[], workers=["node1"])
@@ -92,3 +132,15 @@ def test_results_that_would_stay_on_the_host_are_pointed_out(laptop):
     assert "out/weights in its working folder" in laptop.tfherd("deploy").err
     laptop.tfherd("deploy", "--set", "writes_to=out/")
     assert (laptop.results / "model/weights").read_text() == "1\n"
+
+
+def test_another_workers_late_failure_and_files_are_pointed_out(laptop):
+    late = 'until [ -e "$HOME/release-$RUN" ]; do sleep 0.1; done; echo 1 >"$MODEL/answers.csv"; exit 3'
+    laptop.script_job(f'[ "$TASK" != worker-1 ] || {{ {late}; }}')
+    deploying = laptop.start(laptop.argv("deploy"))
+    eventually(lambda: '"finishing"' in laptop.on_host("node1", "run.json"))
+    laptop.release()
+    assert "worker-1 on node2 exited with code 3, though the chief finished" in laptop.finish(deploying).err
+    refusal = laptop.tfherd("clean", code=1).err
+    assert "node2: the job wrote files outside the chief's model_dir" in refusal
+    assert "../model/answers.csv" in refusal

@@ -105,3 +105,12 @@ def test_strays_of_a_run_that_was_moved_aside_count_too(home, work):
     work.rename(write(home / "runs/digits/earlier/one", {}) / "work")
     shutil.rmtree(home / "runs/digits/code")
     assert strays(home) == ["../earlier/one/work/best.h5"]
+
+
+def test_another_workers_model_folder_holds_strays_but_for_tensorflows_own_files(home, work):
+    usual = ["events.out.tfevents.1.b", "graph.pbtxt", "checkpoint", "a.index", "a.data-00000-of-00001"]
+    model = write(home / "runs/digits/model", dict.fromkeys([*usual, "out/answers.csv"], ""))
+    (work / "sub dir/[a].py").rename(model / "[a].py")  # as writes_to does with shipped files
+    assert strays(home) == ["../model/out/answers.csv"]
+    write(home, {"runs/digits/run.json": "{}"})
+    assert strays(home) == []

@@ -55,6 +55,13 @@ def test_a_scripts_step_rate_is_shown_once_for_the_cluster():
     ]
 
 
+def test_a_run_that_succeeded_names_tasks_that_failed_but_not_those_that_were_stopped():
+    tasks = [task(f"worker-{n}", exit_code=code) for n, code in enumerate([0, 1, -15, 143, None])]
+    (told,) = describe.overlooked_failures(record(*tasks, state="succeeded"))
+    assert told.startswith("worker-1 on a exited with code 1")
+    assert describe.overlooked_failures(record(*tasks, state="failed")) == []
+
+
 def test_a_fault_that_the_run_has_got_over_is_told_as_past():
     recovered = record(task("ps-0"), restarts=1, fault={"cause": "ps-0 was killed"})
     assert describe.status(recovered, {}).splitlines()[1] == "Its last fault: ps-0 was killed."

@@ -12,9 +12,9 @@ _FORCE = "--force deletes it all the same."
 
 
 def look(step: HostStep) -> None:
-    """Only model_dir is ever collected, and a script may have saved beside its code."""
-    holds_results = step.reached(step.host) and step.found.run.record
-    strays = step.link.run(script("strays.sh")).splitlines() if holds_results else []
+    """Only the chief's model_dir is ever collected, and a script may have saved elsewhere."""
+    may_hold_some = step.reached(step.host) and (step.found.run.record or step.job.command)
+    strays = step.link.run(script("strays.sh")).splitlines() if may_hold_some else []
     step.notebook.write(f"strays-{step.host}", strays)
 
 
@@ -69,8 +69,9 @@ def _objections(step: Step, host: str) -> Iterator[str]:
         which = name if "." in found.never_collected else f"an earlier run of {name}"
         yield f"{host}: the results of {which} were never collected. Run fetch first{how}; {_FORCE}"
     if strays := step.notebook.once(f"strays-{host}", lambda: list[str]()):
+        whose = "its" if found.run.record else "the chief's"
         yield (
-            f"{host}: the job wrote files outside its model_dir, which are never collected: "
+            f"{host}: the job wrote files outside {whose} model_dir, which are never collected: "
             f"{', '.join(strays[:3])}{', ...' if strays[3:] else ''} in {found.home}/runs/{name}/work. "
             f"Copy what you need; {_FORCE}"
         )

@@ -5,12 +5,13 @@ import textwrap
 import time
 from dataclasses import dataclass
 
-from tfherd import describe, events, wording
+from tfherd import describe, events, lineage, wording
 from tfherd.arrivals import Arrivals
 from tfherd.errors import UserError
 from tfherd.facts import Document
 from tfherd.paths import shown
-from tfherd.results import Results
+from tfherd.redeploy import chief_of
+from tfherd.results import Results, move_aside
 from tfherd.steps import watch
 from tfherd.steps.context import HostStep, Step
 from tfherd.transport import folders, parcels
@@ -40,7 +41,15 @@ def prepare(step: Step) -> bool:
     if step.check_mode:
         events.say("Collect", f"Would bring what is new to {shown(step.results.folder)}/")
         return False
-    return step.claim_results(watch.record(step)["id"])
+    record, collected = watch.record(step), step.results.record()
+    if parted := lineage.has_parted(record, collected):
+        other = chief_of(collected)
+        aside = move_aside(step.results.folder, "from-" + re.sub(r"[^\w.-]", "_", other))
+        events.warn(
+            f"The results here came from {other}, and those on {chief_of(record)} may not build on them. "
+            f"They are kept as {shown(aside)}/."
+        )
+    return step.claim_results(record["id"]) or parted
 
 
 def fetch(step: HostStep) -> bool:
@@ -104,6 +113,8 @@ def conclude(step: Step) -> bool:
             f"The script wrote nothing to its model_dir, but {strays[0]} in its working folder, which is not "
             "collected. Give it {{ model_dir }}, or name that folder as writes_to and deploy again."
         )
+    for failure in describe.overlooked_failures(record):
+        events.warn(failure)
     events.say("Done" if deploying else "Run", describe.headline(record))
     if _events_only(step):
         events.say("Results", f"{folder}/model/    TensorBoard events")

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tfherd import checkpoint_choice, events, facts, gpus, inputs, plan, selection, snapshot
+from tfherd import checkpoint_choice, events, facts, gpus, inputs, lineage, plan, selection, snapshot
 from tfherd.addresses import Addresses
 from tfherd.checkpoint_choice import Checkpoint
 from tfherd.errors import UserError
@@ -138,6 +138,8 @@ class Step:
             if self.notebook.read("fresh"):
                 raise UserError("--fresh starts at step 0, and --resume-from does not. Keep one.")
             found, chief = find_seed(self.request.resume_from), self.facts_or_guesses()[self.cluster.chief]
+            if not found.step and lineage.was_left_behind(chief.run.record, found.record):
+                return found
             reached = chief.checkpoint_step
             if reached is None:  # a script's checkpoints may be in subfolders, or bear no step
                 is_lost = found.step and (found.model / "checkpoint").exists()

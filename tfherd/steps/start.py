@@ -59,7 +59,7 @@ def prepare(step: Step) -> dict[str, bool]:
         run_id = seed.run_id
         logs = step.results.folder / "logs"
         if step.results.run_id() == run_id and logs.exists():  # the new chief's would replace them
-            move_aside(logs, f"until-step-{seed.step}")
+            move_aside(logs, f"until-step-{seed.step}" if seed.step else "earlier")
     elif not decision.resumes and not step.arguments["fresh"]:
         _mention_collected_results(step)
     step.notebook.write(
