@@ -10,7 +10,7 @@ from tests.lab import HostSpec
 PASSWORD = "it's {a} $ecret"
 ODD_HOME = "/home/a lab's 100% " + "long " * 30 + "home!"
 PROXIES = dict.fromkeys(("http_proxy", "HTTPS_PROXY", "grpc_proxy"), "http://127.0.0.1:9")
-SCRIPT = 'cp "$DATA/weights" "$MODEL/$TASK"; echo "$TASK ran"; [ "$TASK" != worker-0 ] || sleep 1'
+SCRIPT = 'echo "$TASK ran"; [ "$TASK" != worker-0 ] || { cp "$DATA/weights" "$MODEL/$TASK"; sleep 1; }'
 
 
 @pytest.fixture(scope="module")

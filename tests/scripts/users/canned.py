@@ -9,7 +9,8 @@ def examples():
     return tf.data.Dataset.from_tensors(({"x": [[1.0], [2.0]]}, [[2.0], [4.0]])).repeat()
 
 
-estimator = tf.estimator.DNNRegressor([8], [tf.feature_column.numeric_column("x")], model_dir=sys.argv[1])
+config = tf.estimator.RunConfig(sys.argv[1], tf_random_seed=1)  # some starts leave every ReLU dead
+estimator = tf.estimator.DNNRegressor([8], [tf.feature_column.numeric_column("x")], config=config)
 tf.estimator.train_and_evaluate(
     estimator,
     tf.estimator.TrainSpec(examples, max_steps=200),
