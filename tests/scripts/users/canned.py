@@ -9,8 +9,12 @@ def examples():
     return tf.data.Dataset.from_tensors(({"x": [[1.0], [2.0]]}, [[2.0], [4.0]])).repeat()
 
 
-config = tf.estimator.RunConfig(sys.argv[1], tf_random_seed=1)  # some starts leave every ReLU dead
-estimator = tf.estimator.DNNRegressor([8], [tf.feature_column.numeric_column("x")], config=config)
+estimator = tf.estimator.DNNRegressor(
+    [8],
+    [tf.feature_column.numeric_column("x")],
+    activation_fn=tf.identity,  # some starts leave all eight ReLUs dead
+    config=tf.estimator.RunConfig(sys.argv[1], tf_random_seed=1),
+)
 tf.estimator.train_and_evaluate(
     estimator,
     tf.estimator.TrainSpec(examples, max_steps=200),
