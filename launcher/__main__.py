@@ -1,13 +1,14 @@
 """python -m launcher COMMAND RUN_FOLDER HOST"""
 
 import argparse
+import gc
 import json
 import logging
 import sys
 from pathlib import Path
 
 from launcher import start
-from launcher.run_folder import RunFolder
+from launcher.run_folder import Document, RunFolder
 
 
 def main() -> None:
@@ -20,7 +21,10 @@ def main() -> None:
     try:
         if arguments.command == "bring-up":
             launch = json.load(sys.stdin)  # not an argument, since it holds the secret
-            print(*start.bring_up(run, launch))
+            gc.disable()  # it would sweep a long manifest again and again
+            notes: list[Document] = []
+            print(*start.bring_up(run, launch, notes))
+            print(json.dumps(notes))
         elif arguments.command == "start-keeper":
             start.start_keeper(run)
         else:

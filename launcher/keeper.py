@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from launcher import cut_saves, machine, record
+from launcher._store import history
 from launcher.machine import Command, Exit, Restart, Rules, Seen, Start, State
 from launcher.remote import NoAnswer, Refused, Supervisor
 from launcher.run_folder import Document, RunFolder, reserve, write_into_reserve, write_json
@@ -54,6 +55,7 @@ class Keeper:
         self._scanned_at = self._progress_at = 0.0
         self._newest_write = self._last_write()
         self._traces = Traces(run.root / "model")
+        self._model = os.open(run.root / "model", os.O_RDONLY)  # to tell it from another of that name
 
     def keep(self) -> None:
         state = State("starting", _now())
@@ -73,6 +75,8 @@ class Keeper:
                 self._tasks.clear()
                 self._started_at.clear()
                 self._undo_cut_saves()
+                with suppress(OSError):
+                    self._note_the_model()
                 continue
             for command in commands:
                 self._carry_out(command, state)
@@ -87,6 +91,16 @@ class Keeper:
     def _undo_cut_saves(self) -> None:
         for folder in ("model", "work"):
             cut_saves.undo(self._run.root / folder)
+
+    def _note_the_model(self) -> None:
+        """If the tasks must begin anew, what they write must not replace what a laptop has fetched."""
+        root = self._run.root
+        if _is_deleted(self._model) or history.model_is_lost(root):
+            self._launch = history.branch(root, self._launch)
+            self._traces = Traces(root / "model")
+            self._model = os.open(root / "model", os.O_RDONLY)
+            log.info("the model folder was lost, so the run goes on as %s", self._launch["id"])
+        history.note_model(root)
 
     def _look(self, attempt: int) -> Seen:
         self._frozen.clear()
@@ -173,6 +187,13 @@ class Keeper:
         if document != self._recorded:
             (write_into_reserve if state.phase == "ended" else write_json)(self._run.record, document)
             self._recorded = document
+
+
+def _is_deleted(folder: int) -> bool:
+    try:
+        return not os.fstat(folder).st_nlink
+    except OSError:  # as NFS tells it
+        return True
 
 
 def _written_at(path: Path) -> float:

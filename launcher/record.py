@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from launcher.machine import Seen, State
 from launcher.run_folder import Document
 
-FORMAT = 1
+FORMAT = 2
 
 
 def compose(
@@ -25,6 +25,9 @@ def compose(
         "name": plan["name"],
         "id": launch["id"],
         "launch": launch["launch"],
+        "parent": launch.get("parent"),
+        "launches": launch.get("launches", [launch["launch"]]),
+        "origin": launch.get("claim", {}).get("origin"),
         "state": state.outcome if ended else "running",
         "phase": state.phase,
         "started_at": round(began_at, 3),

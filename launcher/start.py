@@ -8,26 +8,33 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
-from launcher import claims, knock, work_folder
-from launcher.run_folder import Document, RunFolder, write_json, write_whole
+from launcher import claims, knock
+from launcher._store import history
+from launcher._store import lock as run_lock
+from launcher._store import start as store
+from launcher.run_folder import Document, RunFolder, write_json
 
 _SECONDS_TO_COME_UP = 60
-_RESULTS = ("model", "logs", "work", "run.json", "progress.json", "inputs.json", "collected")
 
 
 class CannotStart(Exception):
     pass
 
 
-def bring_up(run: RunFolder, launch: Document) -> list[str]:
-    """Does nothing if ports or GPUs of the plan have been taken since it was made, and returns those."""
+def bring_up(run: RunFolder, launch: Document, notes: list[Document] | None = None) -> list[str]:
+    """Starts nothing if ports or GPUs of the plan have been taken since it was made, and returns those.
+
+    `notes` gets what was moved aside or repaired.
+    """
     with (run.own / "lock").open("w") as lock, (run.root.parents[1] / "claims.lock").open("w") as turn:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # supervisord inherits and keeps it
         except BlockingIOError:
             raise CannotStart("Another deploy has just started this run. Deploy again to attach.") from None
+        if taken := claims.taken_since_planning(run):
+            return taken
+        ([] if notes is None else notes).extend(_prepare(run, launch))  # which can be long, so out of turn
         fcntl.flock(turn, fcntl.LOCK_EX)  # also among hosts that share this home
         if taken := claims.taken_since_planning(run):
             return taken
@@ -39,30 +46,19 @@ def bring_up(run: RunFolder, launch: Document) -> list[str]:
 
 
 def freeze(run: RunFolder, launch: Document) -> None:
+    _prepare(run, launch)
     shutil.rmtree(run.frozen, ignore_errors=True)
     shutil.copytree(run.staged, run.frozen)
     write_json(run.frozen / "launch.json", launch)
     run.live.unlink(missing_ok=True)
     plan = run.plan()
     (run.frozen / "peers").write_text("".join(f"{each}\n" for each in knock.resolved(plan.get("peers", ()))))
-    seed = launch.get("seed") and run.root / "weights" / launch["seed"]
-    _move_other_results_aside(run, launch["id"], own_too=bool(seed) and any(run.root.glob("model/*")))
-    if seed:
-        _plant(seed, run.root / "model")
-    _drop_unused_versions(run, plan["to_repeat"]["versions"])
     run.stop_request.unlink(missing_ok=True)
-    (run.root / "collected").unlink(missing_ok=True)
     if progress := run.read_progress():
         progress.pop("max_steps", None)  # it may have changed; the step and metrics still hold
         progress.pop("finetune", None)  # that was the first start's news
         progress.pop("warnings", None)
         write_json(run.progress, progress)
-    for folder in ("model", "logs", "work"):
-        (run.root / folder).mkdir(exist_ok=True)
-    code = plan["inputs"]["code"]
-    work_folder.fill(run.root / "work", run.root / "code" / code if code else None)
-    if writes_to := plan["to_repeat"]["job"].get("writes_to"):
-        work_folder.lead_to_model(run.root, writes_to)
 
 
 def start_keeper(run: RunFolder) -> None:
@@ -80,32 +76,11 @@ def start_keeper(run: RunFolder) -> None:
     )
 
 
-def _plant(seed: Path, model: Path) -> None:
-    arriving = model.with_name("model.tempstate")
-    shutil.rmtree(arriving, ignore_errors=True)
-    shutil.copytree(seed, arriving)
-    arriving.replace(model)
-
-
-def _move_other_results_aside(run: RunFolder, run_id: str, own_too: bool) -> None:
-    id_file = run.root / "id"
-    earlier_id = id_file.read_text() if id_file.exists() else run_id
-    if earlier_id != run_id or own_too:
-        aside = run.root / "earlier" / earlier_id
-        while any((aside / name).exists() and (run.root / name).exists() for name in _RESULTS):
-            aside = aside.with_name(aside.name + "+")
-        aside.mkdir(parents=True, exist_ok=True)
-        for name in _RESULTS:
-            if (run.root / name).exists():
-                (run.root / name).rename(aside / name)
-    write_whole(id_file, run_id)
-
-
-def _drop_unused_versions(run: RunFolder, versions: Document) -> None:
-    for kind in ("code", "data", "weights"):
-        for version in (run.root / kind).glob("*"):
-            if version.name != (versions.get(kind) or "").partition("/")[0]:
-                shutil.rmtree(version, ignore_errors=True)
+def _prepare(run: RunFolder, launch: Document) -> list[Document]:
+    if history.read(run.root)["launch"] == launch["launch"]:  # by a host that shares this home, or earlier
+        return []
+    with run_lock.exclusive(run.root):
+        return store.prepare(run.root, run.plan(run.staged), launch)
 
 
 def _spawn_supervisord(run: RunFolder, launch: Document, lock: int) -> list[str]:

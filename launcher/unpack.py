@@ -2,7 +2,10 @@
 
 import argparse
 import fcntl
+import filecmp
 import hashlib
+import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator
@@ -61,6 +64,27 @@ def unpack(pieces: Iterable[bytes], zstd: str, folder: str) -> bool:
     return extracting.returncode == 0
 
 
+def mend(layer: str, tree: str) -> None:
+    """Only what differs is replaced, since a run may be using the rest."""
+    for folder, folders, files in os.walk(tree):
+        place = Path(layer, os.path.relpath(folder, tree))
+        if place.is_symlink() or place.is_file():
+            place.unlink()
+        place.mkdir(exist_ok=True)
+        for name in [*files, *(name for name in folders if Path(folder, name).is_symlink())]:
+            new, old = Path(folder, name), place / name
+            if old.is_dir() and not old.is_symlink():
+                shutil.rmtree(old)
+            if new.is_symlink() or not _are_alike(new, old):
+                new.replace(old)
+
+
+def _are_alike(new: Path, old: Path) -> bool:
+    return (
+        old.is_file() and old.lstat().st_mode == new.stat().st_mode and filecmp.cmp(new, old, shallow=False)
+    )
+
+
 def _widened(pipe: IO[bytes] | None) -> IO[bytes]:
     assert pipe
     with suppress(OSError):  # the user's other pipes have used up the allowance
@@ -69,6 +93,9 @@ def _widened(pipe: IO[bytes] | None) -> IO[bytes]:
 
 
 def main() -> None:
+    if sys.argv[1] == "mend":
+        mend(*sys.argv[2:])
+        return
     parser = argparse.ArgumentParser()
     parser.add_argument("sha256")
     parser.add_argument("piece_bytes", type=int)

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,19 +20,29 @@ _CHUNK = 1 << 20
 class Settled:
     placed: list[str] = field(default_factory=list)
     broken: list[str] = field(default_factory=list)  # checkpoints, by prefix
+    kept: list[Path] = field(default_factory=list)  # where files went that were in the way
 
 
 class Arrivals:
     """What is held back stays in `waiting`, so that the next fetch need not bring all of it again."""
 
-    def __init__(self, waiting: Path, target: Path) -> None:
-        self._waiting, self._target = waiting, target
+    def __init__(
+        self,
+        waiting: Path,
+        target: Path,
+        *,
+        may_replace: Callable[[str], bool] = lambda name: True,
+        as_they_are: bool = False,
+    ) -> None:
+        """A file that `may_replace` denies is moved aside. `as_they_are` makes nothing of checkpoints."""
+        self._waiting, self._target, self._may_replace = waiting, target, may_replace
+        self._kept: list[Path] = []
         for link in [path for path in waiting.rglob("*") if _may_lead_outside(path, waiting)]:
             link.unlink()
         paths = (path for path in waiting.rglob("*") if path.is_symlink() or path.is_file())
         self._names = sorted(str(path.relative_to(waiting)) for path in paths)
-        self._checkpoints = self._group_checkpoints()
-        self._lists = [name for name in self._names if self._is_list(name)]
+        self._checkpoints = {} if as_they_are else self._group_checkpoints()
+        self._lists = [name for name in self._names if not as_they_are and self._is_list(name)]
         special = {*self._lists, *(name for parts in self._checkpoints.values() for name in parts)}
         self._ordinary = [name for name in self._names if name not in special]
 
@@ -44,7 +54,11 @@ class Arrivals:
         return {name: (found.st_size, found.st_mtime_ns) for name, found in stats.items()}
 
     def settle(self, unfinished: Collection[str] = ()) -> Settled:
-        settled = Settled(placed=[name for name in self._ordinary if name not in unfinished])
+        unfinished = set(unfinished)
+        for folder, folders, files in os.walk(self._waiting):
+            if not (folders or files) and folder != str(self._waiting):
+                self._make_folders(f"{os.path.relpath(folder, self._waiting)}/empty")
+        settled = Settled(kept=self._kept, placed=[name for name in self._ordinary if name not in unfinished])
         for prefix, parts in self._checkpoints.items():
             if self._is_whole(prefix):
                 settled.placed += [name for name in parts if name not in unfinished]
@@ -87,8 +101,9 @@ class Arrivals:
     def _place(self, name: str) -> None:
         new, old = self._waiting / name, self._target / name
         self._make_folders(name)
-        if old.is_dir() and not old.is_symlink():
-            move_aside(old, "earlier")
+        is_folder = old.is_dir() and not old.is_symlink()
+        if is_folder or (os.path.lexists(old) and not self._may_replace(name) and not _begins_with(new, old)):
+            self._kept.append(move_aside(old, "earlier"))
         if _GROWS.search(name) and _extended(old, new):
             new.unlink()
         else:
@@ -98,10 +113,8 @@ class Arrivals:
         """Real ones: nothing is written through a link, whatever an earlier fetch brought."""
         self._target.mkdir(parents=True, exist_ok=True)
         for folder in (self._target / parent for parent in reversed(Path(name).parents[:-1])):
-            if folder.is_symlink():
-                folder.unlink()
-            elif folder.is_file():
-                move_aside(folder, "earlier")
+            if folder.is_symlink() or folder.is_file():
+                self._kept.append(move_aside(folder, "earlier"))
             folder.mkdir(exist_ok=True)
 
     def _place_list(self, name: str) -> bool:
@@ -136,14 +149,19 @@ def _begins(path: Path, start: bytes) -> bool:
         return file.read(len(start)) == start
 
 
-def _extended(old: Path, new: Path) -> bool:
-    """Append to `old` if `new` is more of the same, since TensorBoard or `tail -f` may have it open."""
+def _begins_with(new: Path, old: Path) -> bool:
     if not old.is_file() or old.is_symlink() or new.is_symlink():
         return False
-    with old.open("r+b") as shorter, new.open("rb") as longer:
-        while chunk := shorter.read(_CHUNK):
-            if longer.read(len(chunk)) != chunk:
-                return False
+    with old.open("rb") as shorter, new.open("rb") as longer:
+        return all(longer.read(len(chunk)) == chunk for chunk in iter(lambda: shorter.read(_CHUNK), b""))
+
+
+def _extended(old: Path, new: Path) -> bool:
+    """Append to `old` if `new` is more of the same, since TensorBoard or `tail -f` may have it open."""
+    if not _begins_with(new, old):
+        return False
+    with old.open("ab") as shorter, new.open("rb") as longer:
+        longer.seek(shorter.tell())
         shutil.copyfileobj(longer, shorter)
     shutil.copystat(new, old)
     return True

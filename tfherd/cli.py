@@ -74,15 +74,20 @@ def deploy(
     ] = False,
     verbosity: Verbosity = 0,
     resume_from: Annotated[
-        str, typer.Option(metavar="PATH", help="Give a new chief the checkpoint in this run folder.")
+        str, typer.Option(metavar="PATH", help="Start from the checkpoint in this run folder.")
     ] = "",
+    adopt: Annotated[
+        bool, typer.Option("--adopt", help="Go on with a run that this project started from another place.")
+    ] = False,
 ) -> None:
     """Check, ship, start, watch and collect."""
     given = Given(job, inventory, settings, for_ansible, verbosity)
     if commands.only_tests(given):
         play("evaluate", given)
     else:
-        play("deploy", given, detach=detach, restart=restart, fresh=fresh, resume_from=resume_from)
+        play(
+            "deploy", given, detach=detach, restart=restart, fresh=fresh, resume_from=resume_from, adopt=adopt
+        )
 
 
 @app.command()
@@ -174,10 +179,13 @@ def fetch(
     events_only: Annotated[bool, typer.Option("--events-only", help="Only what TensorBoard reads.")] = False,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
     verbosity: Verbosity = 0,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also what tasks wrote elsewhere, to runs/NAME/hosts/HOST/.")
+    ] = False,
 ) -> None:
     """Bring the results home, while the run is under way or after it."""
     given = Given(job, inventory, settings, for_ansible, verbosity)
-    play("fetch", given, events_only=events_only, follow=follow)
+    play("fetch", given, events_only=events_only, follow=follow, all=everything)
 
 
 @app.command()
@@ -281,7 +289,7 @@ def clean(
     inventory: Inventory = None,
     settings: Settings = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Even if it is running, or was never collected.")
+        bool, typer.Option("--force", help="Even if it is running, or no laptop holds its results.")
     ] = False,
     runtimes: Annotated[
         bool, typer.Option("--runtimes", help="Also the runtimes that no other run uses.")

@@ -15,7 +15,7 @@ from tfherd.inventory import Host
 Document = dict[str, Any]
 
 SUPPORTED_SYSTEM = "Linux x86_64"
-_FORMAT = 1
+_FORMATS = (1, 2)
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,10 @@ class Facts:
     own_addresses: tuple[str, ...] = ()  # of all its interfaces
     run_id: str = ""
     results_stamp: str = ""  # changes with any file of the run's logs and model; empty if not known
+    has_results: bool = False  # whether tasks have ever run in the run's folder
+    history: Document = field(default_factory=dict)  # its history.json, which format 1 lacks
+    claim: Document = field(default_factory=dict)  # its origin.json
+    model_is_lost: bool = False  # in whole or in part, since the tasks last wrote it; asked only for a start
 
     def versions_of(self, kind: str) -> list[str]:
         """The folders of any run's code, or data."""
@@ -85,6 +89,7 @@ def parse(output: str, host: Host) -> Facts:
     found = sections(output)
     connection = found["ssh_connection"].split()
     newest_checkpoint = re.match(r'model_checkpoint_path: ".*-(\d+)"', found["checkpoint"])
+    history = _mapping(found.get("history.json", "")) or {}
     brief = Facts(
         user_home=found["user_home"],
         home=found["home"],
@@ -103,6 +108,9 @@ def parse(output: str, host: Host) -> Facts:
         never_collected=tuple(found["never_collected"].split()),
         paces={task: float(pace) for task, pace in re.findall(r"(\S+) ([0-9.]+)", found["paces"])},
         results_stamp=found.get("results", ""),
+        has_results=bool(found.get("has_results")),
+        history=history if found["id"] in ("", history.get("id")) else {},  # format 1 may have started since
+        claim=_mapping(found.get("origin.json", "")) or {},
     )
     return _with_fitness(brief, found) if "system" in found else brief
 
@@ -168,6 +176,6 @@ def _document(found: dict[str, str], name: str) -> Document:
     document = _mapping(found[name])
     if document is None:
         raise UserError(f"The run's {name} on the host is damaged. Delete it there, or use a new name.")
-    if document.get("format", _FORMAT) != _FORMAT:
+    if document.get("format", 1) not in _FORMATS:
         raise UserError(f"The run's {name} has format {document['format']}. Upgrade tfherd to read it.")
     return document

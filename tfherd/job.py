@@ -99,6 +99,7 @@ class Job(BaseModel):
     cluster: Annotated[Literal["flags", "tf_config", "manual"], Folded] = "flags"
     data: Text | None = None
     data_on_hosts: Text | None = None
+    read_only_data: bool = False
     requirements: Path | None = None
     runtime: Annotated[Literal["tf1.14", "tf2.15"], Folded] = "tf1.14"
     compat_v1: bool = False
@@ -137,6 +138,11 @@ class Job(BaseModel):
     def chief_is_apart(self) -> bool:
         """Whether the first worker is a job of its own in the cluster."""
         return self.cluster == "tf_config" and self.chief_name != "worker"
+
+    @property
+    def _copies_data(self) -> bool:
+        """A script may write in its data_dir, and no other run must see that."""
+        return not (self.built_in or self.read_only_data)
 
     @property
     def sample(self) -> str | None:

@@ -24,6 +24,10 @@ class Layout:
         """Hosts that share a home share the run's folder, and each has this one to itself."""
         return f"{self.run}/hosts/{self.host}"
 
+    @property
+    def _data_copy(self) -> str:
+        return f"{self.run}/work-data"
+
     def path(self, folder: str) -> str:
         return f"{self.home}/{folder}"
 

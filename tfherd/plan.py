@@ -182,6 +182,8 @@ def _task(
     if job.chief_is_apart and place.job == "worker":
         job_name, task_index = ("worker", place.index - 1) if place.index else (job.chief_name, 0)
     data_dir = layout.version("data", versions.data) if versions.data else ""
+    if data_dir and job._copies_data:
+        data_dir = layout._data_copy
     values = {
         **cluster_values,
         "job_name": job_name,

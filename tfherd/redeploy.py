@@ -29,6 +29,7 @@ class Decision:
     reason: str
     resumes: bool = False
     stops_first: bool = False
+    branches: bool = False  # it resumes, but not from just what the tasks left, and so under a new id
 
 
 def standing(run: RunOnHost) -> Document:
@@ -74,7 +75,7 @@ def decide(
     if not found.run.record:
         _refuse_moved_chief(job, chief, [host for host, other in facts.items() if other.run.record])
         if found.run_id and found.checkpoint_step is not None:  # a power cut can empty run.json
-            return Decision("start", f"Resuming from step {found.checkpoint_step:,}", resumes=True)
+            return Decision("start", f"Resuming from step {found.checkpoint_step:,}", True, branches=True)
         return Decision("start", "Starting a new run")
     # The chief may hold an older run, from before another host was made the chief with --fresh.
     _refuse_moved_chief(job, chief, [host for host in live if live[host]["id"] != found.run.record["id"]])
@@ -98,7 +99,8 @@ def decide(
         reason = "Starting again, with no checkpoint to resume from" if job.built_in else "Starting again"
     else:
         reason = f"Resuming from step {found.checkpoint_step:,}"
-    return Decision("start", reason + (f"; changed: {named}" if changed else ""), True, running)
+    reason += f"; changed: {named}" if changed else ""
+    return Decision("start", reason, True, running, branches=found.model_is_lost or not found.run_id)
 
 
 def _live_runs(facts: Mapping[str, Facts]) -> dict[str, Document]:

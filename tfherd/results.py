@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from tfherd.errors import last_lines
 from tfherd.facts import Document
 from tfherd.render import START_MARKER
 
+_LONGEST_NAME = 255
 _TAIL_BYTES = 64_000
 # What TensorFlow prints after an error, at such length that it would hide the error.
 _AFTERTHOUGHTS = re.compile(
@@ -24,9 +26,16 @@ _AFTERTHOUGHTS = re.compile(
 
 
 def move_aside(folder: Path, ending: str) -> Path:
-    stem = f"{folder}.{ending}"
-    names = (Path(stem if count == 1 else f"{stem}-{count}") for count in itertools.count(1))
-    return folder.rename(next(name for name in names if not name.exists()))
+    return folder.rename(next(name for name in _names_beside(folder, ending) if not os.path.lexists(name)))
+
+
+def _names_beside(path: Path, ending: str) -> Iterator[Path]:
+    for count in itertools.count(1):
+        tail = f".{ending}" if count == 1 else f".{ending}-{count}"
+        name = path.name
+        while len(os.fsencode(name + tail)) > _LONGEST_NAME:
+            name = name[:-1]
+        yield path.with_name(name + tail)
 
 
 class Results:

@@ -1,5 +1,6 @@
 """Which files of a code or data folder go to the hosts."""
 
+import itertools
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -9,6 +10,7 @@ from typing import Any
 
 from tfherd.errors import UserError
 
+_MOST_FILES = 500_000
 _NEVER_CODE = (".git", "__pycache__")
 _SECRET_BEGINNINGS = (b"$ANSIBLE_VAULT;", b"-----BEGIN OPENSSH PRIVATE KEY")
 
@@ -46,20 +48,33 @@ _Ignores = list[_Rule]  # the last that matches decides
 
 def data(root: Path) -> list[str]:
     """Everything, as paths relative to `root`. A folder's ends in a slash."""
-    return list(_walk(root, "", (), None, set()))
+    return _limited(
+        root, _walk(root, "", (), None, set()), "Pack them with `tfherd prepare`, or into archives"
+    )
 
 
 def code(root: Path, leave_out: Collection[Path]) -> list[str]:
     """As `data`, without what git would ignore, `leave_out`, vault files and SSH keys."""
     left_out = {path.resolve() for path in [*leave_out, root / "runs"]}
     left_out -= {root.resolve(), *root.resolve().parents}  # these would take all of the code with them
-    return list(_walk(root, "", (), _ignores_above(root), left_out))
+    names = _walk(root, "", (), _ignores_above(root), left_out)
+    return _limited(root, names, "Name data in .gitignore, and pack it with `tfherd prepare`")
 
 
 def inventory_files(sources: Collection[Path]) -> list[Path]:
     """The sources, and the folders beside them from which Ansible reads variables."""
     folders = [source if source.is_dir() else source.parent for source in sources]
     return [*sources, *(folder / name for folder in folders for name in ("group_vars", "host_vars"))]
+
+
+def _limited(root: Path, names: Iterator[str], cure: str) -> list[str]:
+    found = list(itertools.islice(names, _MOST_FILES + 1))
+    if len(found) > _MOST_FILES:
+        raise UserError(
+            f"{root} has over {_MOST_FILES:,} files and folders, which is the most that tfherd ships. "
+            f"{cure}; or copy them yourself, and use data_on_hosts."
+        )
+    return found
 
 
 def _walk(
@@ -71,6 +86,11 @@ def _walk(
     if ignores is not None:
         ignores = [*ignores, *_ignores_in(folder)]
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if ignores is None and entry.is_file(
+            follow_symlinks=False
+        ):  # as nearly all of a large data folder is
+            yield prefix + entry.name
+            continue
         path = Path(entry.path)
         target = Path(os.path.realpath(path)) if entry.is_symlink() else real / entry.name
         is_folder = target.is_dir()

@@ -7,7 +7,7 @@ import stat
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,9 +43,10 @@ class Snapshot:
 
     def check_unchanged(self) -> None:
         for name, file in self.files.items():
-            path = self.root / name
-            if not path.exists() or _stamp(path.stat()) != file.stamp:
-                raise UserError(f"{path} changed while it was being sent. Deploy again.")
+            with suppress(FileNotFoundError):
+                if _stamp(os.stat(f"{self.root}/{name}")) == file.stamp:
+                    continue
+            raise UserError(f"{self.root / name} changed while it was being sent. Deploy again.")
 
 
 def take(root: Path, selected: list[str], whole: bool = True) -> Snapshot:
@@ -53,14 +54,17 @@ def take(root: Path, selected: list[str], whole: bool = True) -> Snapshot:
     memory = cache_dir() / "hashes" / f"{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}-1.json"
     remembered = _remembered(memory)
     settled_before = time.time_ns() - _SETTLED_NANOSECONDS
-    stats = {name: (root / name).stat() for name in selected if not name.endswith("/")}
+    stats = {name: os.stat(f"{root}/{name}") for name in selected if not name.endswith("/")}
     total, done = sum(found.st_size for found in stats.values()), 0
-    files = {}
+    files: dict[str, File] = {}
     with events.bar(f"Reading {root.name}") as update, _reading_large(root, stats, remembered) as large:
         for name, found in stats.items():
-            update(done, total, wording.size(done))
+            if found.st_size >= _LARGE_BYTES or not len(files) % 100:
+                update(done, total, wording.size(done))
             stamp = _stamp(found)
-            sha256 = large[name].result() if name in large else remembered.get(stamp) or _sha256(root / name)
+            sha256 = (
+                large[name].result() if name in large else remembered.get(stamp) or _sha256(f"{root}/{name}")
+            )
             files[name] = File(sha256, found.st_size, bool(found.st_mode & stat.S_IXUSR), stamp)
             done += found.st_size
     settled = (file for name, file in files.items() if stats[name].st_ctime_ns < settled_before)
@@ -101,6 +105,12 @@ def _stamp(found: os.stat_result) -> str:
     return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _sha256(path: Path | str) -> str:
+    digest = hashlib.sha256()  # file_digest's buffer alone would take longer than a small file
+    file = os.open(path, os.O_RDONLY)
+    try:
+        while chunk := os.read(file, 1 << 16):
+            digest.update(chunk)
+    finally:
+        os.close(file)
+    return digest.hexdigest()

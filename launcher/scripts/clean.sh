@@ -1,17 +1,28 @@
-# Remove the run's folder and, with $runtimes, each layer that no other run's plan names.
+# Remove the run's folder, unless it $keeps_run, and with $runtimes each layer that no other run plans on or claims.
 # Prints each one's kibibytes and name. With $pretend, that is all it does.
 cd "$home" 2>/dev/null || exit 0
 own=runs/${run##*/}
 trash=incoming/$host/${run##*/}
 
-# Renamed first, so that a cut leaves nothing half there. A host that shares this home may be quicker.
+# A deploy claims its layers, and then waits while this mark is there (claim_layers.sh). So either it sees
+# that a layer has gone, or this script sees its claim.
+mark=layers/.removing-$host-$$
+unmark() { rmdir "$mark" 2>/dev/null || true; }
+trap unmark EXIT
+
+# $2 names a layer. Renamed first, so that a cut leaves nothing half there. A host that shares this home may be quicker.
 remove() {
     [ -d "$1" ] || return 0
     size=$(du -sk "$1" 2>/dev/null | cut -f1)
     if [ -z "$pretend" ]; then
+        if [ -n "${2:-}" ]; then
+            mkdir "$mark" 2>/dev/null || true
+            if is_used "$2"; then unmark; return 0; fi
+        fi
         mkdir -p "$trash" 2>/dev/null || rm -rf "$1" # a full disk has no room even for that
-        mv "$1" "$trash/removed" 2>/dev/null || [ -e "$1" ] || return 0
+        mv "$1" "$trash/removed" 2>/dev/null || [ -e "$1" ] || { unmark; return 0; }
         [ ! -e "$1" ] || mv "$1" "$trash/removed"
+        unmark
         empty_trash
     fi
     echo "${size:-0} $1"
@@ -22,18 +33,18 @@ empty_trash() {
 }
 
 is_used() {
-    for plan in runs/*/hosts/*/*/plan.json; do
-        case $plan in "$own"/*) continue ;; esac
-        if grep -qsF "\"$1\"" "$plan"; then return 0; fi
+    for use in runs/*/hosts/*/*/plan.json runs/*/hosts/*/uses/"$1"; do
+        case $use in "$own"/*) continue ;; esac
+        if [ -d "$use" ] || grep -qsF "\"$1\"" "$use"; then return 0; fi
     done
     return 1
 }
 
 empty_trash
-remove "$own"
+[ -n "${keeps_run:-}" ] || remove "$own"
 [ -n "$runtimes" ] || exit 0
 # A layer's name ends in 16 digits of its hash. tfherd_home may hold the user's own folders too.
 for layer in layers/*-????????????????; do
     case ${layer##*-} in *[!0-9a-f]*) continue ;; esac
-    is_used "${layer#layers/}" || remove "$layer"
+    is_used "${layer#layers/}" || remove "$layer" "${layer#layers/}"
 done

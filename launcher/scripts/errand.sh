@@ -1,7 +1,7 @@
 # Start the launch script on standard input, in the folder $errand, among a copy of $code if there is any.
 # It is ended, and its folder removed, when the laptop has not touched `heard` for $patience seconds.
 mkdir -p "$errand/work" "$errand/out"
-[ -z "$code" ] || cp -R "$code/." "$errand/work"
+[ -z "$code" ] || { cp -R "$code/." "$errand/work" && chmod -R u+w "$errand/work"; }
 cd "$errand"
 cat >launch.sh
 (

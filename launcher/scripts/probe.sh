@@ -91,6 +91,12 @@ for pace in "$run/hosts/$host"/frozen/*.pace; do
     [ ! -f "$pace" ] || echo "$(basename "$pace" .pace) $(cat "$pace")"
 done
 show_file id "$run/id"
+show_file history.json "$run/.tfherd/history.json"
+show_file origin.json "$run/.tfherd/origin.json"
+section has_results
+for place in id model work logs earlier; do
+    [ ! -e "$run/$place" ] || echo yes
+done
 show_file inputs.json "$run/inputs.json"
 # A script may have files of these names, of any size.
 section trainer.json
@@ -99,6 +105,15 @@ section checkpoint
 dd if="$run/model/checkpoint" bs=8192 count=1 2>/dev/null | sed 1q
 show_file staged "$run/hosts/$host/staged/digest"
 section results
-if [ -n "${stamps_results:-}" ] && listing=$(cd "$run" 2>/dev/null && ls -AlR --full-time logs model 2>/dev/null); then
+results() {
+    set --
+    for top in * .[!.]*; do
+        case $top in .tfherd | hosts | tmp | collected | parcels) continue ;; esac
+        [ "$top" != data ] || [ ! -d work-data ] || continue # tasks that have a copy never see it
+        [ ! -e "$top" ] || set -- "$@" "./$top"
+    done
+    [ $# != 0 ] && ls -AlRc --full-time "$@"
+}
+if [ -n "${stamps_results:-}" ] && listing=$(cd "$run" 2>/dev/null && results 2>/dev/null); then
     printf '%s' "$listing" | sha256sum 2>/dev/null || true
 fi

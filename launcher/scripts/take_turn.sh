@@ -1,5 +1,16 @@
-# Be the only deploy of this run, for as long as the laptop sends lines. The answer comes before "== end".
+# Be the only deploy or clean of this run, for as long as the laptop sends lines. The answer comes before "== end".
 turn=$home/incoming/${run##*/}.deploying
+# With $only_looks, just tell of a holder that has not our $mark.
+if [ -n "${only_looks:-}" ]; then
+    if [ ! -d "$turn" ] || [ -e "$turn/mark-$mark" ]; then exit; fi
+    before=$(cat "$turn/holder" 2>/dev/null) || true
+    sleep 3
+    if now=$(cat "$turn/holder" 2>/dev/null) && [ "$now" != "$before" ]; then
+        section holder
+        echo "${now#* }"
+    fi
+    exit
+fi
 mkdir -p "${turn%/*}"
 beat() {
     echo "$(date +%s) $who" >"$turn/$$.new" && mv "$turn/$$.new" "$turn/holder"
@@ -23,6 +34,7 @@ until mkdir "$turn" 2>/dev/null; do
     sleep 1
 done
 : >"$turn/$$"
+: >"$turn/mark-${mark:-}"
 trap '[ ! -e "$turn/$$" ] || rm -rf "$turn"' EXIT
 trap exit HUP PIPE TERM
 beat

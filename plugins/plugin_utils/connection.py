@@ -43,6 +43,24 @@ class AnsibleConnection:
         with _as_connection_error():
             self._connection.fetch_file(source, str(destination))
 
+    @property
+    def _has_channels(self) -> bool:
+        return "paramiko" in self._connection.transport
+
+    def _channel(self, command: str, anew: bool = False) -> Any:
+        """`anew` is for a forked process, in which the connection's thread is gone."""
+        from paramiko import SSHException
+
+        with _as_connection_error():
+            client = self._connection._connect_uncached() if anew else self._connection._connect().ssh
+        try:
+            channel = client.get_transport().open_session()
+            channel.exec_command(command)
+        except SSHException as error:
+            raise ConnectionError(str(error)) from None
+        channel.client = client  # which would close the connection once it was collected
+        return channel
+
     def pipe(self) -> list[str] | None:
         connection = self._connection
         if connection.transport == "local":

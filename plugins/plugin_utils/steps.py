@@ -17,7 +17,7 @@ from tfherd.steps.notebook import Notebook
 
 if events.PIPE_VARIABLE in os.environ:
     # Ansible forks a worker for each task and host. What is loaded here, each need not load or sweep again.
-    for _name in ("collect", "configure", "doctor", "folders", "turn"):
+    for _name in ("_fetching", "collect", "configure", "doctor", "folders", "turn"):
         import_module(f"tfherd.steps.{_name}")
     gc.freeze()
     constants.DEFAULT_INTERNAL_POLL_INTERVAL = 0.004  # or waiting for a run keeps the laptop busy

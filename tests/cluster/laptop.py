@@ -47,6 +47,7 @@ class Laptop:
         self.results = folder / "runs" / name
         # Or the ARGS of `make test` would reach the make that a test runs.
         self.environment = os.environ | lab.environment | {"MAKEFLAGS": "", "ARGS": ""}
+        self.program = [BIN / "tfherd"]
         self._started: list[subprocess.Popen] = []
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -79,7 +80,7 @@ class Laptop:
             (host.disk / f"release-{self.name}").touch()
 
     def argv(self, command: str, *options: str, inventory: str = "hosts.yml") -> list:
-        return [BIN / "tfherd", *command.split(), "job.yml", "-i", inventory, *options]
+        return [*self.program, *command.split(), "job.yml", "-i", inventory, *options]
 
     def tfherd(self, command: str, *options: str, code: int | None = 0, inventory: str = "hosts.yml") -> Done:
         return self.run(self.argv(command, *options, inventory=inventory), code)

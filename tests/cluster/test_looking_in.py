@@ -62,6 +62,9 @@ def test_a_day_with_a_long_run(laptop, laptop_for):
     assert "is not whole" in second.tfherd("fetch").err
     assert (second.results / data).read_bytes() == good
 
+    assert f"no laptop holds {data}" in laptop.tfherd("clean", code=1).err
+    second.tfherd("fetch", "--all")
+    assert (second.results / "hosts/node1" / data).stat().st_size == MEGABYTE
     laptop.tfherd("clean")
     assert not any(laptop.run_folder(host).exists() for host in ("node1", "node2"))
     board = second.start(second.argv("tensorboard"))
@@ -191,7 +194,7 @@ def test_clean_keeps_what_nobody_has_fetched_unless_forced(laptop):
 
     refusal = laptop.tfherd("clean", code=1).err
     assert f"an earlier run of {laptop.name} were never collected" in refusal
-    assert "outside its model_dir, which are never collected: notes.txt" in refusal
+    assert re.search("node1: no laptop holds work/notes.txt, .* Run fetch --all first", refusal)
     laptop.tfherd("fetch")
     assert (laptop.folder / f"runs/{laptop.name}.{first}/model/weights").read_text() == "first\n"
     assert "earlier run" not in laptop.tfherd("clean", code=1).err

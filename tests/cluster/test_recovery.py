@@ -37,7 +37,7 @@ def test_a_new_chief_resumes_from_the_collected_checkpoint_and_falls_back_past_a
     laptop.job(args=args | {"max_steps": 9})
     laptop.tfherd("deploy", *resume)
     assert "resuming from model.ckpt-6" in laptop.log("worker-0")
-    assert (laptop.record()["id"], laptop.record()["global_step"]) == (first, 9)
+    assert (laptop.record()["parent"], laptop.record()["global_step"]) == (first, 9)
     assert "nothing changed" in laptop.tfherd("deploy", *resume).out
 
     (laptop.run_folder("node2") / "model/model.ckpt-9.data-00000-of-00001").write_bytes(b"cut short")

@@ -91,17 +91,17 @@ def test_a_former_chief_is_seeded_anew_and_never_overwrites_the_newer_results(us
     resume = ("--resume-from", f"runs/{user.name}")
     count_to(user, "node1", 2)
     user.tfherd("deploy")
+    first = user.record()["id"]
     count_to(user, "node2", 4)
     moved = user.tfherd("deploy", *resume)
     assert "Resuming from the collected checkpoint" in moved.out
-    assert "kept as" not in moved.err
+    assert user.record()["parent"] == first != user.record()["id"]
 
     count_to(user, "node1", 6)
-    kept = f"runs/{user.name}.from-node2"
-    assert f"They are kept as {kept}/" in user.tfherd("fetch").err
-    models = (user.results / "model", user.folder / kept / "model")
+    assert "node1 has an earlier state of the run" in user.tfherd("fetch").err
+    models = (user.folder / f"runs/{user.name}.{first}/model", user.results / "model")
     assert run_script("read_values.py", *models) == [{"Variable": 2}, {"Variable": 4}]
-    user.tfherd("deploy", "--resume-from", kept)
+    user.tfherd("deploy", *resume)
     assert "begins at 4" in user.log("worker-0")
 
 
@@ -142,5 +142,4 @@ def test_another_workers_late_failure_and_files_are_pointed_out(laptop):
     laptop.release()
     assert "worker-1 on node2 exited with code 3, though the chief finished" in laptop.finish(deploying).err
     refusal = laptop.tfherd("clean", code=1).err
-    assert "node2: the job wrote files outside the chief's model_dir" in refusal
-    assert "../model/answers.csv" in refusal
+    assert "node2: no laptop holds model/answers.csv" in refusal

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.unit.builders import read, write
+from tfherd import events
 from tfherd.cache import cached
 
 
@@ -45,3 +46,20 @@ def test_callers_at_the_same_time_build_once():
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(ask, range(4))) == [50] * 4
     assert len(builds) == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "builds"),
+    [(os.unlink, 2), (lambda path: path.write_text("other"), 2), (lambda path: os.utime(path, (1, 1)), 1)],
+    ids=["lost", "changed", "touched"],
+)
+def test_an_entry_is_built_again_only_if_a_file_is_lost_or_changed(change, builds):
+    built, said = [], []
+
+    def ask():
+        return cached("x", lambda folder: built.append(write(folder, {"sub/a": "1"})))
+
+    change(ask() / "sub/a")
+    with events.listening(said.append):
+        assert read(ask()) == {"sub/a": "1"}
+    assert (len(built), ["sub/a" in event.text for event in said]) == (builds, [True] * (builds - 1))

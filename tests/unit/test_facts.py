@@ -129,7 +129,7 @@ def test_address_ports_space_and_claims_are_read(parsed):
 
 
 @pytest.mark.parametrize(
-    ("text", "cure"), [("{", "Delete it"), ("[]", "Delete it"), ('{"format": 2}', "Upgrade")]
+    ("text", "cure"), [("{", "Delete it"), ("[]", "Delete it"), ('{"format": 3}', "Upgrade")]
 )
 def test_a_record_that_cannot_be_read_is_named(parsed, text, cure):
     assert cure in refusal(parsed, {"run.json": text})

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.unit.builders import refusal, write
-from tfherd import selection, snapshot
+from tfherd import _summary, selection, snapshot
 
 FILES = {"a.py": "one", "sub/b.py": "two"}
 
@@ -102,3 +102,17 @@ def test_large_files_among_small_ones_get_their_own_hashes_and_are_read_once(roo
     }
     monkeypatch.setattr(snapshot, "_sha256", lambda path: pytest.fail(f"{path} was read again"))
     assert take(root) == first
+
+
+@pytest.mark.usefixtures("an_hour_later")
+def test_a_summary_needs_no_snapshot_until_a_file_is_touched(root):
+    before = _summary.of_all_in(root, lambda: take(root))
+    assert before == (take(root).version, 2, 6)
+    assert _summary.of_all_in(root, lambda: pytest.fail("it was taken again")) == before
+    (root / "sub/b.py").write_text("longer")
+    assert _summary.of_all_in(root, lambda: take(root)).version == take(root).version != before.version
+
+
+def test_a_folder_of_too_many_files_is_refused_with_the_cure(root, monkeypatch):
+    monkeypatch.setattr(selection, "_MOST_FILES", 2)
+    assert "`tfherd prepare`" in refusal(_summary.of_all_in, root, lambda: take(root))

@@ -1,3 +1,4 @@
+import fcntl
 import os
 import shutil
 
@@ -61,12 +62,13 @@ def test_nothing_is_deleted_or_written_through_a_link_that_the_script_made(work,
 
 
 def test_a_copy_that_was_cut_short_is_made_again(work, monkeypatch):
-    def run_out_of_space(source, target):
-        target.write_text("ha")
+    def run_out_of_space(target, *_):
+        os.write(target, b"ha")
         raise OSError("disk full")
 
     with monkeypatch.context() as patch:
-        patch.setattr(shutil, "copy", run_out_of_space)
+        patch.setattr(fcntl, "ioctl", run_out_of_space)
+        patch.setattr(os, "sendfile", run_out_of_space)
         with pytest.raises(OSError, match="disk full"):
             fill(work, "v1", {"a.py": "half"})
     assert fill(work, "v1", {}) == {"a.py": "half"}

@@ -1,18 +1,20 @@
 """Layers: the archives that hosts unpack once and all their jobs share."""
 
 import hashlib
+import json
 import shutil
 import tarfile
 import time
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import zstandard
 
-from tfherd import events, wording
-from tfherd.cache import cached
+from tfherd import _cache_manifest, events, wording
+from tfherd.cache import cached, write_whole
 from tfherd.errors import UserError
 from tfherd.paths import COLLECTION, cache_dir
 from tfherd.runtime import guard, requirements
@@ -32,6 +34,7 @@ _MEGABYTES_ON_A_HOST = {
 }
 _EXPANSION = 5  # of Python packages, from their archive
 PIECE_BYTES = 8_000_000  # in which hosts pass an archive on
+_MTIME = 1_600_000_000  # of every file in an archive
 _HOST_PACKAGES = ("launcher", "trainer")
 
 
@@ -114,8 +117,53 @@ def _own_code() -> Layer:
 
 def archive(layer: Layer) -> Archive:
     """The layer's archive in the cache, built if it is not there."""
-    folder = cached(f"layers/{layer.id}", lambda folder: _build(layer, folder))
+    folder = cached(f"layers/{layer.id}", lambda folder: _build(layer, folder), _by_its_own_hash)
     return Archive(folder / "archive", (folder / "sha256").read_text())
+
+
+def _by_its_own_hash(folder: Path) -> _cache_manifest.Files:
+    """The host that gets the archive checks that hash."""
+    lost = {"archive": ("", 0, 0), "sha256": ("", 0, 0)}
+    noted = folder / "sha256"
+    return lost | _cache_manifest.of_folder(
+        folder, {"archive": noted.read_text()} if noted.exists() else None
+    )
+
+
+def _doubt(layer: Layer) -> None:
+    """Have its archive read again before it is next used."""
+    entry = cache_dir() / "layers" / layer.id
+    listed = {name: (file[0], 0, 0) for name, file in (_cache_manifest.read(entry) or {}).items()}
+    if listed:
+        write_whole(_cache_manifest.path_of(entry), _cache_manifest.encoded(listed))
+
+
+def _manifest(layer: Layer) -> dict[str, tuple[str, int]]:
+    """Each file's content and size, as launcher/_store/layers.py checks them."""
+    packed = archive(layer)
+
+    def read(folder: Path) -> None:
+        listed: dict[str, tuple[str, int]] = {}
+        with events.bar(f"Reading {layer.name}"), _opened(layer) as tar:
+            for member in (each for each in tar if "__pycache__" not in each.name.split("/")):
+                if member.issym():
+                    listed[member.name] = (f"->{member.linkname}", -1)
+                elif member.islnk():
+                    listed[member.name] = listed[member.linkname]
+                elif file := tar.extractfile(member):
+                    sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+                    listed[member.name] = (sha256 + "*" * bool(member.mode & 0o100), member.size)
+        (folder / "files.json").write_text(json.dumps(listed))
+
+    return dict(json.loads((cached(f"manifests/{packed.sha256[:16]}", read) / "files.json").read_bytes()))
+
+
+@contextmanager
+def _opened(layer: Layer) -> Iterator[tarfile.TarFile]:
+    with archive(layer).path.open("rb") as file:
+        stream = zstandard.ZstdDecompressor().stream_reader(file) if layer.compressed else file
+        with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as tar:
+            yield tar
 
 
 def is_built(layer: Layer) -> bool:
@@ -131,8 +179,8 @@ def room_needed(layer: Layer) -> int:
 
 def damaged(layer: Layer) -> UserError:
     return UserError(
-        f"The {layer.name} layer did not arrive as it was built, so it was not installed. Deploy again. "
-        f"If it happens again, the cached copy is damaged: delete {cache_dir() / 'layers' / layer.id}."
+        f"The {layer.name} layer did not arrive as it was built, so it was not installed. Deploy again: "
+        f"{cache_dir() / 'layers' / layer.id} is then checked, and built anew if it is damaged."
     )
 
 
@@ -140,13 +188,11 @@ def unpacked(layer: Layer) -> Path:
     """The layer's files, to run on this machine."""
 
     def unpack(folder: Path) -> None:
-        with archive(layer).path.open("rb") as file:
-            stream = zstandard.ZstdDecompressor().stream_reader(file) if layer.compressed else file
-            with tarfile.open(fileobj=stream, mode="r|") as tar:
-                tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # Debian 12's Python has none
-                tar.extractall(folder)
+        with _opened(layer) as tar:
+            tar.extraction_filter = getattr(tarfile, "tar_filter", None)  # Debian 12's Python has none
+            tar.extractall(folder)
 
-    return cached(f"unpacked/{layer.id}", unpack)
+    return cached(f"unpacked/{layer.id}", unpack, adopt=lambda folder: None)
 
 
 def _build(layer: Layer, folder: Path) -> None:
@@ -191,7 +237,7 @@ def _pack(tree: Path, packed: Path, compressed: bool, update: events.Progress) -
         nonlocal done
         update(done, total, wording.size(done))
         done += member.size
-        member.uid, member.gid, member.uname, member.gname, member.mtime = 0, 0, "", "", 1_600_000_000
+        member.uid, member.gid, member.uname, member.gname, member.mtime = 0, 0, "", "", _MTIME
         return member
 
     with packed.open("wb") as file:

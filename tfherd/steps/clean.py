@@ -1,30 +1,57 @@
 """Remove a run from the hosts, and if asked the runtimes that no run uses."""
 
+import platform
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from tfherd import events, redeploy, wording
+from tfherd._history.holdings import Holdings
+from tfherd._history.survey import Survey
 from tfherd.errors import UserError, raise_all
-from tfherd.steps import stop
+from tfherd.steps import _fetching, _notes, stop, turn
 from tfherd.steps.context import HostStep, Step
+from tfherd.transport import _calls
 from tfherd.transport.link import script
 
 _FORCE = "--force deletes it all the same."
 
 
+@dataclass
+class _Finding:
+    place: str  # the same for hosts that share a home
+    held: list[str] = field(default_factory=list)  # the keys of the results that some laptop holds
+    objections: list[str] = field(default_factory=list)
+    relied_on: list[str] = field(default_factory=list)  # other laptops' folders
+
+
 def look(step: HostStep) -> None:
-    """Only the chief's model_dir is ever collected, and a script may have saved elsewhere."""
-    may_hold_some = step.reached(step.host) and (step.found.run.record or step.job.command)
-    strays = step.link.run(script("strays.sh")).splitlines() if may_hold_some else []
-    step.notebook.write(f"strays-{step.host}", strays)
+    finding = _Finding(step.host)
+    if step.reached(step.host) and not step.check_mode and not step.is_chief:
+        turn._refuse_beside_a_deploy(step)
+    if (
+        step.reached(step.host)
+        and step.found.has_results
+        and not (step.arguments.get("force") or _runs(step))
+    ):
+        try:
+            with _calls.to(step.link) as calls:
+                finding = _judged(step, _fetching.survey_of(step, calls, "clean"))
+        except _calls.NoTools as error:
+            finding.objections = [f"{error} Until then its results cannot be checked; {_FORCE}"]
+    step.notebook.write(f"finding-{step.host}", finding)
 
 
 def check(step: Step) -> None:
     stop.check(step)
     if not step.arguments["force"]:
         hosts = [host for host in dict.fromkeys([step.cluster.chief, *step.play_hosts]) if step.reached(host)]
-        # Hosts that share a home all see the same results.
-        by_run = {step.facts(host).run.record.get("id", host): host for host in reversed(hosts)}
-        raise_all(problem for host in reversed(by_run.values()) for problem in _objections(step, host))
+        raise_all(problem for host in hosts if (problem := _is_under_way(step, host)))
+        by_place = {_finding(step, host).place: host for host in reversed(hosts)}
+        raise_all(
+            problem for host in reversed(by_place.values()) for problem in _finding(step, host).objections
+        )
+    step.notebook.write("force", step.arguments["force"])
 
 
 def remove(step: HostStep) -> bool:
@@ -32,11 +59,12 @@ def remove(step: HostStep) -> bool:
         step.report("Clean", "not reached, so left as it is")
         return False
     stop.sweep(step)
-    how = {
-        "pretend": "yes" if step.check_mode else "",
-        "runtimes": "yes" if step.arguments["runtimes"] else "",
-    }
-    removed = [line.split() for line in step.link.run(script("clean.sh"), **how).splitlines()]
+    said = _remove_the_run(step)
+    if step.arguments["runtimes"]:
+        said += step.link.run(
+            script("clean.sh"), pretend="yes" * step.check_mode, runtimes="yes", keeps_run="yes"
+        )
+    removed = [line.split() for line in said.splitlines()]
     layers = [
         name.removeprefix("layers/").rpartition("-")[0] for _, name in removed if name.startswith("layers/")
     ]
@@ -49,29 +77,86 @@ def remove(step: HostStep) -> bool:
 
 
 def conclude(step: Step) -> None:
+    turn._give_up_and_wait(step)
     if not step.reached(step.cluster.chief):
         raise UserError(
             f"{step.cluster.chief}: it was not reached, and keeps the run. Run clean when it is back."
         )
+    for place in dict.fromkeys(place for host in step.play_hosts for place in _finding(step, host).relied_on):
+        events.say("", f"Some of the results were fetched only to {wording.printable(place)}")
     if step.results.folder.exists() and not step.check_mode:
         events.say("", f"The results on this machine, in runs/{step.job.name}/, are kept")
 
 
-def _objections(step: Step, host: str) -> Iterator[str]:
+def _remove_the_run(step: HostStep) -> str:
+    """The host looks once more, under the run's lock."""
+    how, force = {"pretend": "yes" * step.check_mode, "runtimes": ""}, step.notebook.read("force")
+    if step.found.has_run and not step.check_mode:
+        held = None if force else _finding(step, step.host).held
+        try:
+            with _calls.to(step.link) as calls:
+                said = calls("survey.remove", held=held, removal=step.link._script(script("clean.sh"), how))
+            return step.link._answer(0, said.encode(), b"")
+        except _calls.NoTools:
+            if not force and step.link.run('[ ! -e "$run/id" ] && [ ! -e "$run/work" ] || echo there'):
+                raise
+    elif not step.check_mode:
+        how["keeps_run"] = "yes"  # one that has appeared since belongs to a deploy
+    return step.link.run(script("clean.sh"), **how)
+
+
+def _finding(step: Step, host: str) -> _Finding:
+    return step.notebook.once(f"finding-{host}", lambda: _Finding(host))
+
+
+def _runs(step: HostStep) -> bool:
+    return redeploy.standing(step.found.run).get("state") == "running"
+
+
+def _is_under_way(step: Step, host: str) -> str | None:
     name, found = step.job.name, step.facts(host)
     if redeploy.standing(found.run).get("state") == "running":
-        yield f"{host}: {name} is running. Run stop and fetch first; {_FORCE}"
-        return
-    if found.run.launches and not step.reached(step.cluster.chief):
-        yield f"{host}: {name} is running there, and its chief was not reached. Run stop first; {_FORCE}"
-    if found.never_collected:
-        how = "" if host == step.cluster.chief else f", with {host} as the first of the workers"
-        which = name if "." in found.never_collected else f"an earlier run of {name}"
-        yield f"{host}: the results of {which} were never collected. Run fetch first{how}; {_FORCE}"
-    if strays := step.notebook.once(f"strays-{host}", lambda: list[str]()):
-        whose = "its" if found.run.record else "the chief's"
+        return f"{host}: {name} is running. Run stop and fetch first; {_FORCE}"
+    if {*found.run.launches} - {each.run.record.get("launch") for each in step.all_facts().values()}:
+        return f"{host}: {name} is running there, and its chief was not reached. Run stop first; {_FORCE}"
+    return None
+
+
+def _judged(step: HostStep, survey: Survey) -> _Finding:
+    """Files on this machine are looked at. Another machine is taken at its word."""
+    here, receipts = step.request.runs.resolve(), survey.receipts.values()
+    local = [each for each in receipts if each.machine == platform.node() or each.runs == str(here)]
+    lacking = [file for each in survey.histories for file in each.files.values() if file.key]
+    held = {str(file.key) for file in lacking if file.is_shipped}
+    for runs in dict.fromkeys([here, *(Path(each.runs) for each in local)]):
+        holdings = Holdings(runs, step.job.name)
+        held |= {str(file.key) for file in lacking if file.key not in held and holdings.has(file)}
+        holdings.remember()
+    relied_on = []
+    for receipt in (each for each in receipts if each not in local):
+        if more := {str(file.key) for file in lacking}.intersection(receipt.holds) - held:
+            held |= more
+            relied_on.append(f"{receipt.runs}/ on {receipt.machine}")
+    return _Finding(survey.place, sorted(held), list(_objections(step, survey, held)), relied_on)
+
+
+def _objections(step: HostStep, survey: Survey, held: set[str]) -> Iterator[str]:
+    name, others = step.job.name, list[str]()
+    for history in survey.histories:
+        lacking = [each for each, file in history.files.items() if file.key and file.key not in held]
+        if closed := [history.path(each) for each, file in history.files.items() if not file.key]:
+            yield (
+                f"{step.host}: {_notes.named(closed)} in {step.layout.run} cannot be read. "
+                f"Allow that there, and run fetch --all; {_FORCE}"
+            )
+        if not history.was_collected and any(each.startswith("logs/") for each in lacking):
+            which = f"an earlier run of {name}" if history.folder else name
+            yield f"{step.host}: the results of {which} were never collected. Run fetch first; {_FORCE}"
+            usual = ("logs/", "model/") if history.record else ("logs/",)
+            lacking = [each for each in lacking if not each.startswith(usual)]
+        others += map(history.path, lacking)
+    if others:
         yield (
-            f"{host}: the job wrote files outside {whose} model_dir, which are never collected: "
-            f"{', '.join(strays[:3])}{', ...' if strays[3:] else ''} in {found.home}/runs/{name}/work. "
-            f"Copy what you need; {_FORCE}"
+            f"{step.host}: no laptop holds {_notes.named(others)}, in {step.layout.run}. "
+            f"Run fetch --all first; {_FORCE}"
         )

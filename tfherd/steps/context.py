@@ -7,7 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tfherd import checkpoint_choice, events, facts, gpus, inputs, lineage, plan, selection, snapshot
+from tfherd import _summary as summaries
+from tfherd import checkpoint_choice, events, facts, gpus, inputs, plan, selection, snapshot
+from tfherd._history import folders, order
 from tfherd.addresses import Addresses
 from tfherd.checkpoint_choice import Checkpoint
 from tfherd.errors import UserError
@@ -15,7 +17,7 @@ from tfherd.facts import Document, Facts
 from tfherd.inventory import Cluster
 from tfherd.job import Job
 from tfherd.layout import Layout, layer_folder
-from tfherd.paths import cache_dir, shown
+from tfherd.paths import cache_dir
 from tfherd.results import Results
 from tfherd.runtime import requirements
 from tfherd.runtime.layers import Layer, Layers, of_requirements
@@ -36,6 +38,7 @@ class Request:
     runs: Path
     private_files: list[Path]  # the inventory's, and keys and passwords that Ansible was given
     resume_from: Path | None = None
+    job_file: Path = Path("job.yml")
 
     @property
     def only_looks_in(self) -> bool:
@@ -71,7 +74,9 @@ class Step:
 
     @property
     def results(self) -> Results:
-        return Results(self.request.runs, self.job.name)
+        """Of the run as its chief has it. That is runs/NAME/, unless a later state has been fetched there."""
+        name = self.notebook.read("results-name") if self.notebook.has("results-name") else self.job.name
+        return Results(self.request.runs, name)
 
     @property
     def layers(self) -> Layers:
@@ -83,9 +88,11 @@ class Step:
 
     def claim_results(self, run_id: str) -> bool:
         """Returns whether another run's had to make way."""
-        if aside := self.results.claim(run_id):
-            events.say("Collect", f"Moved the results of an earlier run to {shown(aside)}/")
-        return aside is not None
+        record, before = self.facts_or_guesses()[self.cluster.chief].run.record, self.results.run_id()
+        record = record if record.get("id") == run_id else {}
+        with folders.opened(self.request.runs, self.job.name, run_id, record, True) as results:
+            self.notebook.write("results-name", results.folder.name)
+        return before not in (None, run_id)
 
     def requirements(self) -> Layer | None:
         """Apart from `layers`, since looking in on a run must not need the file or the internet."""
@@ -130,7 +137,7 @@ class Step:
         return self.notebook.once("finetune", find)
 
     def seed(self) -> Seed | None:
-        """None if the chief is that far already, so that the same command can be given again."""
+        """None if the chief's run has gone on from there already, so that a command can be repeated."""
 
         def find() -> Seed | None:
             if not self.request.resume_from:
@@ -138,18 +145,33 @@ class Step:
             if self.notebook.read("fresh"):
                 raise UserError("--fresh starts at step 0, and --resume-from does not. Keep one.")
             found, chief = find_seed(self.request.resume_from), self.facts_or_guesses()[self.cluster.chief]
-            if not found.step and lineage.was_left_behind(chief.run.record, found.record):
-                return found
-            reached = chief.checkpoint_step
-            if reached is None:  # a script's checkpoints may be in subfolders, or bear no step
-                is_lost = found.step and (found.model / "checkpoint").exists()
-                reached = -1 if is_lost else chief.run.record.get("global_step", -1)
-            return None if chief.run_id == found.run_id and reached >= found.step else found
+            is_its_own = found.model.parent.resolve() == (self.request.runs / self.job.name).resolve()
+            has_gone_on = (
+                is_its_own
+                and chief.run_id == found.run_id
+                and order.continues(chief.run.record, found.record)
+            )
+            began_there = chief.history.get("seeded_with") == _snapshot_of(found).version
+            return (
+                None
+                if chief.run.record and not chief.model_is_lost and (has_gone_on or began_there)
+                else found
+            )
 
         return self.notebook.once("seed", find)
 
     def size(self, kind: str) -> int:
-        return self.notebook.once(f"{kind}-size", lambda: getattr(self.snapshot(kind), "size", 0))
+        return self._summary(kind).size
+
+    def _summary(self, kind: str) -> summaries.Summary:
+        """Without loading the list of files, or even making it."""
+
+        def work_out() -> summaries.Summary:
+            if kind == "data" and not self.notebook.has(kind) and (root := self.data_folder()):
+                return summaries.of_all_in(root, lambda: self.snapshot(kind))
+            return summaries.of(self.snapshot(kind))
+
+        return self.notebook.once(f"{kind}-summary", work_out)
 
     def snapshot(self, kind: str) -> Snapshot | None:
         return self.notebook.once(
@@ -157,11 +179,7 @@ class Step:
         )
 
     def version(self, kind: str) -> str | None:
-        def of_snapshot() -> str | None:
-            found = self.snapshot(kind)
-            return found.version if found else None
-
-        return self.notebook.once(f"{kind}-version", of_snapshot)  # without loading the list of files again
+        return self._summary(kind).version
 
     def versions(self, code: str | None, data: str | None) -> plan.Versions:
         layers = self.layers
@@ -193,15 +211,13 @@ class Step:
 
     def dataset(self) -> Document:
         """The data's dataset.json, if it is for the built-in trainer and on the laptop."""
-        data = self.snapshot("data")
-        if not (self.job.built_in and data and "dataset.json" in data.files):
+        root = self.data_folder() if self.job.built_in else None
+        if not (root and (root / "dataset.json").is_file()):
             return {}
         try:
-            return dict(json.loads((data.root / "dataset.json").read_bytes()))
+            return dict(json.loads((root / "dataset.json").read_bytes()))
         except (ValueError, TypeError) as error:
-            raise UserError(
-                f"{data.root / 'dataset.json'} is not a JSON object ({error}). Mend it."
-            ) from None
+            raise UserError(f"{root / 'dataset.json'} is not a JSON object ({error}). Mend it.") from None
 
     def _code(self) -> Snapshot | None:
         root, data = self.job.code, self.job.data_folder
@@ -219,11 +235,15 @@ class Step:
 
     def _weights(self) -> Snapshot | None:
         if planted := self.seed():
-            return snapshot.take(planted.model, planted.files, whole=False)
+            return _snapshot_of(planted)
         checkpoint = self.to_finetune()
         return (
             snapshot.take(checkpoint.prefix.parent, checkpoint.files(), whole=False) if checkpoint else None
         )
+
+
+def _snapshot_of(seed: Seed) -> Snapshot:
+    return snapshot.take(seed.model, seed.files, whole=False)
 
 
 @dataclass

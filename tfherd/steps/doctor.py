@@ -20,6 +20,7 @@ def examine(step: Step) -> dict[str, bool]:
         step.notebook.read(f"problem-{h}") for h in step.cluster.hosts if step.notebook.has(f"problem-{h}")
     ]
     step.notebook.write("fresh", step.arguments["fresh"])
+    step.notebook.write("adopt", step.arguments.get("adopt", False))
     needed = [step.cluster.chief] if step.request.only_looks_in or step.request.is_errand else step.play_hosts
     if purpose in ("stop", "clean") and step.all_facts():
         needed = []  # what can be reached is freed
@@ -52,7 +53,8 @@ def examine(step: Step) -> dict[str, bool]:
             )
     step.notebook.write("problems", problems)
     starts = purpose in ("deploy", "roles", "start") and not step.nothing_to_start and not step.check_mode
-    return {"test_network": test_network, "takes_turn": starts}
+    cleans = purpose == "clean" and step.reached(step.cluster.chief)
+    return {"test_network": test_network, "takes_turn": starts or (cleans and not step.check_mode)}
 
 
 def judge(step: Step) -> None:
@@ -86,12 +88,12 @@ def _case(step: Step, host: str) -> checks.Case:
     least = most = 0
     if purpose in (*_FULL_CHECKUP, "runtime") or step.request.is_errand:
         least = most = sum(layers.room_needed(layer) for layer in runtime.missing_layers(step, host))
-    for kind, copies in (("code", 2), ("data", 1)):  # the tasks work in a copy of the code
+    # The tasks work in a copy of the code, and a script in one of the data, which may be a reflink.
+    for kind, copies in (("code", 2), ("data", 1 + step.job._copies_data)):
         version = step.version(kind) if purpose in (*_FULL_CHECKUP, kind) else None
         if version and version_folder(step.job.name, kind, version) not in found.folders:
-            size = copies * step.size(kind)
-            most += size
-            least += 0 if found.versions_of(kind) else size
+            most += copies * step.size(kind)
+            least += 0 if found.versions_of(kind) else step.size(kind) * (copies if kind == "code" else 1)
     return checks.Case(
         step.job, step.cluster.hosts[host], found, host in step.cluster.task_hosts, least, most
     )

@@ -30,8 +30,7 @@ class Errand:
         self._step = step
         self._folder = f"runs/{step.job.name}/errands/{secrets.token_hex(4)}"
         self.path = step.layout.path(self._folder)
-        if missing := runtime.missing_layers(step, step.host):
-            events.say("Runtime", f"{step.host}: {runtime.install(step, missing)}")
+        runtime._make_sound(step)
         self._code = self.send("code") if step.job.code and step.job.built_in else ""
 
     def send(self, kind: str) -> str:

@@ -49,6 +49,7 @@ class Notebook:
         if not self.has(name):
             with self.lock(name):
                 if not self.has(name):
-                    self.write(name, work_out())
+                    self.write(name, worked_out := work_out())
+                    return worked_out
         value: _T = self.read(name)
         return value

@@ -9,14 +9,15 @@ from tfherd.facts import SUPPORTED_SYSTEM
 from tfherd.paths import ROLES, shown
 from tfherd.problems import Problem
 from tfherd.steps.context import HostStep, Request, Step
+from tfherd.transport import _calls
 from tfherd.transport.link import Link, Unreachable, script
 
 # The roles' own variables. Every other tfherd_* variable must be a host setting.
 ROLE_VARIABLES = [
     f"tfherd_{name}"
     for name in (
-        *("job", "set", "role", "json", "restart", "fresh", "resume_from", "relay", "detach"),
-        *("task", "tail", "follow", "events_only", "force", "runtimes"),
+        *("job", "set", "role", "json", "restart", "fresh", "resume_from", "adopt", "relay", "detach"),
+        *("task", "tail", "follow", "events_only", "all", "force", "runtimes"),
         *("checkpoint", "split", "files"),
         *("format", "inputs", "outputs", "examples", "samples", "tolerance"),
     )
@@ -46,6 +47,7 @@ def read(step: Step) -> dict[str, object]:
         Path.cwd() / "runs",
         private,
         Path(given["resume_from"]).expanduser().absolute() if given.get("resume_from") else None,
+        path.absolute(),
     )
     if request.purpose in ("evaluate", "predict") and not job.built_in:
         raise UserError(
@@ -118,9 +120,25 @@ def probe(step: HostStep) -> None:
         )
         step.notebook.write(f"facts-{host.name}", facts.parse(output, host))
         shortcut.note_pipe(host.name, step.connection.pipe)
+        if step.is_chief and step.found.has_results and _may_resume(step):
+            step.learn(model_is_lost=_model_is_lost(step))
     except Unreachable as error:
         step.notebook.write(f"problem-{host.name}", error.problem)
     except UserError as error:
         cause, _, cure = str(error).removeprefix(f"{host.name}: ").partition(". ")
         cure = cure or "A host needs a POSIX shell and its basic utilities."
         step.notebook.write(f"problem-{host.name}", Problem(host.name, "probe", cause, cure))
+
+
+def _may_resume(step: HostStep) -> bool:
+    starts_afresh = step.request.purpose == "deploy" and step.arguments.get("fresh")
+    return not (step.request.only_looks_in or step.request.is_errand or starts_afresh)
+
+
+def _model_is_lost(step: HostStep) -> bool:
+    try:
+        with _calls.to(step.link) as calls:
+            return bool(calls("history.model_is_lost"))
+    except _calls.NoTools:  # whatever took the tools may have taken the model too
+        step.notebook.write(f"no-tools-{step.host}", True)
+        return not step.link.run('ls -A "$run/model" 2>/dev/null | sed 1q')

@@ -5,6 +5,7 @@ from tfherd.errors import UserError
 from tfherd.layout import layer_folder
 from tfherd.runtime import layers
 from tfherd.runtime.layers import Layer
+from tfherd.steps import _soundness
 from tfherd.steps.context import HostStep, Step
 from tfherd.steps.passing_on import SMALLEST_BYTES, Round
 from tfherd.transport.link import script, source_of
@@ -12,12 +13,16 @@ from tfherd.transport.link import script, source_of
 
 def missing_layers(step: Step, host: str) -> list[Layer]:
     """In the order of installation: the tools unpack the others."""
+    return [layer for layer in _needed(step, host) if layer_folder(layer.id) not in step.facts(host).folders]
+
+
+def _needed(step: Step, host: str) -> list[Layer]:
     shipped = step.layers
     needed = [shipped.tools, shipped.tfherd]
     if not step.cluster.hosts[host].settings.python:
         needed += [shipped.runtime, shipped.cuda] if step.gpus_of(host) else [shipped.runtime]
         needed += filter(None, [step.requirements()])
-    return [layer for layer in needed if layer_folder(layer.id) not in step.facts(host).folders]
+    return needed
 
 
 def build(step: Step) -> None:
@@ -33,7 +38,13 @@ def build(step: Step) -> None:
 
 def ship(step: HostStep) -> bool:
     if step.nothing_to_start:
-        return False
+        has_none = not any(name.startswith("layers/tools-") for name in step.found.folders)
+        cannot_fetch = step.found.has_results and (has_none or step.notebook.has(f"no-tools-{step.host}"))
+        if not cannot_fetch or step.check_mode:
+            return False
+        _make_sound(step, [step.layers.tools])
+        return True
+    _soundness.check_layers(step, _needed(step, step.host))
     missing = missing_layers(step, step.host)
     if step.check_mode:
         outcome = f"would install {_names(missing)}"
@@ -42,8 +53,20 @@ def ship(step: HostStep) -> bool:
         with passing.taking_part():
             way = _install_and_offer if passing.source == step.host else _take if passing.takes else None
             outcome = way(step, missing, passing) if way else install(step, missing)
+        _soundness.trust_layers(step, missing)
+        _make_sound(step)  # a host that had no tools could not check the rest
     step.report("Runtime", outcome if missing else "up to date")
     return bool(missing)
+
+
+def _make_sound(step: HostStep, only: list[Layer] | None = None) -> None:
+    """Install or repair, from the laptop, whatever the host still lacks."""
+    needed = only or _needed(step, step.host)
+    for _ in ("the tools", "what they then find"):
+        _soundness.check_layers(step, needed)
+        if missing := [layer for layer in needed if layer_folder(layer.id) not in step.found.folders]:
+            events.say("Runtime", f"{step.host}: {install(step, missing)}")
+            _soundness.trust_layers(step, missing)
 
 
 def install(step: HostStep, missing: list[Layer]) -> str:
@@ -103,6 +126,7 @@ def _send(step: HostStep, layer: Layer, keep: str = "") -> int:
             step.link.feed(archive, sent, script("install_layer.sh"), **_variables(step, layer, keep))
         except UserError as error:
             if "checksum mismatch" in str(error):
+                layers._doubt(layer)
                 raise UserError(f"{step.host}: {layers.damaged(layer)}") from None
             raise
     step.learn(folders=step.found.folders | {layer_folder(layer.id)})
@@ -117,6 +141,7 @@ def _variables(step: HostStep, layer: Layer, keep: str) -> dict[str, str]:
         "layer": layout.layer(layer.id),
         "tools": layout.layer(step.layers.tools.id),
         "keep": keep,
+        "is_damaged": "yes" * _soundness.is_damaged(step, layer),
         "program": source_of("unpack.py"),
         "piece_bytes": str(layers.PIECE_BYTES),
     }

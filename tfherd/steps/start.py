@@ -7,12 +7,13 @@ import time
 from collections.abc import Iterator
 
 from tfherd import events, redeploy, render
+from tfherd._history import order, origin
 from tfherd.errors import UserError, raise_all
 from tfherd.facts import Document
 from tfherd.layout import version_folder
+from tfherd.paths import shown
 from tfherd.redeploy import Decision
-from tfherd.results import move_aside
-from tfherd.steps import network, preflight, runtime, stop, turn, watch
+from tfherd.steps import _notes, _soundness, folders, network, preflight, runtime, stop, turn, watch
 from tfherd.steps.context import HostStep, Step
 from tfherd.transport.link import script
 
@@ -24,6 +25,8 @@ def decide(step: Step) -> Decision:
         if step.job.only_tests:
             raise UserError(f"{step.job.name} has mode: testing, so there is nothing to start. Run evaluate.")
         restart, fresh = step.arguments["restart"], step.arguments["fresh"]
+        if not (fresh or _adopts(step)):
+            origin.refuse_another(step.job.name, _claim(step), _claims_in_the_way(step))
         decision = redeploy.decide(
             step.job,
             step.inputs(),
@@ -50,21 +53,22 @@ def prepare(step: Step) -> dict[str, bool]:
     if starts and not step.check_mode:
         raise_all(problem for host in step.cluster.task_hosts for problem in _lacks(step, host))
     events.say("Start", decision.reason + (" (check mode: not done)" if starts and step.check_mode else ""))
+    if step.request.resume_from and not step.seed():
+        source = shown(step.request.resume_from)
+        events.say("", f"The run has gone on from {source} already. A new name would start from there again.")
+    if decision.resumes and order.precedes(step.facts(step.cluster.chief).run.record, step.results.record()):
+        folder = f"runs/{step.job.name}"
+        events.warn(
+            f"{folder}/ has a later state of this run than {step.cluster.chief}, and is kept. "
+            f"--resume-from {folder} would go on from that one."
+        )
+    if decision.action == "collect" and step.facts(step.cluster.chief).model_is_lost:
+        events.warn(f"{step.cluster.chief}: its model folder has been changed or lost since the run ended.")
     if not starts or step.check_mode:
         return {"test_network": False}
-    new_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
-    chief = step.facts(step.cluster.chief)
-    run_id = chief.run.record.get("id", chief.run_id) if decision.resumes else new_id
-    if seed := step.seed():
-        run_id = seed.run_id
-        logs = step.results.folder / "logs"
-        if step.results.run_id() == run_id and logs.exists():  # the new chief's would replace them
-            move_aside(logs, f"until-step-{seed.step}" if seed.step else "earlier")
-    elif not decision.resumes and not step.arguments["fresh"]:
+    if not (decision.resumes or step.seed() or step.arguments["fresh"]):
         _mention_collected_results(step)
-    step.notebook.write(
-        "launch", {"id": run_id, "launch": secrets.token_hex(8), "secret": secrets.token_hex(24)}
-    )
+    step.notebook.write("launch", _launch(step, decision) | {"secret": secrets.token_hex(24)})
     return {
         "test_network": not (network.was_exact(step) or network.has_worked(step))
         and network.prepare(step, step.play_hosts)
@@ -77,15 +81,24 @@ def stop_earlier(step: HostStep) -> bool:
 
 def bring_up(step: HostStep) -> bool:
     if not _starts(step):
-        return step.check_mode and not step.nothing_to_start
+        return not step.nothing_to_start if step.check_mode else _adopt(step)
     if step.host not in step.cluster.task_hosts:
         stop.sweep(step)
         return False
-    launch: Document = step.notebook.read("launch")
-    launch |= {"seed": step.version("weights")} if step.is_chief and step.seed() else {}
-    body, earlier = f"{script('end_supervisors.sh')}\nlauncher bring-up", " ".join(step.found.run.launches)
-    taken = step.link.tell(json.dumps(launch).encode(), body, launches=earlier).split()
-    step.notebook.write(f"taken-{step.host}", taken)
+    if step.found.run.launches:
+        stop.sweep(step)
+    if step.found.run.launches or decide(step).stops_first:
+        _soundness.doubt_versions(step)
+    runtime._make_sound(step)
+    for kind in ("code", "data", "weights") if step.is_chief else ("code", "data"):
+        folders._make_sound(step, kind)
+    launch = json.dumps(step.notebook.read("launch")).encode()
+    with events.bar(f"Starting on {step.host}"):
+        said = step.link.tell(launch, f"{script('end_supervisors.sh')}\nlauncher bring-up", launches="")
+    taken, notes = said.splitlines()
+    step.learn(has_results=True)
+    _notes.tell(step, "Start", json.loads(notes))
+    step.notebook.write(f"taken-{step.host}", taken.split())
     return not taken
 
 
@@ -118,6 +131,59 @@ def start_keeper(step: HostStep) -> bool:
     turn.give_up(step)
     events.emit(events.Event("submitted"))
     return _starts(step)
+
+
+def _launch(step: Step, decision: Decision) -> Document:
+    chief, launch = step.facts(step.cluster.chief), secrets.token_hex(8)
+    new_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    claim = _claim(step)
+    if seed := step.seed():
+        version = step.version("weights")
+        history = order.of_a_new_history(seed.run_id, seed.record, launch, new_id)
+        return history | {"seed": version, "seeded_with": version, "claim": claim}
+    if not decision.resumes:
+        records = (found.history or found.run.record for found in [chief, *step.all_facts().values()])
+        before = next(filter(None, records), {})
+        return order.of_a_new_history(before.get("id"), before, launch, new_id) | {"claim": claim}
+    if decision.branches:
+        lost = (
+            "model folder has been changed or lost"
+            if chief.run_id and chief.run.record
+            else "id or record is lost"
+        )
+        events.say("", f"On {step.cluster.chief}, its {lost}, so it goes on under the new id {new_id}")
+    is_anothers = chief.claim and not origin.is_same(chief.claim["origin"], claim["origin"])
+    claim = claim | {"origin": chief.claim["origin"]} if is_anothers and not _adopts(step) else claim
+    return order.of_a_resume(chief, launch, new_id if decision.branches else None) | {"claim": claim}
+
+
+def _claim(step: Step) -> Document:
+    return step.notebook.once("claim", lambda: origin.claim(origin.of(step.request.job_file), step.inputs()))
+
+
+def _claims_in_the_way(step: Step) -> dict[str, Document]:
+    """A start replaces the run on the hosts of its tasks, and ends it on any other."""
+    hosts = [step.cluster.chief, *step.all_facts()]
+    found = {host: step.facts(host) for host in hosts if step.reached(host)}
+    return {
+        host: each.claim
+        for host, each in found.items()
+        if host in step.cluster.task_hosts or each.run.launches
+    }
+
+
+def _adopts(step: Step) -> bool:
+    return bool(step.notebook.read("adopt"))
+
+
+def _adopt(step: HostStep) -> bool:
+    """Without a start, which would migrate the run."""
+    claim, before = _claim(step), step.found.claim
+    if not step.found.has_results or (before and not (_adopts(step) and before["origin"] != claim["origin"])):
+        return False
+    writing = 'mkdir -p "$run/.tfherd"; cd "$run/.tfherd"; cat >"origin.$host"; mv "origin.$host" origin.json'
+    step.link.tell(json.dumps({"format": 2, **claim}).encode(), writing)
+    return True
 
 
 def _mention_collected_results(step: Step) -> None:

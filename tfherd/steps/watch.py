@@ -67,6 +67,8 @@ def until_gone(step: HostStep, label: str) -> None:
                 raise UserError(
                     f"Another deploy has restarted {step.job.name}. Deploy again to attach to it."
                 )
+            if run.record["id"] != now["id"]:
+                events.warn(f"Its model folder was lost, so it starts over with the id {run.record['id']}.")
 
 
 def _pass_on_news(step: Step, now: Document) -> None:

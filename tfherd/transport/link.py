@@ -7,7 +7,7 @@ import re
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol, TypeVar
@@ -15,6 +15,7 @@ from typing import BinaryIO, Protocol, TypeVar
 from tfherd.errors import UserError, last_lines
 from tfherd.paths import COLLECTION
 from tfherd.problems import Problem
+from tfherd.transport import _streams
 
 # What a login shell prints before this line is its own banner.
 MARKER = "tfherd-begins"
@@ -22,9 +23,9 @@ MARKER = "tfherd-begins"
 _READ_SCRIPT = """sh -c 'read -r size && eval "$(dd bs=1 count="$size" 2>/dev/null)"'"""
 _READ_ALL = """sh -c 'eval "$(cat)"'"""  # quicker, where nothing follows the script
 _FEED_LINES = """owner=$1; shift
-{ cat "$0"; while [ -e "$0" ] && kill -0 "$owner" && ! grep -qs ') Z' "/proc/$owner/stat"; do
+{ { cat "$0"; while [ -e "$0" ] && kill -0 "$owner" && ! grep -qs ') Z' "/proc/$owner/stat"; do
     echo; sleep 0.25
-done; } | "$@" &"""
+done; } | "$@"; : >"$0.ended"; } &"""
 _SSH_FAILED = 255
 _CHUNK = 1 << 20
 _T = TypeVar("_T")
@@ -125,14 +126,17 @@ class Link:
     def hold(self, body: str, token: Path, owner: int, **variables: str) -> str:
         """Leave a script running, fed with lines while the file `token` and the process `owner` last.
 
+        The file TOKEN.ended appears once it has ended.
         Returns what it prints before the section `end`; nothing, on a connection that cannot be held open.
         """
-        pipe = self.pipe()
-        if pipe is None:
+        pipe, channels = self.pipe(), self._channels()
+        if not (pipe or channels):
             return ""
         token.write_bytes(_framed(self._script(body, variables)))
+        if channels:
+            return _until_the_end(_streams.held_by_a_child(channels, _READ_SCRIPT, token, owner))
         process = subprocess.Popen(
-            ["sh", "-c", _FEED_LINES, token, str(owner), *pipe, _READ_SCRIPT],
+            ["sh", "-c", _FEED_LINES, token, str(owner), *(pipe or ()), _READ_SCRIPT],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -140,11 +144,28 @@ class Link:
         )
         assert process.stdout
         with process.stdout as lines:
-            said = b"".join(itertools.takewhile(lambda line: line != b"== end\n", lines))
-        return said.decode(errors="replace").partition(f"{MARKER}\n")[2]
+            return _until_the_end(lines)
 
     def fetch(self, source: str, destination: Path) -> None:
         self._connected(lambda: self._connection.fetch(source, destination))
+
+    def _open(self, body: str, **variables: str) -> _streams.Stream | None:
+        """Start a script that goes on reading its input. None on a connection that cannot be held open."""
+        if pipe := self.pipe():
+            stream = _streams.of_program([*pipe, _READ_SCRIPT])
+        elif channels := self._channels():
+            stream = _streams.of_channel(self._connected(lambda: channels._channel(_READ_SCRIPT)))
+        else:
+            return None
+        with suppress(OSError):  # its own error says why
+            stream.send(_framed(self._script(body, variables)))
+        return stream
+
+    def _channels(self) -> _streams.HasChannels | None:
+        connection = self._connection
+        return (
+            connection if isinstance(connection, _streams.HasChannels) and connection._has_channels else None
+        )
 
     def _spool(self, source: Path, body: str, variables: dict[str, str]) -> str:
         spool = f"{self.variables['home']}/incoming/{self.host}/spool-{os.urandom(4).hex()}"
@@ -191,6 +212,11 @@ def cure_for(said: str) -> str:
     if any(sign in said for sign in ("Permission denied", "Read-only file system", "Not a directory")):
         return "\nSet tfherd_home to a folder in which you may write files and run programs."
     return ""
+
+
+def _until_the_end(lines: Iterable[bytes]) -> str:
+    said = b"".join(itertools.takewhile(lambda line: line != b"== end\n", lines))
+    return said.decode(errors="replace").partition(f"{MARKER}\n")[2]
 
 
 def _framed(text: str) -> bytes:

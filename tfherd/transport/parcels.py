@@ -6,10 +6,11 @@ import os
 import shutil
 import tarfile
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from tfherd import _moved
 from tfherd.errors import UserError
 from tfherd.snapshot import Snapshot
 from tfherd.transport.link import Link
@@ -19,21 +20,18 @@ _PARCEL_BYTES = 16 << 20  # the most that a cut loses
 _Piece = tuple[str, int, int]  # a file's name, an offset and a length
 
 
-def push(
-    link: Link, snapshot: Snapshot, target: str, earlier: list[str], done: Callable[[float], None]
-) -> int:
-    link.run('cd "$home"; rm -rf "$target"; mkdir -p "$target"', target=target)
-    missing = _ask(
-        link, "adopt", target=target, folders=snapshot.folders, files=_contents(snapshot), earlier=earlier
-    )
+if not TYPE_CHECKING:
+    __getattr__ = _moved.names_of(__name__)
+
+
+def _send(link: Link, root: Path, names: Iterable[str], target: str, done: Callable[[float], None]) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         parcel = Path(scratch, "parcel")
-        with tarfile.open(parcel, "w", format=tarfile.GNU_FORMAT, dereference=True) as tar:
-            for name in missing:
-                with (snapshot.root / name).open("rb") as file:
-                    member = tarfile.TarInfo(name)
-                    member.size = snapshot.files[name].size
-                    member.mode = 0o700 if snapshot.files[name].executable else 0o600
+        with tarfile.open(parcel, "w", format=tarfile.GNU_FORMAT) as tar:
+            for name in names:
+                with (root / name).open("rb") as file:
+                    found, member = os.fstat(file.fileno()), tarfile.TarInfo(name)
+                    member.size, member.mode = found.st_size, 0o600 | found.st_mode & 0o100
                     tar.addfile(member, file)
         size = parcel.stat().st_size
         link.feed(parcel, lambda sent: done(sent / size), 'cd "$home/$target"; tar -xmf -', target=target)
@@ -59,6 +57,10 @@ def pull(link: Link, order: Order, done: Callable[[float], None]) -> int:
     for path in [path for path in order.waiting.rglob("*") if not path.is_dir()]:
         if str(path.relative_to(order.waiting)) not in stale:
             path.unlink()
+    return _receive(link, order, stale, done)
+
+
+def _receive(link: Link, order: Order, stale: dict[str, list[int]], done: Callable[[float], None]) -> int:
     offsets = _take_up(link, order, {name: size for name, (size, _) in stale.items()})
     total = sum(stale[name][0] - offset for name, offset in offsets.items())
     asked = received = 0

@@ -17,6 +17,7 @@ from tfherd.transport.order import Order
 
 _FILES_VANISHED = 24
 _MOST_TRIES = 3
+_MANY_NAMES = 1000
 _MOST_LINK_DESTS = 20  # rsync's limit
 
 
@@ -37,14 +38,48 @@ class Rsync:
         self, root: Path, names: Iterable[str], target: str, earlier: list[str], done: Callable[[float], None]
     ) -> int:
         """Files that an `earlier` folder has are linked, or patched from there. Returns the bytes sent."""
-        bases = [f"--link-dest={os.path.relpath(folder, target)}" for folder in earlier[:_MOST_LINK_DESTS]]
         with tempfile.NamedTemporaryFile() as listing:
-            # With a slash at its end, rsync would take all that a folder holds.
-            Path(listing.name).write_bytes(b"".join(b"./%s\0" % os.fsencode(n.rstrip("/")) for n in names))
-            selection = ["--from0", f"--files-from={listing.name}", "--copy-links"]
-            # Content decides, not times: the folder is named after it. Only linking needs a first reading.
-            comparison = ["--checksum" if bases else "--ignore-times", "--perms", "--chmod=u=rwX,go=", *bases]
-            return self._run([*selection, *comparison, f"{root}/", f"host:{target}/"], done, "sent")
+            return self._push_listed(
+                root, _write_names(Path(listing.name), names), target, earlier, done, "rwX"
+            )
+
+    def _push_listed(
+        self,
+        root: Path,
+        listing: Path,
+        target: str,
+        earlier: list[str],
+        done: Callable[[float], None],
+        mode: str,
+    ) -> int:
+        """A file is linked only to one that has its `mode`."""
+        bases = [f"--link-dest={os.path.relpath(folder, target)}" for folder in earlier[:_MOST_LINK_DESTS]]
+        selection = ["--from0", f"--files-from={listing}", "--copy-links"]
+        # Content decides, not times: the folder is named after it. Only linking needs a first reading.
+        comparison = ["--checksum" if bases else "--ignore-times", "--perms", f"--chmod=Du=rwx,Fu={mode},go="]
+        comparison += [] if bases else ["--inplace", "--whole-file"]  # which is quicker for many files
+        return self._run([*selection, *comparison, *bases, f"{root}/", f"host:{target}/"], done, "sent")
+
+    def _pull_named(self, order: Order, done: Callable[[float], None]) -> int:
+        """Each of `order.names` is a file that is known to differ. What the laptop has of it is patched."""
+        base = [f"--compare-dest={os.path.relpath(order.target, order.waiting)}"] * order.target.is_dir()
+        how = [
+            "--times",
+            "--ignore-times",
+            "--chmod=ugo=rwX",
+            "--inplace",
+            "--partial",
+            "--ignore-missing-args",
+        ]
+        # Newer ones hold each name that comes against each that was asked for. Our caller checks them.
+        if len(order.names) > _MANY_NAMES and b"--trust-sender" in subprocess.check_output(
+            [self._program, "--help"]
+        ):
+            how.append("--trust-sender")
+        with tempfile.NamedTemporaryFile() as listing:
+            selection = ["--from0", f"--files-from={_write_names(Path(listing.name), order.names)}"]
+            ends = [f"host:{order.source}/", f"{order.waiting}/"]
+            return self._run([*how, *base, *selection, *ends], done, "received")
 
     def pull(self, order: Order, done: Callable[[float], None]) -> int:
         """Returns the bytes received."""
@@ -114,6 +149,12 @@ class Rsync:
             f'shift 2; {shlex.join(self._pipe)} {command}"$*" | '
             f'{{ while read -r line && [ "$line" != {MARKER} ]; do :; done; exec cat; }}'
         )
+
+
+def _write_names(listing: Path, names: Iterable[str]) -> Path:
+    # With a slash at its end, rsync would take all that a folder holds.
+    listing.write_bytes(b"".join(b"./%s\0" % os.fsencode(name.rstrip("/")) for name in names))
+    return listing
 
 
 def _on_laptop(may_download: bool) -> str | None:

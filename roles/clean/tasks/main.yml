@@ -1,9 +1,10 @@
 ---
-- name: Look for files that collecting leaves behind
+- name: Look for results that no laptop holds
   tfherd.cluster.on_host:
     step: clean.look
+    force: "{{ tfherd_force | bool }}"
 
-- name: Refuse to delete results that were never collected
+- name: Refuse to delete them
   tfherd.cluster.on_laptop:
     step: clean.check
     force: "{{ tfherd_force | bool }}"

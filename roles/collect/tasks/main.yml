@@ -1,8 +1,9 @@
 ---
-- name: Move another run's results aside
+- name: Choose what to fetch
   tfherd.cluster.on_laptop:
     step: collect.prepare
     events_only: "{{ tfherd_events_only | bool }}"
+    all: "{{ tfherd_all | bool }}"
   run_once: true
 
 - name: Fetch the model and the logs
@@ -22,7 +23,7 @@
       tfherd.cluster.on_host:
         step: collect.fetch
 
-- name: Write run.json and tell how the run went
+- name: Tell what came, what did not, and how the run went
   tfherd.cluster.on_laptop:
     step: collect.conclude
   run_once: true

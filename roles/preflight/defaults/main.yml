@@ -5,6 +5,7 @@ tfherd_set: [] # as in ["args.lr=0.1"]
 tfherd_restart: false
 tfherd_fresh: false
 tfherd_resume_from: ""
+tfherd_adopt: false
 tfherd_relay: auto
 tfherd_detach: false
 tfherd_json: false
@@ -12,6 +13,7 @@ tfherd_task: "" # all
 tfherd_tail: -1 # all lines, or the last 100 when following
 tfherd_follow: false
 tfherd_events_only: false
+tfherd_all: false
 tfherd_force: false
 tfherd_runtimes: false
 tfherd_checkpoint: "" # the best

@@ -20,6 +20,7 @@
     - name: Look at each host
       tfherd.cluster.on_host:
         step: preflight.probe
+        fresh: "{{ tfherd_fresh | bool }}"
 
     - name: Look at the hosts that --limit leaves out but the work depends on
       tfherd.cluster.on_host:
@@ -33,6 +34,7 @@
         step: doctor.examine
         restart: "{{ tfherd_restart | bool }}"
         fresh: "{{ tfherd_fresh | bool }}"
+        adopt: "{{ tfherd_adopt | bool }}"
       run_once: true
       register: _tfherd_next
 
@@ -49,7 +51,7 @@
         json: "{{ tfherd_json | bool }}"
       run_once: true
 
-    - name: Be the only deploy of this run
+    - name: Be the only deploy or clean of this run
       tfherd.cluster.on_host:
         step: turn.take
       delegate_to: "{{ _tfherd_cluster.chief }}"

@@ -1,6 +1,15 @@
+"""Released names that have moved or retired."""
+
+import pkgutil
+import re
+from pathlib import Path
+
 import pytest
 
-from tfherd import lineage
+from tests.unit import local
+from tests.unit.builders import read, write
+from tfherd import _moved, lineage, selection, snapshot
+from tfherd.transport import folders
 
 
 def record(chief, started_at, seeded=False, run_id="one"):
@@ -26,3 +35,24 @@ def test_a_hosts_copy_is_placed_against_the_collected_one(on_host, left_behind, 
     assert lineage.was_left_behind(on_host, collected) == left_behind
     assert lineage.has_parted(on_host, collected) == parted
     assert not lineage.has_parted(on_host, {})
+
+
+@pytest.mark.parametrize(("old", "new"), _moved.MOVED.items())
+def test_a_moved_name_imports_by_its_old_path(old, new):
+    assert pkgutil.resolve_name(old) is pkgutil.resolve_name(new)
+
+
+def test_a_snapshot_is_still_pushed_by_the_released_function(tmp_path):
+    root = write(tmp_path / "code", {"a": "1", "sub/b": "2"})
+    link = local.link(write(tmp_path / "home", {}))
+    folders.push(
+        link, snapshot.take(root, selection.data(root)), "incoming", "runs/v", [], lambda share: None
+    )
+    assert read(tmp_path / "home/runs/v") == read(root)
+
+
+def test_nothing_else_imports_what_is_retired():
+    root = Path(_moved.__file__).parents[1]
+    files = (file for top in ("tfherd", "plugins") for file in (root / top).rglob("*.py"))
+    naming = {file.name for file in files if re.search(r"\blegacy\b", file.read_text())}
+    assert naming == {"_moved.py"}

@@ -1,0 +1,97 @@
+"""Make a run's folder ready for a launch, keeping every result."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from launcher import work_folder
+from launcher._store import FORMAT, copies, history, own_file, results, shipping, survey, versions, work
+from launcher._store.copies import Copy
+from launcher._store.results import Aside
+from launcher.run_folder import Document, write_json
+
+
+def prepare(run: Path, plan: Document, launch: Document) -> list[Document]:
+    """Under the run's lock. Returns notes for the laptop to tell."""
+    before = history.read(run)
+    if before["launch"] == launch["launch"]:  # a host that shares this home was quicker
+        return []
+    used, job = plan["to_repeat"]["versions"], plan["to_repeat"]["job"]
+    code, data = (run / kind / used[kind] if used.get(kind) else None for kind in ("code", "data"))
+    goes_on = before["id"] in launch.get("continues", [launch["id"]]) or not (
+        before["id"] or _has_results(run)
+    )
+    for version in filter(None, (code, data)):
+        if not (version.is_dir() and versions.manifest_of(version).head):
+            raise OSError(f"{version} has been changed or removed since it was checked. Deploy again.")
+    end = history.ended_at(run)
+    aside = Aside(run) if goes_on else _move_history_aside(run, before)
+    if launch.get("seed") and (seed := run / "weights" / launch["seed"]).is_dir():  # in the chief's home
+        _plant(seed, run / "model")
+    for folder in ("model", "logs", "work"):
+        (run / folder).mkdir(exist_ok=True)
+    notes = work.fill(run / "work", code, end)
+    shares_data = plan["rules"]["built_in"] or job.get("read_only_data")
+    notes += _copy_data(run, None if shares_data else data, goes_on, aside)
+    if job.get("writes_to"):  # while the earlier code's manifest can still tell what was shipped
+        notes.append(results.note("own", work_folder.lead_to_model(run, job["writes_to"])))
+    in_use = [f"{kind}/{used[kind].partition('/')[0]}" for kind in versions.KINDS if used.get(kind)]
+    shipping.drop_unused(run, in_use, aside)
+    (run / "collected").unlink(missing_ok=True)
+    if launch.get("claim"):
+        write_json(own_file(run, "origin.json"), {"format": FORMAT, **launch["claim"]})
+    history.note_model(run)
+    history.begin(run, launch)
+    return [*notes, results.note("moved" if goes_on else "earlier", aside.moved, aside.folder)]
+
+
+def _has_results(run: Path) -> bool:
+    return any(not name.endswith("/") for name in results.in_folder(run, run, in_versions=False))
+
+
+def _move_history_aside(run: Path, before: Document) -> Aside:
+    run_id = before["id"] or "unknown"
+    folder = run / "earlier" / run_id
+    while folder.exists():
+        folder = folder.with_name(folder.name + "+")
+    history.write(folder, {**before, "id": run_id, "tasks": survey.tasks_of(run)})
+    with suppress(FileNotFoundError):
+        own_file(run, "model.json").rename(own_file(folder, "model.json"))
+    aside = Aside(run, folder)
+    for path in results.of_one_history(run):
+        if path.name != "id":  # which names what is left, if this is cut short
+            aside.move(path)
+    return aside
+
+
+def _plant(seed: Path, model: Path) -> None:
+    arriving = model.with_name("model.tempstate")
+    shutil.rmtree(arriving, ignore_errors=True)
+    shutil.copytree(seed, arriving, copy_function=shutil.copyfile)
+    arriving.replace(model)
+
+
+def _copy_data(run: Path, data: Path | None, goes_on: bool, aside: Aside) -> list[Document]:
+    """What a script added stays while run and data are the same. What it changed is always put back."""
+    copy = Copy(run / copies.DATA, own_file(run, copies.DATA_MANIFEST))
+    if not (data or os.path.lexists(copy.folder)):
+        return []
+    keeps_added = bool(goes_on and data and copy.manifest.head.get("version") == data.name)
+    changed = []
+
+    def move_aside(name: str) -> None:
+        changed.extend([name] * (name in copy.manifest.entries))
+        aside.move(copy.folder / name)
+
+    lost = copy.refresh(
+        data,
+        lambda: versions.manifest_of(data).listed() if data else {},
+        lambda name, stamp, is_shipped: keeps_added and not is_shipped,
+        move_aside,
+    )
+    if not data:
+        copy.folder.rmdir()
+        copy.manifest.path.unlink()
+        return []
+    return [results.note("repaired", (f"{copies.DATA}/{name}" for name in [*lost, *changed]))]

@@ -1,0 +1,59 @@
+"""The shipped versions in a run's folder: code/HASH, data/HASH and weights/HASH, and their manifests."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from launcher._store import manifest, own_file
+from launcher._store.manifest import EXECUTABLE, FOLDER, Contents, Manifest
+
+KINDS = ("code", "data", "weights")
+_VERSION = re.compile(r"[0-9a-f]{16}")
+
+
+def in_run(run: Path) -> list[Path]:
+    folders = (folder for kind in KINDS for folder in sorted(run.glob(f"{kind}/*")))
+    return [folder for folder in folders if _VERSION.fullmatch(folder.name) and folder.is_dir()]
+
+
+def manifest_path(version: Path) -> Path:
+    return own_file(version.parents[1], f"manifests/{version.parent.name}-{version.name}.json")
+
+
+def manifest_of(version: Path) -> Manifest:
+    """Format 1 kept none, so one is made here. It is empty for a folder that a script has written in."""
+    path = manifest_path(version)
+    if not Manifest(path).head:
+        found = manifest.listing(version, shared=True)
+        listed = manifest.contents(version, found, {}, found)
+        is_of_format_1 = not own_file(version.parents[1], "history.json").exists()
+        # Its tasks were given no code or weights to write in, and weights were not named in this order.
+        if (is_of_format_1 and version.parent.name != "data") or _named(listed) == version.name:
+            with suppress(OSError):
+                manifest.write(path, listed, found, read_only=False)
+    return Manifest(path)
+
+
+def is_sound(run: Path, version: str) -> bool:
+    """`version` is KIND/HASH."""
+    folder = run / version
+    listed = Manifest(manifest_path(folder))
+    if not listed.head.get("read_only"):  # format 1, whose tasks work in it: it waits for the next start
+        from launcher import claims  # here, since every deploy waits for this check
+
+        return folder.is_dir() and claims.is_running(run)
+    return folder.is_dir() and listed.is_just(manifest.listing(folder, shared=True))
+
+
+def _named(listed: Contents) -> str:
+    """As tfherd/snapshot.py names a version."""
+    names = sorted(listed, key=lambda name: name.rstrip("/").split("/"))
+    folders = [name for name in names if listed[name] == FOLDER]
+    files = [
+        (name, listed[name].removesuffix(EXECUTABLE), listed[name].endswith(EXECUTABLE))
+        for name in names
+        if listed[name] != FOLDER
+    ]
+    return hashlib.sha256(json.dumps([folders, files]).encode()).hexdigest()[:16]
