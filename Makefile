@@ -13,7 +13,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 quoted = '$(subst ','\'',$(value $(1)))'
 
 .DEFAULT_GOAL := help
-.PHONY: help setup deploy plan doctor status logs fetch tensorboard evaluate predict export stop clean role build accuracy faults bench test lint lock
+.PHONY: help setup deploy plan doctor status logs fetch tensorboard evaluate predict export stop clean role build accuracy faults sequences bench test lint lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | while IFS=: read -r name text; do printf '  %-12s %s\n' "$$name" "$$text"; done
@@ -48,6 +48,9 @@ accuracy: setup ## Measure test scores on real data; ARGS name its folders
 
 faults: .venv/installed-for-tests ## Run the fault campaign, on SSH hosts that it makes for itself
 	@$(BIN)/python -m tests.faults $(value ARGS)
+
+sequences: .venv/installed-for-tests ## Try 100 random sequences of commands, and check that none loses a result
+	@$(BIN)/python -m tests.sequences $(value ARGS)
 
 bench: .venv/installed-for-tests ## Measure speed against ssh, rsync, tar and tf_cnn_benchmarks
 	@$(BIN)/python -m benchmarks.speed $(value ARGS)
