@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.speed import deploys, footprint, training
+from benchmarks.speed import deploys, footprint, manifests, training
 from benchmarks.speed.rows import Row, plot
 from tests.lab.cache import fill_cache
 
@@ -18,6 +18,8 @@ def main() -> None:
         "many_hosts": deploys.many_hosts,
         "cold": deploys.cold,
         "slow_uplink": deploys.slow_uplink,
+        "many_files": manifests.many_files,
+        "checks": manifests.against_no_checks,
         "small": lambda rounds: training.small(rounds, peer),
         "resnet": lambda rounds: training.resnet(rounds, peer),
         "slow_links": lambda rounds: training.slow_links(rounds, peer),

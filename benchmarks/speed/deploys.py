@@ -18,19 +18,8 @@ _SHIPPED = layers.Layers.of("tf1.14")
 
 def warm(rounds: int) -> Iterator[Row | str]:
     with rig(3) as on:
-        args = {"net": "small:logits", "max_steps": 2, "log_frequency": 1}
-        on.set_up(on.names[:1], on.names[1:], code="code", args=args)
-        on.seconds(tfherd("deploy"))
-
-        def ours() -> float:
-            on.change_a_line()
-            earlier = on.on_host("node1", f"{_RUN}/id")
-
-            def has_stepped() -> bool:
-                is_new = on.on_host("node1", f"{_RUN}/id") != earlier
-                return is_new and "step 1:" in on.on_host("node1", f"{_RUN}/logs/worker-0.log")
-
-            return on.seconds(tfherd("deploy", "--fresh"), has_stepped)
+        ours = partial(warm_deploy, on, "bench", tfherd("deploy", "--fresh"))
+        ours()
 
         def theirs() -> float:
             on.change_a_line()
@@ -44,6 +33,21 @@ def warm(rounds: int) -> Iterator[Row | str]:
         for command in ("status", "fetch"):
             asking = partial(on.seconds, tfherd(command))
             yield in_turn(f"`{command}`, 3 hosts", "s", 4, 5 * rounds, asking, ssh_round)
+
+
+def warm_deploy(on: Rig, name: str, command: str) -> float:
+    """After a change of one line, until the first step."""
+    args = {"net": "small:logits", "max_steps": 2, "log_frequency": 1}
+    on.set_up(on.names[:1], on.names[1:], name=name, code="code", args=args)
+    on.change_a_line()
+    run = f".tfherd/runs/{name}"
+    earlier = on.on_host("node1", f"{run}/id")
+
+    def has_stepped() -> bool:
+        is_new = on.on_host("node1", f"{run}/id") != earlier
+        return is_new and "step 1:" in on.on_host("node1", f"{run}/logs/worker-0.log")
+
+    return on.seconds(command, has_stepped)
 
 
 def _by_hand(on: Rig) -> str:
@@ -99,7 +103,6 @@ def cold(rounds: int) -> Iterator[Row | str]:
         (on.folder / "data").mkdir()
         for number in range(100):
             (on.folder / f"data/{number}").write_bytes(os.urandom(10_000_000))
-        on.set_up(on.names[:1], on.names[1:], command="true", data="data")
         tools, ours, runtime = (
             layers.archive(each).path for each in (_SHIPPED.tools, _SHIPPED.tfherd, _SHIPPED.runtime)
         )
@@ -110,8 +113,14 @@ def cold(rounds: int) -> Iterator[Row | str]:
             "ssh $host 'cd .tfherd; tools/bin/zstd -dc | tar -xf - -C rest' <\"$each\"; done; "
             "tar -cf - data | ssh $host 'tar -xf - -C .tfherd'",
         )
-        measures = (partial(_from_nothing, on, command) for command in (tfherd("deploy", "--detach"), by_tar))
-        yield in_turn("Cold deploy of the runtime and 1 GB, 3 hosts", "s", 1.3, rounds, *measures)
+        measures = [partial(_from_nothing, on, command) for command in (tfherd("deploy", "--detach"), by_tar)]
+        works = {
+            False: "Cold deploy of the runtime and 1 GB, 3 hosts",
+            True: "The same with `read_only_data`",
+        }
+        for shares, work in works.items():
+            on.set_up(on.names[:1], on.names[1:], command="true", data="data", read_only_data=shares)
+            yield in_turn(work, "s", 1.3, rounds, *measures)
 
 
 def slow_uplink(rounds: int) -> Iterator[Row | str]:
@@ -128,5 +137,6 @@ def slow_uplink(rounds: int) -> Iterator[Row | str]:
 
 def _from_nothing(on: Rig, command: str) -> float:
     on.empty_the_hosts()
-    shutil.rmtree(cache_dir() / "hashes", ignore_errors=True)
+    for memory in ("hashes", "summaries"):
+        shutil.rmtree(cache_dir() / memory, ignore_errors=True)
     return on.seconds(command)

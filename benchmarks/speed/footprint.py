@@ -25,7 +25,7 @@ def laptop(rounds: int) -> Iterator[Row | str]:
             on.set_up([], on.names[:1], NO_TENSORFLOW, **job)
             on.seconds(tfherd("role code"))
             on.set_up([], on.names[:hosts], NO_TENSORFLOW, **job)
-            yield f"Laptop memory, {hosts} hosts and {files:,} files: {_peak_megabytes(on):.0f} MB."
+            yield f"Laptop memory, {hosts} hosts and {files:,} files: {peak_megabytes(on):.0f} MB."
 
 
 def supervision(rounds: int) -> Iterator[Row | str]:
@@ -53,7 +53,7 @@ def supervision(rounds: int) -> Iterator[Row | str]:
             yield f"Supervision on {title}: {share:.1%} of a core, {sum(map(_megabytes, each)):.0f} MB."
 
 
-def _peak_megabytes(on: Rig) -> float:
+def peak_megabytes(on: Rig) -> float:
     process, peak = on.start(tfherd("deploy", "--detach")), 0.0
     while process.poll() is None:
         peak = max(peak, sum(map(_megabytes, _family(Path("/proc", str(process.pid))))))
