@@ -102,9 +102,13 @@ class Arrivals:
         new, old = self._waiting / name, self._target / name
         self._make_folders(name)
         is_folder = old.is_dir() and not old.is_symlink()
-        if is_folder or (os.path.lexists(old) and not self._may_replace(name) and not _begins_with(new, old)):
+        must_stay = is_folder or (os.path.lexists(old) and not self._may_replace(name))
+        grows = _GROWS.search(name)
+        is_continued = (must_stay or grows) and _begins_with(new, old)
+        if must_stay and not is_continued:
             self._kept.append(move_aside(old, "earlier"))
-        if _GROWS.search(name) and _extended(old, new):
+        if grows and is_continued:
+            _extend(old, new)
             new.unlink()
         else:
             new.replace(old)
@@ -156,12 +160,9 @@ def _begins_with(new: Path, old: Path) -> bool:
         return all(longer.read(len(chunk)) == chunk for chunk in iter(lambda: shorter.read(_CHUNK), b""))
 
 
-def _extended(old: Path, new: Path) -> bool:
-    """Append to `old` if `new` is more of the same, since TensorBoard or `tail -f` may have it open."""
-    if not _begins_with(new, old):
-        return False
+def _extend(old: Path, new: Path) -> None:
+    """Append the rest of `new` to `old`, since TensorBoard or `tail -f` may have that open."""
     with old.open("ab") as shorter, new.open("rb") as longer:
         longer.seek(shorter.tell())
         shutil.copyfileobj(longer, shorter)
     shutil.copystat(new, old)
-    return True

@@ -135,8 +135,12 @@ def slow_uplink(rounds: int) -> Iterator[Row | str]:
         yield in_turn(work, "s", 2, rounds, partial(deploy, 8), partial(deploy, 1))
 
 
-def _from_nothing(on: Rig, command: str) -> float:
-    on.empty_the_hosts()
+def forget_hashes() -> None:
     for memory in ("hashes", "summaries"):
         shutil.rmtree(cache_dir() / memory, ignore_errors=True)
+
+
+def _from_nothing(on: Rig, command: str) -> float:
+    on.empty_the_hosts()
+    forget_hashes()
     return on.seconds(command)

@@ -2,17 +2,15 @@
 
 import os
 import shlex
-import shutil
 import time
 from collections.abc import Iterator
 from functools import partial
 
-from benchmarks.speed.deploys import NO_TENSORFLOW, warm_deploy
+from benchmarks.speed.deploys import NO_TENSORFLOW, forget_hashes, warm_deploy
 from benchmarks.speed.footprint import peak_megabytes
 from benchmarks.speed.rig import rig, tfherd
 from benchmarks.speed.rows import Row, in_turn
 from tests import released
-from tfherd.paths import cache_dir
 from tfherd.runtime import layers
 
 _FILES, _FILES_A_FOLDER, _BYTES = 100_000, 1000, 4000
@@ -39,8 +37,7 @@ def many_files(rounds: int) -> Iterator[Row | str]:
             os.sync()
 
         def forget() -> None:
-            for memory in ("hashes", "summaries"):
-                shutil.rmtree(cache_dir() / memory, ignore_errors=True)
+            forget_hashes()
             put_away(".tfherd/runs/many")
 
         def added(is_first: bool) -> float:

@@ -4,12 +4,11 @@ import json
 import os
 import re
 import shutil
-import subprocess
 
 import pytest
 
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
-from tests.unit.builders import read
+from tests.unit.builders import git, read
 
 COUNT = '[ "$TASK" != worker-0 ] || echo "$(cat "$MODEL/w" 2>/dev/null)$WORD" >"$MODEL/w"'
 
@@ -38,11 +37,6 @@ def models(laptop):
     return {path.parts[-3]: path.read_text().strip() for path in laptop.folder.glob("runs/*/model/w")}
 
 
-def git(laptop, *words):
-    identity = ["-c", "user.name=tfherd", "-c", "user.email=tfherd@example.org"]
-    subprocess.run(["git", *identity, *words], cwd=laptop.folder, check=True, capture_output=True)
-
-
 def test_another_project_of_the_same_name_is_refused_until_it_adopts_or_starts_afresh(laptop, another):
     add(laptop, "a")
     refusal = add(another, "b", code=1).err
@@ -66,9 +60,9 @@ def test_another_project_of_the_same_name_is_refused_until_it_adopts_or_starts_a
 def test_a_clone_resumes_and_a_renamed_host_brings_no_older_copy_over_a_newer(laptop, another):
     laptop.script_job(COUNT)
     for words in (["init"], ["add", "job.yml", "code"], ["commit", "-m", "Begin"]):
-        git(laptop, *words)
+        git(laptop.folder, *words)
     for words in (["init"], ["pull", laptop.folder]):
-        git(another, *words)
+        git(another.folder, *words)
     add(laptop, "a")
     first, backup = laptop.record()["id"], laptop.folder / "backup"
     shutil.copytree(laptop.run_folder("node1"), backup)

@@ -20,6 +20,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from tests.cluster.laptop import Laptop, eventually
 from tests.trainer_tests.harness import interpreter
+from tests.unit.builders import git
 from tfherd.cache import cached
 
 HOSTS = ("node1", "node2", "node3")
@@ -169,14 +170,14 @@ class Sequence(RuleBasedStateMachine):
     def _set_up(self, number):
         laptop = self.laptops[number]
         if number % 2:
-            _git(laptop.folder, "clone", "-q", self.laptops[number - 1].folder, ".")
+            git(laptop.folder, "clone", "-q", self.laptops[number - 1].folder, ".")
         else:
             for name in SHIPPED:  # the projects have the same data
                 laptop.write(name, f"shipped-{name}-{number if name.startswith('code') else ''}\n")
             shutil.copy(Path(__file__).with_name("task.sh"), laptop.folder / "code")
             laptop.job()
             for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Begin"]):
-                _git(laptop.folder, *words)
+                git(laptop.folder, *words)
         laptop.without_tensorflow()
         self._inventory(number, INVENTORIES[0])
 
@@ -315,11 +316,6 @@ def _files(top):
 def _phase(laptop, host):
     with suppress(OSError, ValueError):
         return json.loads(laptop.on_host(host, "run.json"))["phase"]
-
-
-def _git(folder, *words):
-    identity = ["-c", "user.name=tfherd", "-c", "user.email=tfherd@example.org"]
-    subprocess.run(["git", *identity, *words], cwd=folder, check=True, capture_output=True)
 
 
 def _checkpoint() -> Path:

@@ -1,6 +1,7 @@
 """Short ways to make what the laptop's logic takes."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -58,3 +59,8 @@ def write(root: Path, files: dict[str, str]) -> Path:
 def read(root: Path) -> dict[str, str]:
     paths = (Path(folder, name) for folder, _, names in os.walk(root) for name in names)
     return {str(path.relative_to(root)): path.read_text() for path in paths}
+
+
+def git(folder, *words):
+    identity = ["-c", "user.name=tfherd", "-c", "user.email=tfherd@example.org"]
+    subprocess.run(["git", *identity, *words], cwd=folder, check=True, capture_output=True)

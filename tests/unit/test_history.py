@@ -1,10 +1,8 @@
 """Which state of a run is later, whose it is, and where its files belong on the laptop."""
 
-import subprocess
-
 import pytest
 
-from tests.unit.builders import cluster, facts, read, refusal, script_job, write
+from tests.unit.builders import cluster, facts, git, read, refusal, script_job, write
 from tfherd import inputs
 from tfherd._history import folders, order, origin, placing
 from tfherd._history.survey import File, History
@@ -110,11 +108,6 @@ def test_only_the_chiefs_model_and_the_last_launchs_logs_go_in_place(
 )
 def test_a_file_here_is_replaced_only_by_one_that_a_task_wrote_over_it(name, about, expected):
     assert placing.was_written_over(name, history("c", **about), {"model/w": "first"}) == expected
-
-
-def git(folder, *words):
-    identity = ["-c", "user.name=tfherd", "-c", "user.email=tfherd@example.org"]
-    subprocess.run(["git", *identity, *words], cwd=folder, check=True, capture_output=True)
 
 
 def test_an_origin_outlasts_commits_and_clones_but_not_another_job_file_or_project(tmp_path):

@@ -120,10 +120,11 @@ class Pass:
         self.haul.unfinished |= {
             name for name in temporary | held_back if history.is_live and name[-1] != "/"
         }
-        for name, file in self._not_yet_at(results.folder, wanted).items():
+        missing = self._not_yet_at(results.folder, wanted)
+        for name, file in missing.items():
             if not history.is_live or file.key is None or file.link is not None:
                 self.haul.left_out[history.path(name)] = _why_left_out(name, file, settled.broken)
-        if not (history.is_live or self._not_yet_at(results.folder, wanted)):
+        if not (history.is_live or missing):
             self._note_collected(history)
 
     def _fetch_the_rest(self, history: History, in_place: dict[str, File], results: Results) -> None:

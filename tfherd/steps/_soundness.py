@@ -14,7 +14,7 @@ def has_version(step: HostStep, kind: str, version: str) -> bool:
     folder = version_folder(step.job.name, kind, version)
     if folder in step.found.folders and folder not in _checked(step) and step.has_tools:
         with _calls.to(step.link) as calls:
-            _note(step, {folder: calls("versions.is_sound", version=f"{kind}/{version}")})
+            _check_version(step, calls, kind, version)
     return _checked(step).get(folder, False)
 
 
@@ -90,8 +90,13 @@ def _check_versions_too(step: HostStep, calls: _calls.Calls) -> None:
     """In the same call, since a deploy will ask."""
     for kind in ("code", "data") if step.request.purpose == "deploy" else ():
         version = step.version(kind)
-        if version and (folder := version_folder(step.job.name, kind, version)) in step.found.folders:
-            _note(step, {folder: calls("versions.is_sound", version=f"{kind}/{version}")})
+        if version and version_folder(step.job.name, kind, version) in step.found.folders:
+            _check_version(step, calls, kind, version)
+
+
+def _check_version(step: HostStep, calls: _calls.Calls, kind: str, version: str) -> None:
+    is_sound = calls("versions.is_sound", version=f"{kind}/{version}")
+    _note(step, {version_folder(step.job.name, kind, version): is_sound})
 
 
 def _checked(step: HostStep) -> dict[str, bool]:

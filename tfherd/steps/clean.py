@@ -32,7 +32,7 @@ def look(step: HostStep) -> None:
     if (
         step.reached(step.host)
         and step.found.has_results
-        and not (step.arguments.get("force") or _runs(step))
+        and not (step.arguments.get("force") or _is_running(step, step.host))
     ):
         try:
             with _calls.to(step.link) as calls:
@@ -109,13 +109,13 @@ def _finding(step: Step, host: str) -> _Finding:
     return step.notebook.once(f"finding-{host}", lambda: _Finding(host))
 
 
-def _runs(step: HostStep) -> bool:
-    return redeploy.standing(step.found.run).get("state") == "running"
+def _is_running(step: Step, host: str) -> bool:
+    return redeploy.standing(step.facts(host).run).get("state") == "running"
 
 
 def _is_under_way(step: Step, host: str) -> str | None:
     name, found = step.job.name, step.facts(host)
-    if redeploy.standing(found.run).get("state") == "running":
+    if _is_running(step, host):
         return f"{host}: {name} is running. Run stop and fetch first; {_FORCE}"
     if {*found.run.launches} - {each.run.record.get("launch") for each in step.all_facts().values()}:
         return f"{host}: {name} is running there, and its chief was not reached. Run stop first; {_FORCE}"

@@ -40,8 +40,8 @@ def _refuse_beside_a_deploy(step: HostStep) -> None:
 
 def _refuse_beside(step: Step, found: dict[str, str]) -> None:
     if "holder" in found:
-        what = "A clean" if found["holder"].endswith(_CLEANING) else "Another deploy"
-        what = "A deploy" if what != "A clean" and step.request.purpose == "clean" else what
+        deploy = "A deploy" if step.request.purpose == "clean" else "Another deploy"
+        what = "A clean" if found["holder"].endswith(_CLEANING) else deploy
         holder = found["holder"].removesuffix(_CLEANING)
         raise UserError(f"{what} of {step.job.name} is under way, by {holder}. {_cure(step)}")
 
