@@ -65,7 +65,7 @@ lint: .venv/installed-for-tests ## Run ruff, mypy and ansible-lint
 	PATH="$(CURDIR)/$(BIN):$$PATH" PYTHONWARNINGS=ignore ansible-lint -q playbooks roles
 
 lock: setup ## Resolve the lock files again from what they want
-	$(BIN)/python -m tfherd.runtime.relock runtimes/*.lock tests/lab/*.lock
+	$(BIN)/python -m tfherd._runtime.relock runtimes/*.lock tests/lab/*.lock
 
 $(BIN)/uv:
 	@test -n "$(PYTHON)" || { echo "tfherd needs Python 3.11 or later. Install it, or name it: make PYTHON=/path/to/python3.11" >&2; exit 1; }

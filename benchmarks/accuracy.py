@@ -9,8 +9,8 @@ from pathlib import Path
 from statistics import mean
 
 from benchmarks.deploying import Run, tfherd
-from tfherd import wording
-from tfherd.describe import table
+from tfherd._base import wording
+from tfherd._report.status import table
 
 _SOURCES = {  # the example job, and how the data is prepared
     "fashion-mnist": ("fashion-mnist", ["idx"]),

@@ -10,8 +10,8 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from benchmarks.deploying import PROGRAM, Run
-from tfherd.describe import table
-from tfherd.steps.export import FORMATS
+from tfherd._report.status import table
+from tfherd._steps.export import FORMATS
 
 _BRIEF = {"max_steps": 40, "batch_size": 8}
 _MODELS: dict[str, tuple[str, dict[str, object]]] = {

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from benchmarks.deploying import PROGRAM
-from tfherd import wording
+from tfherd._base import wording
 
 _ROWS, _CLASSES, _WORDS, _DIFFERENT_WORDS = 560_000, 14, 50, 1_000_000
 _MOST_SECONDS, _MOST_BYTES = 60, 500e6

@@ -7,8 +7,8 @@ import logging
 import sys
 from pathlib import Path
 
-from launcher import start
-from launcher.run_folder import Document, RunFolder
+from launcher._store.run_folder import Document, RunFolder
+from launcher._supervisor import start
 
 
 def main() -> None:
@@ -28,7 +28,7 @@ def main() -> None:
         elif arguments.command == "start-keeper":
             start.start_keeper(run)
         else:
-            from launcher.keeper import Keeper  # here, so that a run starts sooner
+            from launcher._keeper.loop import Keeper  # here, so that a run starts sooner
 
             logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
             Keeper(run).keep()

@@ -6,7 +6,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from tfherd.cache import cached
+from tfherd._base.cache import cached
 
 FORMAT_1 = "cc6ffb7"
 _ROOT = Path(__file__).parents[1]

@@ -1,7 +1,5 @@
 """The laptop's side of tfherd. Nothing in this package imports TensorFlow."""
 
-import sys
+from _tfherd_shared import old_imports
 
-from tfherd import _moved
-
-sys.meta_path.append(_moved.Modules())
+old_imports.enable(__name__)

@@ -5,7 +5,7 @@ import gc
 
 def main() -> None:
     gc.disable()
-    from tfherd import cli
+    from tfherd._cli import main as cli
 
     gc.freeze()
     gc.enable()

@@ -10,7 +10,7 @@ import traceback
 import warnings
 
 from trainer import flags as command_line
-from trainer.errors import TrainerError, leave
+from trainer._base.errors import TrainerError, leave
 
 
 def _runs_on_cpu_anyway() -> bool:
@@ -40,13 +40,13 @@ def run(flags: argparse.Namespace) -> int:
     tf.logging.set_verbosity(tf.logging.ERROR)
     if not tf.__version__.startswith("1."):
         tf.disable_v2_behavior()
-    from trainer import errands, kinds
+    from trainer import _kinds, _one_off
 
     if flags.mode != "training":
         if (flags.job_name, flags.task_index) == ("worker", 0):  # it needs no other task
-            errands.run(flags)
+            _one_off.run(flags)
         return 0
-    return kinds.KINDS[flags.kind].train(flags)
+    return _kinds.KINDS[flags.kind].train(flags)
 
 
 def main() -> None:

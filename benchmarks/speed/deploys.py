@@ -8,8 +8,8 @@ from functools import partial
 
 from benchmarks.speed.rig import Rig, in_parallel, rig, tfherd
 from benchmarks.speed.rows import Row, in_turn
-from tfherd.paths import cache_dir
-from tfherd.runtime import layers
+from tfherd._base.paths import cache_dir
+from tfherd._runtime import layers
 
 NO_TENSORFLOW = {"tfherd_python": "/bin/sh"}
 _RUN = ".tfherd/runs/bench"

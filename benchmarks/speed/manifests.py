@@ -11,7 +11,7 @@ from benchmarks.speed.footprint import peak_megabytes
 from benchmarks.speed.rig import rig, tfherd
 from benchmarks.speed.rows import Row, in_turn
 from tests import released
-from tfherd.runtime import layers
+from tfherd._runtime import layers
 
 _FILES, _FILES_A_FOLDER, _BYTES = 100_000, 1000, 4000
 

@@ -13,7 +13,7 @@ import yaml
 
 from benchmarks.deploying import PROGRAM
 from tests.lab import HostSpec, Lab
-from tfherd.paths import cache_dir
+from tfherd._base.paths import cache_dir
 
 
 class Rig:

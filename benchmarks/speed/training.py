@@ -12,7 +12,7 @@ from typing import Any
 
 from benchmarks.speed.rig import Rig, rig, tfherd
 from benchmarks.speed.rows import Row, in_turn
-from tfherd.data.records import write_images
+from tfherd._data.records import write_images
 
 _CLASSES = 1001  # as the peer's synthetic data has
 _PEER_MODES = ("parameter_server", "distributed_replicated")

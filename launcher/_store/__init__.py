@@ -1,7 +1,7 @@
 """What a host holds of a run: shipped files, their manifests, its history and its results.
 
-The laptop sends these modules as text too (tfherd/transport/_calls.py), so that a host needs only the
-tools layer. Those that it calls import the standard library, each other, claims.py and run_folder.py.
+The laptop sends these modules as text too (tfherd/_transport/calls.py), so that a host needs only the
+tools layer. Those that it calls import only the standard library and each other.
 """
 
 from pathlib import Path

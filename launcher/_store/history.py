@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from launcher._store import FORMAT, manifest, own_file
-from launcher.run_folder import Document, read_json, write_json, write_whole
+from launcher._store.run_folder import Document, read_json, write_json, write_whole
 
 _OF_A_LAUNCH = ("id", "launch", "parent", "continues", "launches", "seeded_with")
 

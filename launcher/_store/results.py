@@ -87,7 +87,7 @@ def in_version(version: Path) -> Listing:
 def key(name: str, content: str) -> str | None:
     """Files with one key can stand in for each other. All that an empty one tells is its name.
 
-    tfherd/_history/holdings.py makes the same keys.
+    tfherd/_results/history/holdings.py makes the same keys.
     """
     if content == UNREADABLE:
         return None
@@ -137,7 +137,7 @@ class Aside:
 
 
 def note(what: str, names: Iterable[str], where: Path | str = "") -> dict[str, object]:
-    """Something for the laptop to tell: tfherd/steps/_notes.py has the words."""
+    """Something for the laptop to tell: tfherd/_steps/_notes.py has the words."""
     every = sorted(names)
     return {"what": what, "count": len(every), "names": every[:3], "where": str(where)}
 

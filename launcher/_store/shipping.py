@@ -10,10 +10,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from launcher import claims
-from launcher._store import lock, manifest, results, versions
+from launcher._store import claims, lock, manifest, results, versions
 from launcher._store.manifest import EXECUTABLE, FOLDER, Contents, Listing, Manifest
-from launcher.run_folder import Document
+from launcher._store.run_folder import Document
 
 
 def gather(run: Path, version: str, arriving: str, listed: Contents) -> list[str] | None:

@@ -5,11 +5,21 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from launcher import work_folder
-from launcher._store import FORMAT, copies, history, own_file, results, shipping, survey, versions, work
+from launcher._store import (
+    FORMAT,
+    copies,
+    history,
+    own_file,
+    results,
+    shipping,
+    survey,
+    versions,
+    work,
+    work_folder,
+)
 from launcher._store.copies import Copy
 from launcher._store.results import Aside
-from launcher.run_folder import Document, write_json
+from launcher._store.run_folder import Document, write_json
 
 
 def prepare(run: Path, plan: Document, launch: Document) -> list[Document]:

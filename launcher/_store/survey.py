@@ -7,10 +7,9 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from launcher import claims
-from launcher._store import FORMAT, copies, history, lock, manifest, own_file, results, versions
+from launcher._store import FORMAT, claims, copies, history, lock, manifest, own_file, results, versions
 from launcher._store.manifest import FOLDER, LINK, Listing, Stamp
-from launcher.run_folder import Document, write_json
+from launcher._store.run_folder import Document, write_json
 
 _LARGE_BYTES = 1_000_000  # of smaller files, no hash is remembered
 _SETTLED_NANOSECONDS = (
@@ -20,7 +19,7 @@ _LIST_BEGINS = b"model_checkpoint_path:"
 
 
 def look(run: Path, purpose: str) -> Document:
-    """`purpose` is events, fetch, all or clean. tfherd/_history/survey.py describes the answer."""
+    """`purpose` is events, fetch, all or clean. tfherd/_results/history/survey.py describes the answer."""
     if not run.is_dir():
         return {"histories": [], "receipts": {}, "place": "", "has_unlisted_data": False}
     hashes, shipped = _Hashes(run), results.Shipped(run)

@@ -41,14 +41,14 @@ def is_sound(run: Path, version: str) -> bool:
     folder = run / version
     listed = Manifest(manifest_path(folder))
     if not listed.head.get("read_only"):  # format 1, whose tasks work in it: it waits for the next start
-        from launcher import claims  # here, since every deploy waits for this check
+        from launcher._store import claims  # here, since every deploy waits for this check
 
         return folder.is_dir() and claims.is_running(run)
     return folder.is_dir() and listed.is_just(manifest.listing(folder, shared=True))
 
 
 def _named(listed: Contents) -> str:
-    """As tfherd/snapshot.py names a version."""
+    """As tfherd/_transport/snapshot.py names a version."""
     names = sorted(listed, key=lambda name: name.rstrip("/").split("/"))
     folders = [name for name in names if listed[name] == FOLDER]
     files = [

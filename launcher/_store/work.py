@@ -7,7 +7,7 @@ from pathlib import Path
 from launcher._store import copies, history, manifest, results, versions
 from launcher._store.copies import Copy
 from launcher._store.manifest import Contents, Manifest, Stamp
-from launcher.run_folder import Document
+from launcher._store.run_folder import Document
 
 _LONGEST_STEM = 200  # bytes, so that the whole name is one that a disk takes
 

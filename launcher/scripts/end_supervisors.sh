@@ -11,7 +11,7 @@ for live in "$run"/hosts/*/live; do
     done
 done
 
-# The children of a supervisord that was killed outright. launcher/offspring.py tells of their mark.
+# The children of a supervisord that was killed outright. launcher/_supervisor/processes.py tells of their mark.
 for live in "$run"/hosts/*/live; do
     launch=
     if alive "$live" || [ -z "$launch" ]; then continue; fi

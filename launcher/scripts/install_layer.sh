@@ -1,5 +1,5 @@
 # Take an archive on standard input, unpack it aside, and rename it to $layer only if it has the hash $sha256.
-# With $keep, the archive is left in pieces too, as $keep.0 and so on, for other hosts to take. $program is launcher/unpack.py.
+# With $keep, the archive is left in pieces too, as $keep.0 and so on, for other hosts to take. $program is launcher/_standalone/unpack.py.
 # With $is_damaged, the layer that is there gets the files that it has lost.
 unpacked=$incoming/$$
 

@@ -1,4 +1,4 @@
-# launcher/knock.py's knock for a host that has no Python yet: try each address:port in $doors, if bash is there.
+# launcher/_standalone/port_check.py's knock for a host that has no Python yet: try each address:port in $doors, if bash is there.
 if command -v bash >/dev/null && command -v timeout >/dev/null; then
     for door in $doors; do
         (

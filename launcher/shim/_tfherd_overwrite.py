@@ -1,6 +1,6 @@
 """Keep a checkpoint while a script saves over it: TensorFlow replaces its data first, and its index after.
 
-If the save is cut short, launcher/cut_saves.py puts the kept files back.
+If the save is cut short, launcher/_keeper/cut_saves.py puts the kept files back.
 """
 
 import fcntl

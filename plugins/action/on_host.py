@@ -3,7 +3,7 @@ from typing import Any
 from ansible_collections.tfherd.cluster.plugins.plugin_utils.connection import AnsibleConnection
 from ansible_collections.tfherd.cluster.plugins.plugin_utils.steps import StepAction, plain
 
-from tfherd.steps.context import HostStep
+from tfherd._context.step import HostStep
 
 
 class ActionModule(StepAction):

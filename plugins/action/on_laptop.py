@@ -6,10 +6,10 @@ from ansible._internal._datatag._tags import Origin
 from ansible.errors import AnsibleError
 from ansible_collections.tfherd.cluster.plugins.plugin_utils.steps import StepAction, plain
 
-from tfherd.errors import UserError
-from tfherd.inventory import looks_like_ours
-from tfherd.paths import shown
-from tfherd.steps.context import Step
+from tfherd._base.errors import UserError
+from tfherd._base.paths import shown
+from tfherd._context.step import Step
+from tfherd._hosts.inventory import looks_like_ours
 
 _KEY_FILES = ("ansible_private_key_file", "ansible_ssh_private_key_file")
 _WANTED = ("ansible_host", "ansible_connection", *_KEY_FILES)

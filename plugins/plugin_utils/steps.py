@@ -11,14 +11,14 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from tfherd import events
-from tfherd.errors import UserError, message_of
-from tfherd.steps.notebook import Notebook
+from tfherd._base import events
+from tfherd._base.errors import UserError, message_of
+from tfherd._context.state import Notebook
 
 if events.PIPE_VARIABLE in os.environ:
     # Ansible forks a worker for each task and host. What is loaded here, each need not load or sweep again.
-    for _name in ("_fetching", "collect", "configure", "doctor", "folders", "turn"):
-        import_module(f"tfherd.steps.{_name}")
+    for _name in ("_fetching", "collect", "configure", "doctor", "folders", "lock"):
+        import_module(f"tfherd._steps.{_name}")
     gc.freeze()
     constants.DEFAULT_INTERNAL_POLL_INTERVAL = 0.004  # or waiting for a run keeps the laptop busy
 

@@ -9,8 +9,8 @@ import pytest
 from tests.cluster.laptop import Laptop
 from tests.lab import HostSpec, Lab
 from tests.lab.cache import fill_cache
-from tfherd.paths import cache_dir
-from tfherd.runtime import layers
+from tfherd._base.paths import cache_dir
+from tfherd._runtime import layers
 
 _run_numbers = itertools.count(1)
 

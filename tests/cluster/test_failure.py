@@ -1,7 +1,7 @@
 import pytest
 
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
-from tests.trainer_tests.harness import run_script
+from tests.trainer.harness import run_script
 
 
 def _kill(host, word):

@@ -6,7 +6,7 @@ import pytest
 
 from tests import released
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
-from tests.unit.builders import read
+from tests.tfherd.builders import read
 
 pytestmark = pytest.mark.skipif(
     not released.is_there(released.FORMAT_1), reason="this copy of the repository lacks that commit"

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
-from tests.unit.builders import git, read
+from tests.tfherd.builders import git, read
 
 COUNT = '[ "$TASK" != worker-0 ] || echo "$(cat "$MODEL/w" 2>/dev/null)$WORD" >"$MODEL/w"'
 

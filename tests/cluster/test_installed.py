@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.cluster.laptop import BIN, ROOT
-from tfherd.paths import cache_dir
+from tfherd._base.paths import cache_dir
 
 
 def _run(*argv, **options):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.cluster.laptop import BIN
-from tests.unit.builders import write
+from tests.tfherd.builders import write
 
 ORDER = ["node1", "node2", "node2", "node9", "node10"]  # the hosts of ps-0 and four workers
 INI = "[ps]\nnode1\n\n[workers]\nnode2 tfherd_workers=2\nnode[9:10]\n"

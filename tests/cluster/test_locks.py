@@ -5,7 +5,7 @@ from filelock import FileLock
 
 from tests.cluster.laptop import eventually
 from tests.lab import HostSpec
-from tests.unit.builders import read
+from tests.tfherd.builders import read
 
 # `tar -xmf` unpacks the launch scripts, once everything has been shipped.
 PAUSING_TAR = """#!/bin/sh

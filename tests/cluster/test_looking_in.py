@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
-from tests.trainer_tests.harness import run_script
+from tests.trainer.harness import run_script
 
 MEGABYTE = 1_000_000
 GET = """import sys, urllib.request as web

@@ -71,14 +71,14 @@ def test_a_layer_that_has_lost_files_is_repaired_and_one_that_was_only_touched_d
         (tools / ".tfherd-manifest.json").unlink()
         assert "up to date" in laptop.tfherd("role runtime").out
 
-        (ours / "launcher/keeper.py").unlink()
+        (ours / "launcher/_keeper/loop.py").unlink()
         assert "repairing 1 file of the layer tfherd" in laptop.tfherd("deploy", "--fresh").out
         shutil.rmtree(tools / "lib/python3.11/json")
-        (ours / "launcher/machine.py").write_text("")
+        (ours / "launcher/_keeper/machine.py").write_text("")
         assert "tools layer is damaged" in laptop.tfherd("clean", code=1).err
         said = laptop.tfherd("deploy", "--fresh").out
         assert "the layer tools does not work any more" in said
-        assert "launcher/machine.py" in said
+        assert "launcher/_keeper/machine.py" in said
         assert laptop.record()["state"] == "succeeded"
 
         shutil.rmtree(tools.parent)

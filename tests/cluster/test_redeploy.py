@@ -1,7 +1,7 @@
 """Deploying again: each row of the table, on real hosts."""
 
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
-from tests.trainer_tests.harness import run_script
+from tests.trainer.harness import run_script
 
 
 def test_a_finished_run_is_collected_then_extended_then_started_afresh(laptop):

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.cluster.laptop import BIN, ROOT, eventually
-from tests.trainer_tests.harness import run_script
+from tests.trainer.harness import run_script
 
 WAYS = ("monitored", "supervisor", "plain", "slimmed")
 

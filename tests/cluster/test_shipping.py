@@ -5,8 +5,8 @@ import random
 import shutil
 
 from tests.lab import HostSpec
-from tfherd.paths import cache_dir
-from tfherd.runtime import layers
+from tfherd._base.paths import cache_dir
+from tfherd._runtime import layers
 
 MEGABYTE = 1_000_000
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.cluster.laptop import ROOT, Laptop
 from tests.lab import HostSpec
-from tests.trainer_tests.harness import run_script
+from tests.trainer.harness import run_script
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from tests.cluster.laptop import Laptop
 from tests.faults.trial import HOSTS, MODES, Outcome, Trial
 from tests.lab import HostSpec, Lab
 from tests.lab.cache import fill_cache
-from tfherd.paths import cache_dir
+from tfherd._base.paths import cache_dir
 
 
 def table(outcomes: list[Outcome]) -> str:

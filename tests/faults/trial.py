@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.cluster.laptop import ROOT, Laptop
-from tfherd import checkpoint_choice
-from tfherd.render import START_MARKER
+from tfherd._planning.render import START_MARKER
+from tfherd._results import checkpoint_choice
 
 MODES = ("sync", "async", "script")
 HOSTS = {"ps-0": "node3", "worker-0": "node1", "worker-1": "node2"}

@@ -13,8 +13,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.lab import HostSpec, Lab, LabError
-from tfherd.errors import UserError
-from tfherd.paths import cache_dir
+from tfherd._base.errors import UserError
+from tfherd._base.paths import cache_dir
 
 
 def _parse() -> argparse.Namespace:

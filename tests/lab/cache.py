@@ -1,7 +1,7 @@
 """A lab has no internet, so what its laptop will ship is built beforehand."""
 
-from tfherd.data import sample
-from tfherd.runtime import layers
+from tfherd._data import sample
+from tfherd._runtime import layers
 
 
 def fill_cache() -> None:

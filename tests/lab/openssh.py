@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from tests.lab.host import Host
-from tfherd.runtime import layers
-from tfherd.runtime.lock import Lock
+from tfherd._runtime import layers
+from tfherd._runtime.lock import Lock
 
 PREFIX_ON_HOSTS = "/opt/openssh"
 SERVER_COMMAND = [f"{PREFIX_ON_HOSTS}/bin/sshd", "-D", "-e", "-f", "/etc/ssh/sshd_config"]

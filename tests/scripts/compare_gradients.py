@@ -5,7 +5,7 @@ import json
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import cpu_gradients
+from trainer._training import cpu_gradients
 
 random = np.random.RandomState(1)
 

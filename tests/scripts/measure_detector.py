@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import tensorflow as tf
 
+from trainer._vision.recipe import Recipe
 from trainer.detection import loss
 from trainer.detection.inference import Inference
-from trainer.recipe import Recipe
 
 net = Inference(Recipe("ssd300", list("abcdefghijklmnopqrst"), 64, 3, [0, 0, 0]), None)
 given = np.load(sys.argv[1])

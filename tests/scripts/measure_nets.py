@@ -5,7 +5,7 @@ import sys
 
 import tensorflow.compat.v1 as tf
 
-from trainer.network import Network
+from trainer._vision.network import Network
 
 
 def measure(name):

@@ -10,11 +10,11 @@ import sys
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import cpu_gradients
 from trainer import flags as command_line
-from trainer.classifier import Classifier
-from trainer.cluster import Member
-from trainer.model import Feed
+from trainer._distributed.cluster import Member
+from trainer._model.interface import Feed
+from trainer._training import cpu_gradients
+from trainer._vision.classifier import Classifier
 
 
 def main():

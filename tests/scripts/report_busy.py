@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from trainer.report import Report
+from trainer._training.report import Report
 
 progress = Path(os.environ["TFHERD_PROGRESS"])
 report = Report(Path(sys.argv[1]), None, 0, 1, 1, {})

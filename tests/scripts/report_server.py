@@ -3,7 +3,7 @@
 import json
 
 from trainer import flags
-from trainer.cluster import Member
+from trainer._distributed.cluster import Member
 
 if __name__ == "__main__":
     member = Member(flags.parse())

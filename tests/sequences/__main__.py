@@ -11,7 +11,7 @@ from tests import released
 from tests.lab import HostSpec, Lab
 from tests.lab.cache import fill_cache
 from tests.sequences import machine
-from tfherd.paths import cache_dir
+from tfherd._base.paths import cache_dir
 
 
 def on_one_lab(given: argparse.Namespace, number: int) -> Counter | str:

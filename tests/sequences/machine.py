@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from tests.cluster.laptop import Laptop, eventually
-from tests.trainer_tests.harness import interpreter
-from tests.unit.builders import git
-from tfherd.cache import cached
+from tests.tfherd.builders import git
+from tests.trainer.harness import interpreter
+from tfherd._base.cache import cached
 
 HOSTS = ("node1", "node2", "node3")
 SHIPPED = ("code/w.h5", "code/lib/a.txt", "data/w.h5", "data/lib/a.txt")

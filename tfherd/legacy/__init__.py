@@ -1,1 +1,1 @@
-"""Released names that tfherd no longer uses. They import by their old paths, through tfherd/_moved.py."""
+"""Released names that tfherd no longer uses. They import by their old paths, through moved.py."""

@@ -1,7 +1,7 @@
 """A run that `--resume-from` has moved is on two hosts under one id. Their records tell the copies apart."""
 
-from tfherd.facts import Document
-from tfherd.redeploy import chief_of
+from tfherd._hosts.facts import Document
+from tfherd._planning.redeploy import chief_of
 
 
 def was_left_behind(on_host: Document, collected: Document) -> bool:

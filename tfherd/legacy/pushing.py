@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from tfherd.snapshot import Snapshot
-from tfherd.transport import parcels
-from tfherd.transport.link import Link
-from tfherd.transport.rsync import Rsync
+from tfherd._transport import parcels
+from tfherd._transport.link import Link
+from tfherd._transport.rsync import Rsync
+from tfherd._transport.snapshot import Snapshot
 
 
 def push_folder(

@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from google.protobuf.message import DecodeError
 
+from trainer._base.errors import CannotTrain
+from trainer._data.records import RecordFile
+from trainer._vision.recipe import Recipe
 from trainer.detection.augmentation import seen_through
 from trainer.detection.boxes import Objects
-from trainer.errors import CannotTrain
-from trainer.recipe import Recipe
-from trainer.records import RecordFile
 
 
 def parsed(record: bytes, recipe: Recipe) -> tuple[Any, Objects]:

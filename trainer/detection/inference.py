@@ -9,14 +9,14 @@ from typing import Any, Callable, Iterator
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import dataset, records
+from trainer._data import dataset, records
+from trainer._data.records import RecordFile
+from trainer._evaluation.trained import Arrays, Batch, Progress, Source, Trained
+from trainer._model.interface import Metrics
+from trainer._vision.recipe import Recipe
 from trainer.detection import boxes, examples, loss
 from trainer.detection.network import DetectorNetwork
 from trainer.detection.precision import Tally
-from trainer.model import Metrics
-from trainer.recipe import Recipe
-from trainer.records import RecordFile
-from trainer.trained import Arrays, Batch, Progress, Source, Trained
 
 _LEAST_SCORE_TESTED = 0.01
 _DEFAULT_BOXES = "default-boxes.txt"

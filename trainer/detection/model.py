@@ -9,15 +9,17 @@ from typing import Any, Callable
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import faults, images, stream
-from trainer.cluster import Member
+from trainer._base import faults
+from trainer._data import stream
+from trainer._data.records import RecordFile
+from trainer._distributed.cluster import Member
+from trainer._model.interface import Feed, Metrics, Tower, Validation
+from trainer._vision import images
+from trainer._vision.picture_model import PictureModel
+from trainer._vision.recipe import Recipe
 from trainer.detection import augmentation, boxes, examples, loss
 from trainer.detection.inference import Inference
 from trainer.detection.network import DetectorNetwork
-from trainer.model import Feed, Metrics, Tower, Validation
-from trainer.picture_model import PictureModel
-from trainer.recipe import Recipe
-from trainer.records import RecordFile
 
 _SAMPLES = 4
 _BATCHES_AT_ONCE = 4

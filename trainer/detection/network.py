@@ -8,10 +8,10 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from trainer._base.errors import CannotTrain
+from trainer._vision.network import Network
+from trainer._vision.recipe import Recipe
 from trainer.detection import boxes, nets
-from trainer.errors import CannotTrain
-from trainer.network import Network
-from trainer.recipe import Recipe
 
 
 class DetectorNetwork(Network):

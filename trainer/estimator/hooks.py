@@ -8,15 +8,15 @@ from typing import Any, Callable
 
 import tensorflow.compat.v1 as tf
 
-from trainer.cluster import GO, STOP, Lights
-from trainer.errors import CannotTrain, check_finite
+from trainer._base.errors import CannotTrain, check_finite
+from trainer._distributed.cluster import GO, STOP, Lights
+from trainer._model.interface import Metrics
+from trainer._training.pace import Pace
+from trainer._training.report import Report, passed
+from trainer._training.stopping import StopRequest
 from trainer.estimator import validation
 from trainer.estimator.place import Gate, Place
 from trainer.estimator.validation import Validating
-from trainer.model import Metrics
-from trainer.pace import Pace
-from trainer.report import Report, passed
-from trainer.stopping import StopRequest
 
 log = logging.getLogger(__name__)
 

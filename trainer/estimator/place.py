@@ -8,8 +8,8 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from trainer.cluster import GO, STOP, Lights, Roll, dismiss, ps_device, shared_queue, word_queue
-from trainer.errors import CannotTrain
+from trainer._base.errors import CannotTrain
+from trainer._distributed.cluster import GO, STOP, Lights, Roll, dismiss, ps_device, shared_queue, word_queue
 
 
 class Place:

@@ -9,8 +9,9 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from trainer import dataset, own_code
-from trainer.errors import CannotTrain, users_code
+from trainer._base import own_code
+from trainer._base.errors import CannotTrain, users_code
+from trainer._data import dataset
 from trainer.estimator import text, textcnn
 
 _SETTINGS = (

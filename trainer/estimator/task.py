@@ -15,16 +15,19 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from trainer import checkpoints, cluster, damage, devices, faults, weights
-from trainer.cluster import GO, STOP
-from trainer.errors import START_AFRESH, CannotTrain, Diverged, leave, users_code
+from trainer._base import faults
+from trainer._base.errors import START_AFRESH, CannotTrain, Diverged, leave, users_code
+from trainer._base.files import make_folder
+from trainer._checkpoint import damage, saving
+from trainer._distributed import cluster, devices
+from trainer._distributed.cluster import GO, STOP
+from trainer._model import weights
+from trainer._training.pace import Pace
 from trainer.estimator import hooks, program
 from trainer.estimator.place import Gate, Place
 from trainer.estimator.program import Program
 from trainer.estimator.text import VOCABULARY
 from trainer.estimator.validation import Validating
-from trainer.files import make_folder
-from trainer.pace import Pace
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +61,7 @@ class _Task:
     def __init__(self, flags: argparse.Namespace, place: Place, session_config: Any) -> None:
         self._flags, self._place, self._gate = flags, place, Gate(place)
         self._notes: dict[str, list[str]] = {}
-        about = {"format": checkpoints.FORMAT, **program.describe(flags)}
+        about = {"format": saving.FORMAT, **program.describe(flags)}
         self._program = Program(about, flags, Path(flags.dataset_dir))
         self._program.params.update(worker=place.worker, workers=place.workers)
         # A worker on the chief's host would take a finished checkpoint there as a reason not to join.
@@ -161,10 +164,10 @@ class _Task:
         if mode != tf.estimator.ModeKeys.TRAIN:
             return spec
         variables = tf.global_variables()
-        saver = checkpoints.pinned_saver(f"{self._place.device}/device:CPU:0", checkpoints.KEPT)
+        saver = saving.pinned_saver(f"{self._place.device}/device:CPU:0", saving.KEPT)
         newest = self._estimator.latest_checkpoint()
         if newest:
-            checkpoints.check_fit(newest, variables)
+            saving.check_fit(newest, variables)
         if self._place.job == "chief":
             self._estimator.write_description(self._estimator.folder)
         trained = {each.op.name for each in tf.trainable_variables()}

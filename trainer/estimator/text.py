@@ -8,9 +8,9 @@ from typing import Any, Iterator
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import records, stream
-from trainer.model import Feed
-from trainer.records import RecordFile
+from trainer._data import records, stream
+from trainer._data.records import RecordFile
+from trainer._model.interface import Feed
 
 VOCABULARY = "vocabulary.txt"  # its first line is the padding
 TOKEN_IDS = "token_ids"  # a collection: exports that cannot take text begin there

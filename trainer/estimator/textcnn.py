@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from trainer import optimizers
+from trainer._model import optimizers
 
 LOGARITHMS = "logarithms"  # a collection: of the probabilities
 

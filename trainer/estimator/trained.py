@@ -11,10 +11,10 @@ from typing import Any, Iterator
 
 import tensorflow.compat.v1 as tf
 
-from trainer import given_files, labelling
+from trainer._evaluation import given_files, labelling
+from trainer._evaluation.trained import Batch, Source, Trained, first_filled
 from trainer.estimator import program, text, textcnn, validation
 from trainer.estimator.program import Program
-from trainer.trained import Batch, Source, Trained, first_filled
 
 
 class TrainedEstimator(Trained):

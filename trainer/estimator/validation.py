@@ -15,10 +15,10 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from trainer.errors import check_finite
+from trainer._base.errors import check_finite
+from trainer._base.files import write_json, write_whole
+from trainer._model.interface import Metrics
 from trainer.estimator.text import VOCABULARY
-from trainer.files import write_json, write_whole
-from trainer.model import Metrics
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from trainer.errors import CannotTrain
-from trainer.trained import Arrays, Trained
+from trainer._base.errors import CannotTrain
+from trainer._evaluation.trained import Arrays, Trained
 
 _MOST_DIFFERENCE = 1e-4
 

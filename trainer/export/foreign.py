@@ -12,10 +12,10 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from tensorflow.python.framework import op_def_registry
 
-from trainer import arrays
-from trainer.errors import CannotTrain, users_code
+from trainer._base.errors import CannotTrain, users_code
+from trainer._evaluation import arrays
+from trainer._evaluation.trained import Batch, Source, Trained
 from trainer.export import graphs
-from trainer.trained import Batch, Source, Trained
 
 _MADE_UP_EXAMPLES = 16
 _MOST_NAMED = 8

@@ -13,9 +13,9 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from tensorflow.lite.python import convert
 
-from trainer.errors import CannotTrain, gist
+from trainer._base.errors import CannotTrain, gist
+from trainer._evaluation.trained import Arrays, Trained
 from trainer.export import flatbuffer, graphs
-from trainer.trained import Arrays, Trained
 
 Runner = Callable[[Arrays], Arrays]
 Calibration = Callable[[], Iterator[Arrays]]

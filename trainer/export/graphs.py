@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 from tensorflow.python.grappler import tf_optimizer
 
-from trainer.errors import CannotTrain
+from trainer._base.errors import CannotTrain
 
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 _PASS_HANDLES = ("Enter", "Switch", "Identity", "RefEnter", "RefSwitch", "RefIdentity")

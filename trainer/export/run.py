@@ -10,11 +10,11 @@ from typing import Any, Iterator
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer.errors import CannotTrain
+from trainer._base.errors import CannotTrain
+from trainer._base.files import write_json
+from trainer._evaluation.trained import Arrays, Batch, Progress, Trained
 from trainer.export import comparison
 from trainer.export.formats import FORMATS, Ends, Format
-from trainer.files import write_json
-from trainer.trained import Arrays, Batch, Progress, Trained
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,10 @@ from typing import Any, Iterator, NamedTuple
 
 import numpy as np
 
-from trainer import arrays, own_code
-from trainer.errors import CannotTrain, users_code
-from trainer.trained import Arrays
+from trainer._base import own_code
+from trainer._base.errors import CannotTrain, users_code
+from trainer._evaluation import arrays
+from trainer._evaluation.trained import Arrays
 
 _SECONDS_TO_COUNT = 60
 _seeding = threading.Lock()  # the chief validates while its input's thread reads on

@@ -12,14 +12,16 @@ from unittest import mock
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer import dataset, faults, weights
-from trainer.cluster import Member
-from trainer.errors import CannotTrain
+from trainer._base import faults
+from trainer._base.errors import CannotTrain
+from trainer._data import dataset
+from trainer._distributed.cluster import Member
+from trainer._model import weights
+from trainer._model.interface import Feed, Metrics, Model, Tower, Validation
 from trainer.keras import replicas, single
 from trainer.keras.batches import Batches, Rows
 from trainer.keras.optimizer import Compiled
 from trainer.keras.single import Single
-from trainer.model import Feed, Metrics, Model, Tower, Validation
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import tensorflow.compat.v1 as tf
 
-from trainer.errors import CannotTrain
+from trainer._base.errors import CannotTrain
 
 
 def _beside_its_weight(update: Callable[..., Any]) -> Callable[..., Any]:

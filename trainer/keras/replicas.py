@@ -7,9 +7,9 @@ from unittest import mock
 
 import tensorflow.compat.v1 as tf
 
+from trainer._model.interface import Tower
 from trainer.keras.batches import Rows
 from trainer.keras.single import metric_name
-from trainer.model import Tower
 
 
 def tower(model: Any, batch: Rows, devices: int) -> Tower:

@@ -10,10 +10,11 @@ from typing import Any, Callable, Iterable, Iterator
 
 import tensorflow.compat.v1 as tf
 
-from trainer import own_code, weights
-from trainer.errors import CannotTrain, gist, users_code
+from trainer._base import own_code
+from trainer._base.errors import CannotTrain, gist, users_code
+from trainer._model import weights
+from trainer._model.interface import Metrics
 from trainer.keras.batches import Rows
-from trainer.model import Metrics
 
 log = logging.getLogger(__name__)
 

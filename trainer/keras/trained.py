@@ -6,11 +6,11 @@ import argparse
 from pathlib import Path
 from typing import Any, Iterator
 
-from trainer import given_files
-from trainer.errors import CannotTrain
+from trainer._base.errors import CannotTrain
+from trainer._evaluation import given_files
+from trainer._evaluation.trained import Batch, Progress, Source, Trained, first_filled
 from trainer.keras.batches import Batches
 from trainer.keras.single import Single
-from trainer.trained import Batch, Progress, Source, Trained, first_filled
 
 
 class TrainedKeras(Trained):

@@ -6,8 +6,8 @@ import importlib
 import pkgutil
 from typing import Any
 
-from trainer import own_code
-from trainer.errors import CannotTrain
+from trainer._base import own_code
+from trainer._base.errors import CannotTrain
 
 
 def find(name: str) -> Any:

@@ -1,0 +1,39 @@
+"""Calls to a host's supervisord."""
+
+import http.client
+import xmlrpc.client
+from typing import Any
+
+from launcher._store.run_folder import Document
+
+_SECONDS_TO_ANSWER = 5
+
+
+class NoAnswer(Exception):
+    pass
+
+
+class Refused(NoAnswer):
+    """The host is up, and nothing or something else listens there."""
+
+
+class _ImpatientTransport(xmlrpc.client.Transport):
+    def make_connection(self, host: Any) -> http.client.HTTPConnection:
+        connection = super().make_connection(host)
+        connection.timeout = _SECONDS_TO_ANSWER
+        return connection
+
+
+class Supervisor:
+    def __init__(self, endpoint: Document, secret: str) -> None:
+        url = f"http://tfherd:{secret}@{endpoint['address']}:{endpoint['port']}/RPC2"
+        self._proxy = xmlrpc.client.ServerProxy(url, _ImpatientTransport())
+
+    def call(self, method: str, *arguments: str | int) -> Any:
+        """Call a method of launcher._supervisor.supervision.Supervision."""
+        try:
+            return getattr(self._proxy.tfherd, method)(*arguments)
+        except (ConnectionRefusedError, xmlrpc.client.ProtocolError) as error:
+            raise Refused(type(error).__name__) from None
+        except (OSError, http.client.HTTPException, xmlrpc.client.Error) as error:
+            raise NoAnswer(type(error).__name__) from None  # the error's own text may hold the secret

@@ -1,0 +1,121 @@
+"""How far a user's script has come, by the event files and checkpoints in its model folder."""
+
+import math
+import os
+import re
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from launcher._store.run_folder import Document
+
+_SECONDS_BETWEEN_READS = 2.0
+_MOST_RECORDS_A_READ = 5000  # so that a long history does not hold up the keeper
+_MOST_METRICS = 40
+_HEADER, _FOOTER = 12, 4  # of a record: its length and two checksums
+_LARGEST_EVENT = 16 << 20
+_STEP, _SUMMARY = 2, 5  # of Event
+_TAG, _SIMPLE_VALUE = 1, 2  # of Summary.Value
+_VALIDATION = re.compile(r"(^|[/_-])(eval|val|test)", re.IGNORECASE)
+
+
+class Traces:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._offsets: dict[Path, int] = {}
+        self._read_at = -math.inf
+        self._logged_step = self._saved_step = 0
+        self._validated_step: int | None = None
+        self._metrics: dict[str, float] = {}
+
+    def progress(self, is_last: bool = False) -> Document:
+        if is_last or time.monotonic() - self._read_at > _SECONDS_BETWEEN_READS:
+            self._read_at = time.monotonic()
+            self._read(math.inf if is_last else _MOST_RECORDS_A_READ)
+        found = {"global_step": max(self._logged_step, self._saved_step), "metrics": dict(self._metrics)}
+        return found if self._validated_step is None else {**found, "validated_step": self._validated_step}
+
+    def _read(self, most_records: float) -> None:
+        saved = [0]
+        for folder, _, names in os.walk(self._folder):
+            validates = bool(_VALIDATION.search(os.path.relpath(folder, self._folder)))
+            for name in sorted(names):  # an event file's name begins with its time
+                with suppress(OSError):
+                    if "tfevents" in name:
+                        self._read_events(Path(folder, name), validates, most_records)
+                    elif name == "checkpoint":
+                        saved.append(_step_of_newest(Path(folder, name)))
+        self._saved_step = max(saved)
+
+    def _read_events(self, path: Path, validates: bool, most_records: float) -> None:
+        with path.open("rb") as file:
+            file.seek(self._offsets.get(path, 0))
+            for count, event in enumerate(_records(file), 1):
+                self._offsets[path] = file.tell()
+                with suppress(IndexError, TypeError, struct.error):  # it is damaged
+                    self._note(dict(_fields(event)), validates)
+                if count >= most_records:
+                    return
+
+    def _note(self, event: dict[int, int | bytes], validates: bool) -> None:
+        step, summary = event.get(_STEP, 0), event.get(_SUMMARY)
+        if not (isinstance(step, int) and isinstance(summary, bytes)):
+            return
+        if validates:
+            self._validated_step = step
+        elif step:
+            self._logged_step = step
+        for value in (dict(_fields(value)) for _, value in _fields(summary) if isinstance(value, bytes)):
+            tag, packed = value.get(_TAG), value.get(_SIMPLE_VALUE)
+            if isinstance(tag, bytes) and isinstance(packed, bytes):
+                name = "val_" * validates + tag.decode(errors="replace")
+                (number,) = struct.unpack("<f", packed)
+                if name.startswith("val_") and not validates:
+                    self._validated_step = step
+                if math.isfinite(number) and (name in self._metrics or len(self._metrics) < _MOST_METRICS):
+                    self._metrics[name] = number
+
+
+def _step_of_newest(listing: Path) -> int:
+    with listing.open("rb") as file:
+        found = re.match(rb'model_checkpoint_path: ".*-(\d+)"', file.readline(8192))
+    return int(found[1]) if found else 0
+
+
+def _records(file: BinaryIO) -> Iterator[bytes]:
+    """Those that are whole so far. One that is too large, such as a graph, comes empty."""
+    size = os.fstat(file.fileno()).st_size
+    while len(header := file.read(_HEADER)) == _HEADER:
+        length = int.from_bytes(header[:8], "little")
+        end = file.tell() + length + _FOOTER
+        if end > size:
+            return
+        record = file.read(length if length <= _LARGEST_EVENT else 0)
+        file.seek(end)
+        yield record
+
+
+def _fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
+    """Of a protocol buffer. The hosts' tools have no library for them."""
+    at = 0
+    while at < len(message):
+        key, at = _varint(message, at)
+        if key & 7 == 0:
+            number, at = _varint(message, at)
+            yield key >> 3, number
+        else:
+            length, at = _varint(message, at) if key & 7 == 2 else (8 if key & 7 == 1 else 4, at)
+            yield key >> 3, message[at : at + length]
+            at += length
+
+
+def _varint(message: bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for count, byte in enumerate(message[at : at + 10]):
+        value |= (byte & 0x7F) << 7 * count
+        if byte < 0x80:
+            return value, at + count + 1
+    raise IndexError

@@ -1,0 +1,1 @@
+"""Programs that the laptop sends as text. Each imports only the standard library."""

@@ -1,0 +1,93 @@
+"""A run's folder on a host. docs/formats.md describes it; tfherd/_hosts/layout.py is the laptop's view."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Document = dict[str, Any]
+
+_SPARE_BYTES = 32_000
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    root: Path
+    host: str  # hosts that share a home share `root`, and each has its own folder in it
+
+    @property
+    def own(self) -> Path:
+        return self.root / "hosts" / self.host
+
+    @property
+    def staged(self) -> Path:
+        return self.own / "staged"
+
+    @property
+    def frozen(self) -> Path:
+        return self.own / "frozen"
+
+    @property
+    def live(self) -> Path:
+        return self.own / "live"
+
+    @property
+    def record(self) -> Path:
+        return self.root / "run.json"
+
+    @property
+    def progress(self) -> Path:
+        return self.root / "progress.json"
+
+    @property
+    def stop_request(self) -> Path:
+        return self.root / "stop"
+
+    def plan(self, folder: Path | None = None) -> Document:
+        return read_json((folder or self.frozen) / "plan.json")
+
+    def read_progress(self) -> Document:
+        try:
+            return read_json(self.progress)
+        except ValueError:  # a power cut can leave it empty
+            return {}
+
+    def read_warnings(self) -> list[str]:
+        """What the shim has had to tell a script's chief in this launch."""
+        path = self.frozen / "warnings"
+        return list(dict.fromkeys(path.read_text(errors="replace").splitlines())) if path.exists() else []
+
+    def launch(self) -> Document:
+        """What sets one start apart from the next: `id`, `launch` and `secret`."""
+        return read_json(self.frozen / "launch.json")
+
+
+def read_json(path: Path) -> Document:
+    """The document at `path`, or an empty one if there is no such file."""
+    try:
+        document: Document = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return {}
+    return document
+
+
+def write_whole(path: Path, text: str) -> None:
+    partial = path.with_name(path.name + ".tempstate")
+    partial.write_text(text)
+    partial.replace(path)
+
+
+def write_json(path: Path, document: Document) -> None:
+    write_whole(path, json.dumps(document, indent=2) + "\n")
+
+
+def reserve(path: Path) -> None:
+    """Take the room for a last version of this file now, so that even a full disk can be told of."""
+    path.with_suffix(".reserve").write_bytes(b" " * (2 * path.stat().st_size + _SPARE_BYTES))
+
+
+def write_into_reserve(path: Path, document: Document) -> None:
+    with path.with_suffix(".reserve").open("r+") as file:
+        file.write(json.dumps(document, indent=2) + "\n")
+        file.truncate()
+    path.with_suffix(".reserve").replace(path)

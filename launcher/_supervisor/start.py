@@ -1,0 +1,119 @@
+"""Freeze the staged plan and bring up this host's supervisord; on the chief's host, the keeper too."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+from launcher._standalone import port_check
+from launcher._store import claims, history
+from launcher._store import lock as run_lock
+from launcher._store import start as store
+from launcher._store.run_folder import Document, RunFolder, write_json
+
+_SECONDS_TO_COME_UP = 60
+
+
+class CannotStart(Exception):
+    pass
+
+
+def bring_up(run: RunFolder, launch: Document, notes: list[Document] | None = None) -> list[str]:
+    """Starts nothing if ports or GPUs of the plan have been taken since it was made, and returns those.
+
+    `notes` gets what was moved aside or repaired.
+    """
+    with (run.own / "lock").open("w") as lock, (run.root.parents[1] / "claims.lock").open("w") as turn:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # supervisord inherits and keeps it
+        except BlockingIOError:
+            raise CannotStart("Another deploy has just started this run. Deploy again to attach.") from None
+        if taken := claims.taken_since_planning(run):
+            return taken
+        ([] if notes is None else notes).extend(_prepare(run, launch))  # which can be long, so out of turn
+        fcntl.flock(turn, fcntl.LOCK_EX)  # also among hosts that share this home
+        if taken := claims.taken_since_planning(run):
+            return taken
+        freeze(run, launch)
+        if taken := _spawn_supervisord(run, launch, lock.fileno()):
+            return taken
+        _wait_for(run.live.exists, f"supervisord did not come up. See {run.own / 'supervisord.log'}.")
+    return []
+
+
+def freeze(run: RunFolder, launch: Document) -> None:
+    _prepare(run, launch)
+    shutil.rmtree(run.frozen, ignore_errors=True)
+    shutil.copytree(run.staged, run.frozen)
+    write_json(run.frozen / "launch.json", launch)
+    run.live.unlink(missing_ok=True)
+    plan = run.plan()
+    (run.frozen / "peers").write_text(
+        "".join(f"{each}\n" for each in port_check.resolved(plan.get("peers", ())))
+    )
+    run.stop_request.unlink(missing_ok=True)
+    if progress := run.read_progress():
+        progress.pop("max_steps", None)  # it may have changed; the step and metrics still hold
+        progress.pop("finetune", None)  # that was the first start's news
+        progress.pop("warnings", None)
+        write_json(run.progress, progress)
+
+
+def start_keeper(run: RunFolder) -> None:
+    """Returns once run.json speaks of this launch."""
+    from launcher._keeper.remote import NoAnswer, Supervisor  # here, since the other hosts need no HTTP
+
+    launch = run.launch()
+    try:
+        Supervisor(run.plan()["supervisors"][run.host], launch["secret"]).call("start", "keeper", 0)
+    except NoAnswer as error:
+        raise CannotStart(f"supervisord did not answer ({error}). Deploy again.") from None
+    _wait_for(
+        lambda: run.record.exists() and launch["launch"].encode() in run.record.read_bytes(),
+        f"The keeper did not come up. See {run.root / 'logs/keeper.log'}.",
+    )
+
+
+def _prepare(run: RunFolder, launch: Document) -> list[Document]:
+    if history.read(run.root)["launch"] == launch["launch"]:  # by a host that shares this home, or earlier
+        return []
+    with run_lock.exclusive(run.root):
+        return store.prepare(run.root, run.plan(run.staged), launch)
+
+
+def _spawn_supervisord(run: RunFolder, launch: Document, lock: int) -> list[str]:
+    """Returns its port, if another program has taken that this very moment."""
+    guarding = run.plan()["supervisors"][run.host]["guarding"]
+    environment = {
+        **{key: ":".join(filter(None, [first, os.environ.get(key)])) for key, first in guarding.items()},
+        "TFHERD_PEERS": str(run.frozen / "peers"),
+        "TFHERD_LAUNCH": launch["launch"],
+        "TFHERD_HOST": run.host,
+        "TFHERD_PASSWORD": "{SHA}" + hashlib.sha1(launch["secret"].encode()).hexdigest(),
+    }
+    done = subprocess.run(
+        [sys.executable, "-sPm", "supervisor.supervisord", "-c", run.frozen / "supervisord.conf"],
+        cwd=run.root,
+        env=os.environ | environment,
+        pass_fds=[lock],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    port = run.plan()["supervisors"][run.host]["port"]
+    if done.returncode and "already listening" not in done.stderr:
+        raise CannotStart(f"supervisord could not start on port {port}. Deploy again.\n{done.stderr.strip()}")
+    return [f"port={port}"] if done.returncode else []
+
+
+def _wait_for(condition: Callable[[], bool], otherwise: str) -> None:
+    deadline = time.monotonic() + _SECONDS_TO_COME_UP
+    while not condition():
+        if time.monotonic() > deadline:
+            raise CannotStart(otherwise)
+        time.sleep(0.02)

@@ -1,0 +1,1 @@
+from tests.tfherd.conftest import cache  # noqa: F401

@@ -1,0 +1,119 @@
+import pytest
+
+from tests.tfherd.builders import cluster, facts, job, refusal, script_job
+from tfherd._hosts.facts import RunOnHost
+from tfherd._planning import inputs, redeploy
+
+FIRST = job(args={"max_steps": "200"})
+LONGER = job(args={"max_steps": "300"})
+TRAINER = {"net": "mnist_cnn", "optimizer": "adam", "classes": ["0", "1"], "size": [28, 28]}
+
+
+def run(state, *, chief="a", run_id="first", alive=None):
+    tasks = [
+        {"name": "ps-0", "host": "p", "state": "exited"},
+        {"name": "worker-0", "host": chief, "state": "running"},
+    ]
+    record = {"id": run_id, "launch": "one", "state": state, "tasks": tasks}
+    alive = state == "running" if alive is None else alive
+    return RunOnHost(record=record, launches=("one",) if alive else ())
+
+
+def holding(found_run, started=FIRST, step=100):
+    described = inputs.describe(started, cluster(), None, "data")
+    return facts(run=found_run, inputs=described, trainer=TRAINER, checkpoint_step=step)
+
+
+def decide(wanted, on_a, on_b=None, dataset=None, **options):
+    described = inputs.describe(wanted, cluster(), None, "data")
+    found = {"a": on_a, "b": on_b or facts("b")}
+    return redeploy.decide(wanted, described, dataset or {}, "a", found, **options)
+
+
+def outcome(decision):
+    return decision.action, decision.resumes, decision.stops_first
+
+
+def test_a_first_deploy_starts_at_step_0():
+    assert outcome(decide(FIRST, facts())) == ("start", False, False)
+
+
+@pytest.mark.parametrize(
+    ("state", "wanted", "option", "expected", "reason"),
+    [
+        ("running", FIRST, None, ("attach", False, False), "nothing changed"),
+        ("running", FIRST, "restart", ("attach", False, False), "nothing changed"),
+        ("running", LONGER, "restart", ("start", True, True), "changed: args.max_steps (200 -> 300)"),
+        ("stopped", FIRST, None, ("start", True, False), "Resuming from step 100"),
+        ("failed", FIRST, None, ("start", True, False), "Resuming from step 100"),
+        ("failed", LONGER, None, ("start", True, False), "changed: args.max_steps"),
+        ("succeeded", FIRST, None, ("collect", False, False), "has succeeded and nothing changed"),
+        ("succeeded", LONGER, None, ("start", True, False), "Resuming from step 100"),
+        ("running", FIRST, "fresh", ("start", False, True), "moved aside"),
+        ("stopped", LONGER, "fresh", ("start", False, False), "moved aside"),
+        ("succeeded", job(args={"optimizer": "sgd"}), "fresh", ("start", False, False), "step 0"),
+    ],
+)
+def test_deploying_again_follows_the_table(state, wanted, option, expected, reason):
+    decision = decide(wanted, holding(run(state)), **({option: True} if option else {}))
+    assert outcome(decision) == expected
+    assert reason in decision.reason
+
+
+def test_a_change_to_a_running_job_is_refused_by_name():
+    said = refusal(decide, LONGER, holding(run("running")))
+    assert "args.max_steps (200 -> 300)" in said
+    assert "--restart" in said
+
+
+@pytest.mark.parametrize("state", ["running", "stopped", "succeeded"])
+@pytest.mark.parametrize(
+    ("args", "dataset", "cause"),
+    [
+        ({"max_steps": "100"}, {}, "no steps left: it is at step 100, and max_steps is 100"),
+        ({"optimizer": "sgd"}, {}, "made with optimizer adam, not sgd"),
+        ({}, {"classes": ["1", "0"]}, "made with other classes"),
+        ({}, {"size": [32, 32]}, "made with size [28, 28], not [32, 32]"),
+    ],
+)
+def test_a_change_that_the_trainer_cannot_resume_with_is_refused(state, args, dataset, cause):
+    said = refusal(decide, job(args=args), holding(run(state)), dataset=dataset, restart=True)
+    assert cause in said
+    assert "--fresh" in said
+
+
+def test_with_no_checkpoint_any_change_fits():
+    decision = decide(job(args={"optimizer": "sgd"}), holding(run("failed"), step=None))
+    assert decision.reason.startswith("Starting again, with no checkpoint")
+
+
+def test_a_script_judges_its_own_checkpoint():
+    decision = decide(script_job(args={"max_steps": "1"}), holding(run("succeeded"), script_job()))
+    assert outcome(decision) == ("start", True, False)
+
+
+@pytest.mark.parametrize(
+    ("on_a", "state_on_b"),
+    [(facts(), "stopped"), (facts(), "running"), (holding(run("succeeded", run_id="older")), "running")],
+)
+def test_moving_the_chief_is_refused_unless_fresh(on_a, state_on_b):
+    on_b = holding(run(state_on_b, chief="b"))
+    assert "are on b, but this inventory makes a the chief" in refusal(decide, FIRST, on_a, on_b)
+    assert outcome(decide(FIRST, on_a, on_b, fresh=True)) == ("start", False, state_on_b == "running")
+
+
+@pytest.mark.parametrize("on_b", [None, holding(run("running"))], ids=["own homes", "shared home"])
+def test_a_run_whose_keeper_is_gone_is_resumed_and_not_attached_to(on_b):
+    assert outcome(decide(FIRST, holding(run("running", alive=False)), on_b)) == ("start", True, False)
+
+
+@pytest.mark.parametrize("found", [RunOnHost(), run("running"), run("succeeded"), run("stopped")])
+def test_a_record_that_can_be_true_stands(found):
+    assert redeploy.standing(found) == found.record
+
+
+@pytest.mark.parametrize("launches", [(), ("another",)])
+def test_a_running_record_with_no_keeper_stands_as_failed(launches):
+    record = redeploy.standing(RunOnHost(record=run("running").record, launches=launches))
+    assert (record["state"], record["fault"]["host"]) == ("failed", "a")
+    assert [task["state"] for task in record["tasks"]] == ["exited", "lost"]

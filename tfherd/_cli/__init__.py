@@ -1,0 +1,1 @@
+"""The `tfherd` command: it runs a playbook, and shows what happens."""

@@ -1,0 +1,171 @@
+"""Carry out a command that has been parsed: run its playbook, and show what happens."""
+
+import os
+import shlex
+import shutil
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import typer
+
+from tfherd._base import events
+from tfherd._base.errors import UserError, message_of
+from tfherd._base.paths import COLLECTION, cache_dir, shown
+from tfherd._cli import playbook
+from tfherd._cli.terminal import Terminal
+from tfherd._context import inventory_cache
+from tfherd._hosts.facts import SUPPORTED_SYSTEM, laptop_system
+from tfherd._job import job_file
+
+Flag = bool | int | float | str | list[str]
+
+_HAVE_A_RESULT = ("plan", "status", "logs", "evaluate", "predict", "export")
+_LOCAL_INVENTORY = COLLECTION / "inventory/local.yml"
+
+
+@dataclass(frozen=True)
+class Given:
+    """What every command with a job and an inventory takes."""
+
+    job: Path
+    inventory: Path | None
+    settings: list[str] | None
+    for_ansible: list[str] | None
+    verbosity: int
+
+
+def play(name: str, given: Given, **flags: Flag) -> None:
+    has_result = name in _HAVE_A_RESULT or bool(flags.get("json"))
+    with showing(bars=not given.verbosity, has_result=has_result) as terminal:
+        outcome = _run(name, given, flags)
+        terminal.clear_bars()
+        if "submitted" in outcome.heard and (outcome.signal or flags.get("detach")):
+            _say_how_to_return(given)
+        elif outcome.signal and name != "logs":
+            events.say("Cut off", "Run the same command again to go on from here")
+    raise typer.Exit(128 + outcome.signal if outcome.signal else int(outcome.code != 0))
+
+
+def only_tests(given: Given) -> bool:
+    """A job that cannot be read is left for the playbook to report."""
+    with suppress(UserError):
+        return job_file.load(given.job.expanduser(), given.settings or []).only_tests
+    return False
+
+
+def build(path: Path, settings: list[str], cuda: bool) -> None:
+    from tfherd._data import sample  # here, so that the other commands start sooner
+    from tfherd._runtime import layers
+
+    with showing():
+        job = job_file.load(path.expanduser(), settings)
+        shipped, exporting = layers.Layers.of(job.runtime), job.for_export()
+        wanted = [shipped.tools, layers.rsync(), shipped.tfherd, shipped.runtime, *[shipped.cuda] * cuda]
+        if job.requirements:
+            wanted.append(layers.of_requirements(job.requirements, job.runtime))
+        if exporting.runtime != job.runtime:
+            wanted.append(layers.Layers.of(exporting.runtime).runtime)
+            try:
+                if exporting.requirements:
+                    wanted.append(layers.of_requirements(exporting.requirements, exporting.runtime))
+            except UserError as error:
+                events.warn(f"export will need other requirements, by --set requirements=FILE. {error}")
+        for layer in wanted:
+            layers.archive(layer)
+        if job.sample:
+            sample.prepared(job.sample)
+        events.say("Done", f"{', '.join(layer.name for layer in wanted)} are in {cache_dir()}")
+
+
+def python(arguments: list[str]) -> None:
+    from tfherd._runtime import layers  # here, so that the other commands start sooner
+
+    with showing(has_result=True):
+        if laptop_system() != SUPPORTED_SYSTEM:
+            raise UserError("TensorFlow 1.14 needs x86-64 Linux. Run this on such a machine.")
+        shipped = layers.Layers.of("tf1.14")
+        runtime = layers.unpacked(shipped.runtime)
+        first = {"PYTHONPATH": layers.unpacked(shipped.tfherd), "TERMINFO_DIRS": runtime / "share/terminfo"}
+        if layers.is_built(shipped.cuda):
+            first["LD_LIBRARY_PATH"] = layers.unpacked(shipped.cuda) / "lib"
+    paths = {key: ":".join(filter(None, [str(path), os.environ.get(key)])) for key, path in first.items()}
+    program = runtime / "bin/python"
+    os.execve(program, [str(program), *arguments], os.environ | paths | {"PYTHONNOUSERSITE": "1"})
+
+
+def tensorboard(given: Given, port: int | None) -> None:
+    from tfherd._cli import board  # here, so that the other commands start sooner
+
+    with showing():
+        logdir = Path("runs", job_file.load(given.job.expanduser(), given.settings or []).name, "model")
+    has_events, urls = any(logdir.rglob("*tfevents*")), list[str]()
+
+    def serve() -> None:
+        urls.append(board.serve(logdir, port))
+        events.say("Serving", f"{urls[0]}  (Ctrl-C ends TensorBoard, not the run)")
+
+    def before_showing(event: events.Event) -> events.Event:
+        if event.kind == "fetched":  # not sooner: the folder may have held another run
+            serve()
+        return replace(event, kind="warning") if event.kind == "error" and has_events and not urls else event
+
+    with showing(bars=not given.verbosity, edit=before_showing):
+        outcome = _run("tensorboard", given, {})
+        if outcome.code and not outcome.signal and has_events and not urls:
+            events.say("Results", f"Showing what was fetched earlier, in {logdir}/")
+            serve()
+            ending = {signal.SIGINT, signal.SIGTERM}
+            for number in ending:
+                signal.signal(number, lambda *_: sys.exit(0))
+            while True:
+                signal.pause()
+    raise typer.Exit(int(outcome.code != 0 and not outcome.signal))
+
+
+@contextmanager
+def showing(
+    *, bars: bool = True, has_result: bool = False, edit: events.Editor = lambda event: event
+) -> Iterator[Terminal]:
+    with (
+        Terminal(bars=bars, has_result=has_result) as terminal,
+        events.listening(lambda event: terminal.show(edit(event))),
+    ):
+        try:
+            yield terminal
+        except BrokenPipeError:
+            raise  # as after `| head`; Typer ends quietly
+        except (UserError, OSError) as error:
+            terminal.show(events.Event("error", text=message_of(error)))
+            raise typer.Exit(1) from None
+
+
+def _run(name: str, given: Given, flags: dict[str, Flag]) -> playbook.Outcome:
+    values = {"job": str(given.job.expanduser()), "set": given.settings or [], **flags}
+    variables = {f"tfherd_{key}": value for key, value in values.items()}
+    inventory = (given.inventory or _LOCAL_INVENTORY).expanduser()
+    remembered = None if given.for_ansible else inventory_cache.place(inventory)
+    only_asks = name in ("status", "fetch") and not (flags.get("follow") or given.verbosity)
+    if only_asks and remembered and (recalled := inventory_cache.recall(remembered)):
+        from tfherd._cli import direct  # here, so that the other commands start sooner
+
+        try:
+            direct.run(name, values | recalled[0], recalled[1])
+        except KeyboardInterrupt:
+            return playbook.Outcome(signal=signal.SIGINT)
+        return playbook.Outcome()
+    return playbook.run(name, inventory, variables, given.for_ansible or [], given.verbosity, remembered)
+
+
+def _say_how_to_return(given: Given) -> None:
+    program = sys.argv[0] if shutil.which("tfherd") != sys.argv[0] else "tfherd"
+    words = [str(given.job), *(["-i", str(given.inventory)] if given.inventory else [])]
+    for setting in given.settings or []:  # a variable's value may be a secret
+        words += ["--set", f"{setting.partition('=')[0]}=..." if setting.startswith("env.") else setting]
+    rest = shlex.join([*words, *(["--", *given.for_ansible] if given.for_ansible else [])])
+    events.say("Detached", "The run goes on without this laptop")
+    for purpose, command in (("To attach:", "deploy"), ("To stop:", "stop")):
+        events.say("", f"{purpose:11}{shlex.quote(shown(Path(program)))} {command} {rest}")

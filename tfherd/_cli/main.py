@@ -1,0 +1,324 @@
+"""The `tfherd` command."""
+
+from itertools import takewhile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tfherd._base import events
+from tfherd._base.errors import UserError, suggest
+from tfherd._base.paths import ROLES, VERSION
+from tfherd._cli import commands, prepare, starter
+from tfherd._cli.commands import Given, play, showing
+
+app = typer.Typer(
+    help="Train TensorFlow 1.14 jobs on machines that you reach by SSH. Ansible's own options go after --.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(prepare.app, name="prepare")
+app.command()(prepare.sample)
+
+JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
+Inventory = Annotated[
+    Path | None, typer.Option("--inventory", "-i", help="An Ansible inventory. The default is this machine.")
+]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a job key, as in args.lr=0.1.")
+]
+Verbosity = Annotated[int, typer.Option("--verbose", "-v", count=True, help="Show Ansible's own output.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Checkpoint = Annotated[
+    str, typer.Option(metavar="PATH", help="best (the default), latest, or a checkpoint or run folder here.")
+]
+ForAnsible = Annotated[list[str] | None, typer.Argument(metavar="[-- ANSIBLE_OPTIONS]", hidden=True)]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"tfherd {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def init() -> None:
+    """Write a job.yml and an inventory.yml to begin with, in this folder."""
+    with showing():
+        events.say("Wrote", " and ".join(starter.write(Path.cwd())))
+        events.say("Next", "tfherd deploy job.yml -i inventory.yml")
+
+
+@app.command()
+def deploy(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    detach: Annotated[bool, typer.Option("--detach", help="Return once the run has started.")] = False,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="Apply a change to a run that is under way.")
+    ] = False,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Start at step 0; earlier results are kept.")
+    ] = False,
+    verbosity: Verbosity = 0,
+    resume_from: Annotated[
+        str, typer.Option(metavar="PATH", help="Start from the checkpoint in this run folder.")
+    ] = "",
+    adopt: Annotated[
+        bool, typer.Option("--adopt", help="Go on with a run that this project started from another place.")
+    ] = False,
+) -> None:
+    """Check, ship, start, watch and collect."""
+    given = Given(job, inventory, settings, for_ansible, verbosity)
+    if commands.only_tests(given):
+        play("evaluate", given)
+    else:
+        play(
+            "deploy", given, detach=detach, restart=restart, fresh=fresh, resume_from=resume_from, adopt=adopt
+        )
+
+
+@app.command()
+def role(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The role.")],
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    limit: Annotated[str | None, typer.Option(metavar="HOST", help="Only on these hosts.")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Only say what would change.")] = False,
+    diff: Annotated[bool, typer.Option("--diff", help="Show what changes.")] = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Run one role alone."""
+    if name not in ROLES:
+        with showing():
+            raise UserError(f"There is no role {name!r} (make: ROLE=). {suggest(name, ROLES)}")
+    chosen = {f"--limit={limit}": limit, "--check": check, "--diff": diff}
+    options = [*(option for option in chosen if chosen[option]), *(for_ansible or [])]
+    play("role", Given(job, inventory, settings, options, verbosity), role=name)
+
+
+@app.command()
+def plan(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    as_json: AsJson = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Show the tasks as they would start, contacting no host."""
+    play("plan", Given(job, inventory, settings, for_ansible, verbosity), json=as_json)
+
+
+@app.command()
+def doctor(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    as_json: AsJson = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Check every host, and tell all problems with their cures."""
+    play("doctor", Given(job, inventory, settings, for_ansible, verbosity), json=as_json)
+
+
+@app.command()
+def status(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    as_json: AsJson = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Show where the run stands."""
+    play("status", Given(job, inventory, settings, for_ansible, verbosity), json=as_json)
+
+
+@app.command()
+def logs(
+    job: JobFile,
+    task: Annotated[str, typer.Argument(metavar="[TASK]", help="As in worker-0.", show_default=False)] = "",
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    tail: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Only the last N lines of each task.")
+    ] = None,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Print the output of one task, or of all."""
+    if task.startswith("-"):  # no task was named, and this is the first of Ansible's options
+        task, for_ansible = "", [task, *(for_ansible or [])]
+    given = Given(job, inventory, settings, for_ansible, verbosity)
+    play("logs", given, task=task, follow=follow, tail=-1 if tail is None else tail)
+
+
+@app.command()
+def fetch(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    events_only: Annotated[bool, typer.Option("--events-only", help="Only what TensorBoard reads.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    verbosity: Verbosity = 0,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also what tasks wrote elsewhere, to runs/NAME/hosts/HOST/.")
+    ] = False,
+) -> None:
+    """Bring the results home, while the run is under way or after it."""
+    given = Given(job, inventory, settings, for_ansible, verbosity)
+    play("fetch", given, events_only=events_only, follow=follow, all=everything)
+
+
+@app.command()
+def tensorboard(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    port: Annotated[int | None, typer.Option(help="The default is the first free one from 6006.")] = None,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Serve TensorBoard on this machine, and keep fetching the run's events."""
+    commands.tensorboard(Given(job, inventory, settings, for_ansible, verbosity), port)
+
+
+@app.command()
+def evaluate(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    checkpoint: Checkpoint = "",
+    split: Annotated[str, typer.Option(metavar="NAME", help="test (the default), val or train.")] = "",
+    as_json: AsJson = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Score the model on the test set."""
+    given = Given(job, inventory, settings, for_ansible, verbosity)
+    play("evaluate", given, checkpoint=checkpoint, split=split, json=as_json)
+
+
+@app.command()
+def predict(
+    job: JobFile,
+    words: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, or folders of them.")],
+    inventory: Inventory = None,
+    settings: Settings = None,
+    checkpoint: Checkpoint = "",
+    as_json: AsJson = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Try the model on new pictures, texts or arrays."""
+    files = list(takewhile(lambda word: not word.startswith("-"), words))  # Ansible's options follow
+    given = Given(job, inventory, settings, words[len(files) :], verbosity)
+    play("predict", given, files=files, checkpoint=checkpoint, json=as_json)
+
+
+@app.command()
+def export(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    formats: Annotated[
+        list[str] | None,
+        typer.Option("--format", metavar="F", help="pb (the default), saved_model, tflite, tflite-int8."),
+    ] = None,
+    checkpoint: Checkpoint = "",
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMES", help="Your script's input tensors, and switches, as in x,keep_prob=1."),
+    ] = None,
+    outputs: Annotated[list[str] | None, typer.Option(metavar="NAMES", help="Its output tensors.")] = None,
+    examples: Annotated[str, typer.Option(metavar="FILE", help="Real inputs for it, as .npy or .npz.")] = "",
+    samples: Annotated[int, typer.Option(min=1, help="Examples to calibrate on, and to compare on.")] = 200,
+    tolerance: Annotated[float, typer.Option(min=0, max=1, help="What int8 may lose of its score.")] = 0.05,
+    as_json: AsJson = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Write the model for other tools, and check each file against the checkpoint."""
+    play(
+        "export",
+        Given(job, inventory, settings, for_ansible, verbosity),
+        format=formats or ["pb"],
+        checkpoint=checkpoint,
+        inputs=inputs or [],
+        outputs=outputs or [],
+        examples=examples,
+        samples=samples,
+        tolerance=tolerance,
+        json=as_json,
+    )
+
+
+@app.command()
+def stop(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    verbosity: Verbosity = 0,
+) -> None:
+    """End the run. The built-in trainer saves first."""
+    play("stop", Given(job, inventory, settings, for_ansible, verbosity))
+
+
+@app.command()
+def clean(
+    job: JobFile,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if it is running, or no laptop holds its results.")
+    ] = False,
+    runtimes: Annotated[
+        bool, typer.Option("--runtimes", help="Also the runtimes that no other run uses.")
+    ] = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Remove the run from the hosts. The results on this machine stay."""
+    play("clean", Given(job, inventory, settings, for_ansible, verbosity), force=force, runtimes=runtimes)
+
+
+@app.command()
+def build(
+    job: JobFile,
+    settings: Settings = None,
+    cuda: Annotated[bool, typer.Option("--cuda", help="Also the layer for GPU hosts.")] = False,
+    verbosity: Annotated[int, typer.Option("--verbose", "-v", count=True, hidden=True)] = 0,
+) -> None:
+    """Fill the cache, so that deploying needs no internet."""
+    commands.build(job, settings or [], cuda)
+
+
+@app.command(
+    add_help_option=False, context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False}
+)
+def python(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Run the runtime's Python on this machine, with the trainer."""
+    commands.python(arguments or [])
+
+
+def main() -> None:
+    app(prog_name="tfherd")

@@ -1,0 +1,1 @@
+"""What a step is given: its options, what the command needs, and what earlier steps found."""

@@ -1,0 +1,303 @@
+"""What a step is given, and what it can ask for."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tfherd._base import events
+from tfherd._base.errors import UserError
+from tfherd._base.paths import cache_dir
+from tfherd._context.state import Notebook
+from tfherd._hosts import facts
+from tfherd._hosts.facts import Document, Facts
+from tfherd._hosts.inventory import Cluster
+from tfherd._hosts.layout import Layout, layer_folder
+from tfherd._job.schema import Job
+from tfherd._planning import gpus, inputs, plan
+from tfherd._planning.addresses import Addresses
+from tfherd._results import checkpoint_choice
+from tfherd._results.checkpoint_choice import Checkpoint
+from tfherd._results.folder import Results
+from tfherd._results.history import folders, order
+from tfherd._results.resume_from import Seed, find_seed
+from tfherd._runtime import requirements
+from tfherd._runtime.layers import Layer, Layers, of_requirements
+from tfherd._runtime.layers import tools as tools_layer
+from tfherd._transport import selection, snapshot
+from tfherd._transport import summary as summaries
+from tfherd._transport.link import Connection, Link
+from tfherd._transport.snapshot import Snapshot
+
+_MOST_HOSTS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    purpose: str  # a command, one role's name, or "roles"
+    job: Job
+    cluster: Cluster
+    runs: Path
+    private_files: list[Path]  # the inventory's, and keys and passwords that Ansible was given
+    resume_from: Path | None = None
+    job_file: Path = Path("job.yml")
+
+    @property
+    def only_looks_in(self) -> bool:
+        """Then it needs neither the code nor the data, and no host but the chief's."""
+        return self.purpose in ("status", "logs", "watch", "fetch", "tensorboard", "collect", "stop", "clean")
+
+    @property
+    def is_errand(self) -> bool:
+        """Then it needs only the chief's host, and ships what it needs by itself."""
+        return self.purpose in ("evaluate", "predict", "export")
+
+
+@dataclass
+class Step:
+    notebook: Notebook
+    arguments: Mapping[str, Any]
+    check_mode: bool
+    diff_mode: bool
+    play_hosts: list[str]  # those that --limit leaves
+
+    @cached_property
+    def request(self) -> Request:
+        request: Request = self.notebook.read("request")
+        return request
+
+    @property
+    def job(self) -> Job:
+        return self.request.job
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.request.cluster
+
+    @property
+    def results(self) -> Results:
+        """Of the run as its chief has it. That is runs/NAME/, unless a later state has been fetched there."""
+        name = self.notebook.read("results-name") if self.notebook.has("results-name") else self.job.name
+        return Results(self.request.runs, name)
+
+    @property
+    def layers(self) -> Layers:
+        return self.notebook.once("layers", lambda: Layers.of(self.job.runtime))
+
+    @property
+    def nothing_to_start(self) -> bool:
+        return self.notebook.has("decision") and self.notebook.read("decision").action != "start"
+
+    def claim_results(self, run_id: str) -> bool:
+        """Returns whether another run's had to make way."""
+        record, before = self.facts_or_guesses()[self.cluster.chief].run.record, self.results.run_id()
+        record = record if record.get("id") == run_id else {}
+        with folders.opened(self.request.runs, self.job.name, run_id, record, True) as results:
+            self.notebook.write("results-name", results.folder.name)
+        return before not in (None, run_id)
+
+    def requirements(self) -> Layer | None:
+        """Apart from `layers`, since looking in on a run must not need the file or the internet."""
+        path = self.job.requirements
+        return self.notebook.once(
+            "requirements", lambda: of_requirements(path, self.job.runtime) if path else None
+        )
+
+    def reached(self, host: str) -> bool:
+        return self.notebook.has(f"facts-{host}")
+
+    def facts(self, host: str) -> Facts:
+        found: Facts = self.notebook.read(f"facts-{host}")
+        return found
+
+    def all_facts(self) -> dict[str, Facts]:
+        return {host: self.facts(host) for host in self.cluster.hosts if self.reached(host)}
+
+    def facts_or_guesses(self) -> dict[str, Facts]:
+        return {name: facts.provisional(host) for name, host in self.cluster.hosts.items()} | self.all_facts()
+
+    def addresses(self) -> Addresses:
+        return plan.addresses_of(self.job, self.cluster, self.facts_or_guesses())
+
+    def gpus_of(self, host: str) -> list[int]:
+        if self.request.is_errand:
+            return gpus.spare(self.job, self.cluster.hosts[host], self.facts(host))
+        chosen, _ = self.notebook.once(
+            "gpus", lambda: gpus.choose(self.job, self.cluster, self.facts_or_guesses())
+        )
+        return chosen.get(host, [])
+
+    def to_finetune(self) -> Checkpoint | None:
+        """None once the run has a checkpoint of its own, so that a resume does not need the source."""
+
+        def find() -> Checkpoint | None:
+            resumes = self.facts_or_guesses()[self.cluster.chief].checkpoint_step is not None
+            if not self.job.finetune or self.seed() or (resumes and not self.notebook.read("fresh")):
+                return None
+            return checkpoint_choice.find(self.job.finetune, "args.finetune (relative to the job file)")
+
+        return self.notebook.once("finetune", find)
+
+    def seed(self) -> Seed | None:
+        """None if the chief's run has gone on from there already, so that a command can be repeated."""
+
+        def find() -> Seed | None:
+            if not self.request.resume_from:
+                return None
+            if self.notebook.read("fresh"):
+                raise UserError("--fresh starts at step 0, and --resume-from does not. Keep one.")
+            found, chief = find_seed(self.request.resume_from), self.facts_or_guesses()[self.cluster.chief]
+            is_its_own = found.model.parent.resolve() == (self.request.runs / self.job.name).resolve()
+            has_gone_on = (
+                is_its_own
+                and chief.run_id == found.run_id
+                and order.continues(chief.run.record, found.record)
+            )
+            began_there = chief.history.get("seeded_with") == _snapshot_of(found).version
+            return (
+                None
+                if chief.run.record and not chief.model_is_lost and (has_gone_on or began_there)
+                else found
+            )
+
+        return self.notebook.once("seed", find)
+
+    def size(self, kind: str) -> int:
+        return self._summary(kind).size
+
+    def _summary(self, kind: str) -> summaries.Summary:
+        """Without loading the list of files, or even making it."""
+
+        def work_out() -> summaries.Summary:
+            if kind == "data" and not self.notebook.has(kind) and (root := self.data_folder()):
+                return summaries.of_all_in(root, lambda: self.snapshot(kind))
+            return summaries.of(self.snapshot(kind))
+
+        return self.notebook.once(f"{kind}-summary", work_out)
+
+    def snapshot(self, kind: str) -> Snapshot | None:
+        return self.notebook.once(
+            kind, {"code": self._code, "data": self._data, "weights": self._weights}[kind]
+        )
+
+    def version(self, kind: str) -> str | None:
+        return self._summary(kind).version
+
+    def versions(self, code: str | None, data: str | None) -> plan.Versions:
+        layers = self.layers
+        ids = (layers.tools.id, layers.tfherd.id, layers.runtime.id, layers.cuda.id)
+        if self.request.purpose == "plan":
+            added = "requirements-VERSION" if self.job.requirements else None
+        else:
+            added = layer.id if (layer := self.requirements()) else None
+        return plan.Versions(*ids, code, data, requirements=added)
+
+    def plan(self) -> plan.Plan:
+        versions = self.versions(self.version("code"), self.version("data"))
+        if checkpoint := self.to_finetune():
+            versions = replace(versions, weights=f"{self.version('weights')}/{checkpoint.prefix.name}")
+        elif self.seed():
+            versions = replace(versions, weights=self.version("weights"))
+        return self.notebook.once(
+            "plan", lambda: plan.make(self.job, self.cluster, self.facts_or_guesses(), versions)
+        )
+
+    def inputs(self) -> Document:
+        required = requirements.digest(self.job.requirements) if self.job.requirements else None
+        return inputs.describe(self.job, self.cluster, self.version("code"), self.version("data"), required)
+
+    def data_folder(self) -> Path | None:
+        from tfherd._data import sample  # here, so that looking in on a run loads no NumPy
+
+        return sample.prepared(self.job.sample) if self.job.sample else self.job.data_folder
+
+    def dataset(self) -> Document:
+        """The data's dataset.json, if it is for the built-in trainer and on the laptop."""
+        root = self.data_folder() if self.job.built_in else None
+        if not (root and (root / "dataset.json").is_file()):
+            return {}
+        try:
+            return dict(json.loads((root / "dataset.json").read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise UserError(f"{root / 'dataset.json'} is not a JSON object ({error}). Mend it.") from None
+
+    def _code(self) -> Snapshot | None:
+        root, data = self.job.code, self.job.data_folder
+        if root is None:
+            return None
+        homes = [
+            Path(host.settings.home).expanduser() for host in self.cluster.hosts.values() if host.is_laptop
+        ]
+        ours = [self.request.runs, cache_dir(), *homes, *([data] if data else [])]
+        return snapshot.take(root, selection.code(root, [*ours, *self.request.private_files]))
+
+    def _data(self) -> Snapshot | None:
+        root = self.data_folder()
+        return snapshot.take(root, selection.data(root)) if root else None
+
+    def _weights(self) -> Snapshot | None:
+        if planted := self.seed():
+            return _snapshot_of(planted)
+        checkpoint = self.to_finetune()
+        return (
+            snapshot.take(checkpoint.prefix.parent, checkpoint.files(), whole=False) if checkpoint else None
+        )
+
+
+def _snapshot_of(seed: Seed) -> Snapshot:
+    return snapshot.take(seed.model, seed.files, whole=False)
+
+
+@dataclass
+class HostStep(Step):
+    host: str
+    connection: Connection
+    hosts_work_at_once: bool = False  # so that one's step may wait for another's
+
+    @property
+    def is_chief(self) -> bool:
+        return self.host == self.cluster.chief
+
+    @property
+    def found(self) -> Facts:
+        return self.facts(self.host)
+
+    @property
+    def has_tools(self) -> bool:
+        return layer_folder(self.layers.tools.id) in self.found.folders
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.found.user_home, self.found.home, self.job.name, self.host)
+
+    @cached_property
+    def link(self) -> Link:
+        layout, tools = self.layout, layer_folder(tools_layer().id)
+        if tools not in self.found.folders:  # those of the release that started the run will do to fetch it
+            tools = next(
+                (name for name in sorted(self.found.folders) if name.startswith("layers/tools-")), tools
+            )
+        folders = {"tools": layout.path(tools)}
+        if not self.request.only_looks_in:  # which runs no launcher, and so need not hash it
+            folders["tfherd"] = layout.layer(self.layers.tfherd.id)
+        return Link(self.host, self.connection, home=layout.home, run=layout.run, **folders)
+
+    def learn(self, **facts: Any) -> None:
+        self.notebook.write(f"facts-{self.host}", replace(self.found, **facts))
+
+    def report(self, phase: str, outcome: str) -> None:
+        """The last host to report prints a line for each different outcome."""
+        self.notebook.write(f"{phase}-{self.host}", outcome)
+        if not all(self.notebook.has(f"{phase}-{host}") for host in self.play_hosts):
+            return
+        if self.notebook.once(f"{phase}.printer", lambda: self.host) != self.host:
+            return
+        hosts_by_outcome: dict[str, list[str]] = {}
+        for host in self.play_hosts:
+            hosts_by_outcome.setdefault(self.notebook.read(f"{phase}-{host}"), []).append(host)
+        for text, hosts in hosts_by_outcome.items():
+            if text:
+                named = ", ".join(hosts) if len(hosts) <= _MOST_HOSTS_NAMED else f"{len(hosts)} hosts"
+                events.say(phase, f"{named}: {text}")

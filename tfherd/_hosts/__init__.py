@@ -1,0 +1,1 @@
+"""The hosts: what the inventory says of them, and what a probe finds there."""

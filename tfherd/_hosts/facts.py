@@ -1,0 +1,181 @@
+"""What launcher/scripts/probe.sh found on a host."""
+
+import json
+import platform
+import re
+from dataclasses import dataclass, field, replace
+from ipaddress import ip_address
+from pathlib import PurePosixPath
+from typing import Any
+
+from tfherd._base.errors import UserError
+from tfherd._hosts import nvidia
+from tfherd._hosts.inventory import Host
+
+Document = dict[str, Any]
+
+SUPPORTED_SYSTEM = "Linux x86_64"
+_FORMATS = (1, 2)
+
+
+@dataclass(frozen=True)
+class Claims:
+    """What running supervisords hold for their tasks, which may not have taken it yet."""
+
+    ports: frozenset[int] = frozenset()
+    gpus: frozenset[int] = frozenset()
+
+    @classmethod
+    def parse(cls, text: str) -> "Claims":
+        return cls(*(frozenset(map(int, re.findall(rf"\b{key}=(\d+)", text))) for key in ("port", "gpu")))
+
+
+@dataclass(frozen=True)
+class RunOnHost:
+    record: Document = field(default_factory=dict)  # run.json, which only a chief's host has
+    launches: tuple[str, ...] = ()  # of this run, whose supervisord is alive here
+    claims: Claims = Claims()
+
+    @classmethod
+    def parse(cls, found: dict[str, str]) -> "RunOnHost":
+        launches = tuple(line.split()[0] for line in found["launches"].splitlines())
+        return cls(_document(found, "run.json"), launches, Claims.parse(found["launches"]))
+
+
+@dataclass(frozen=True)
+class Facts:
+    user_home: str
+    home: str
+    address: str  # at which SSH reached the host
+    system: str = SUPPORTED_SYSTEM
+    listening: frozenset[int] = frozenset()
+    gpus: tuple[nvidia.Gpu, ...] = ()
+    gpu_error: str = ""
+    glibc: tuple[int, ...] | None = None  # empty if it has none; None if it does not tell
+    has_avx: bool = True
+    home_writable: bool = True
+    mount_options: tuple[str, ...] = ()
+    free_bytes: int | None = None
+    missing: tuple[str, ...] = ()  # programs, and settings that name a path
+    folders: frozenset[str] = frozenset()  # layers, code and data, relative to `home`
+    other_claims: Claims = Claims()
+    run: RunOnHost = RunOnHost()
+    inputs: Document = field(default_factory=dict)  # that the run last started with
+    trainer: Document = field(default_factory=dict)  # what its checkpoint holds
+    checkpoint_step: int | None = None
+    staged: str = ""  # the digest of what `configure` last wrote
+    has_run: bool = False
+    never_collected: tuple[str, ...] = ()  # "." for the run itself, and earlier/ID
+    paces: dict[str, float] = field(default_factory=dict)  # examples per second, by task
+    own_addresses: tuple[str, ...] = ()  # of all its interfaces
+    run_id: str = ""
+    results_stamp: str = ""  # changes with any file of the run's logs and model; empty if not known
+    has_results: bool = False  # whether tasks have ever run in the run's folder
+    history: Document = field(default_factory=dict)  # its history.json, which format 1 lacks
+    claim: Document = field(default_factory=dict)  # its origin.json
+    model_is_lost: bool = False  # in whole or in part, since the tasks last wrote it; asked only for a start
+
+    def versions_of(self, kind: str) -> list[str]:
+        """The folders of any run's code, or data."""
+        return [folder for folder in sorted(self.folders) if folder.split("/")[-2] == kind]
+
+
+def sections(output: str) -> dict[str, str]:
+    parts = re.split(r"^== (\S+)\n", output, flags=re.MULTILINE)
+    return {name: text.strip("\n") for name, text in zip(parts[1::2], parts[2::2], strict=True)}
+
+
+def parse(output: str, host: Host) -> Facts:
+    found = sections(output)
+    connection = found["ssh_connection"].split()
+    newest_checkpoint = re.match(r'model_checkpoint_path: ".*-(\d+)"', found["checkpoint"])
+    history = _mapping(found.get("history.json", "")) or {}
+    brief = Facts(
+        user_home=found["user_home"],
+        home=found["home"],
+        address=connection[2] if connection and not host.is_laptop else provisional(host).address,
+        gpus=nvidia.parse(found.get("gpus", ""), found.get("computing", "")),
+        gpu_error=found.get("gpu_error", ""),
+        folders=frozenset(found["folders"].splitlines()),
+        other_claims=Claims.parse(found["other_claims"]),
+        run=RunOnHost.parse(found),
+        inputs=_document(found, "inputs.json"),
+        trainer=_about_the_trainer(found),
+        checkpoint_step=int(newest_checkpoint[1]) if newest_checkpoint else None,
+        staged=found["staged"],
+        run_id=found["id"],
+        has_run=bool(found["has_run"]),
+        never_collected=tuple(found["never_collected"].split()),
+        paces={task: float(pace) for task, pace in re.findall(r"(\S+) ([0-9.]+)", found["paces"])},
+        results_stamp=found.get("results", ""),
+        has_results=bool(found.get("has_results")),
+        history=history if found["id"] in ("", history.get("id")) else {},  # format 1 may have started since
+        claim=_mapping(found.get("origin.json", "")) or {},
+    )
+    return _with_fitness(brief, found) if "system" in found else brief
+
+
+def _with_fitness(brief: Facts, found: dict[str, str]) -> Facts:
+    free = re.search(r"(\d+)\s+\d+%\s", found["disk"])
+    return replace(
+        brief,
+        system=found["system"],
+        glibc=_glibc(found["glibc"]),
+        has_avx=not found["cpu_flags"] or "avx" in found["cpu_flags"].split(),
+        home_writable=bool(found["home_writable"]),
+        mount_options=_mount_options(found["mounts"], found["real_home"]),
+        free_bytes=1024 * int(free[1]) if free else None,
+        missing=tuple(found["missing"].split()),
+        own_addresses=tuple(str(ip_address(each)) for each in dict.fromkeys(found["addresses"].split())),
+        listening=frozenset(int(port, 16) for port in found["listening"].split()),
+    )
+
+
+def laptop_system() -> str:
+    return f"{platform.system()} {platform.machine()}"
+
+
+def provisional(host: Host) -> Facts:
+    """A guess that contacts no host: every port is free, and just the GPUs named are there and idle."""
+    named = host.settings.gpus if isinstance(host.settings.gpus, list) else []
+    address = "127.0.0.1" if host.is_laptop else host.ssh_target
+    return Facts("~", host.settings.home, address, gpus=tuple(nvidia.Gpu(index) for index in named))
+
+
+def _glibc(said: str) -> tuple[int, ...] | None:
+    """The version ends the first line of getconf, ldd and libc itself."""
+    version = re.match(r".* (\d+)\.(\d+)", said)
+    return (int(version[1]), int(version[2])) if version else () if said == "none" else None
+
+
+def _mount_options(mounts: str, folder: str) -> tuple[str, ...]:
+    """Of the mount that holds `folder`. A later mount hides an earlier one."""
+    options: tuple[str, ...] = ()
+    for _, escaped, _, listed, *_ in (line.split(" ") for line in mounts.split("\n") if line):
+        point = re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), escaped)
+        if PurePosixPath(folder).is_relative_to(point):
+            options = tuple(listed.split(","))
+    return options
+
+
+def _about_the_trainer(found: dict[str, str]) -> Document:
+    """A user's script may have a file of that name in its model_dir, too."""
+    document = _mapping(found["trainer.json"]) or {}
+    return _document(found, "trainer.json") if isinstance(document.get("format"), int) else {}
+
+
+def _mapping(text: str) -> Document | None:
+    try:
+        document = json.loads(text or "{}")
+    except ValueError:
+        return None
+    return document if isinstance(document, dict) else None
+
+
+def _document(found: dict[str, str], name: str) -> Document:
+    document = _mapping(found[name])
+    if document is None:
+        raise UserError(f"The run's {name} on the host is damaged. Delete it there, or use a new name.")
+    if document.get("format", 1) not in _FORMATS:
+        raise UserError(f"The run's {name} has format {document['format']}. Upgrade tfherd to read it.")
+    return document

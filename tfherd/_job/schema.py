@@ -1,0 +1,293 @@
+"""The job file's schema. A new job key is one field here."""
+
+import os
+import posixpath
+import re
+import shlex
+from contextlib import suppress
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from tfherd._job import placeholders, trainer_flags
+from tfherd._runtime.catalog import EXPORTING
+
+SAMPLE_MNIST = "sample:mnist"
+_SAMPLES = {"classifier": SAMPLE_MNIST, "estimator": "sample:reviews", "ssd": "sample:shapes"}  # by kind
+_BUILT_IN_STALL_TIMEOUT = 600.0
+_LONGEST_TEXT = 128_000
+_OURS_TO_SET = {
+    "CUDA_VISIBLE_DEVICES": "Choose GPUs with tfherd_gpus in the inventory.",
+    "CUDA_DEVICE_ORDER": "GPU ids are always those of nvidia-smi.",
+}
+
+
+def passable(text: str) -> str:
+    if re.search(r"[\ud800-\udfff]", text):
+        raise ValueError("holds something that is not UTF-8 text. Type it again.")
+    if "\0" in text:
+        raise ValueError("cannot hold a NUL character. Remove it.")
+    if len(text.encode()) > _LONGEST_TEXT:
+        raise ValueError(
+            "is over 128 kB, which Linux cannot pass to a program. Put it in a file of the code."
+        )
+    return text
+
+
+def settable(env: dict[str, str]) -> dict[str, str]:
+    for key in env:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", key):
+            raise ValueError(f"{key!r} cannot name a variable. Use letters, digits and '_'.")
+        if key in _OURS_TO_SET:
+            raise ValueError(f"tfherd sets {key} for each task. {_OURS_TO_SET[key]}")
+    return env
+
+
+def _comma_separated(value: Any) -> Any:
+    is_flat_list = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return ",".join(value) if is_flat_list else value
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return 0 if value.lower() in ("off", "none", "false", "no") else float(value)
+    except ValueError:
+        raise ValueError(f"{value!r} will not do. Write a number of seconds, with no unit, or off.") from None
+
+
+def _is_address_or_name(word: str) -> bool:
+    with suppress(ValueError):
+        return bool(ip_address(word))
+    return bool(re.fullmatch(r"[A-Za-z0-9._-]+", word) and not re.fullmatch(r"[0-9.]+", word))
+
+
+def _on_one_line(command: str) -> str:
+    """Without the backslashes that continue a line. YAML may have made their line breaks spaces."""
+    quoted_or_escaped = r"""'[^']*'|"(?:\\.|[^"\\])*"|\\."""
+    return re.sub(rf"\\\n|(?<=\s)\\ |({quoted_or_escaped})", r"\1", command)
+
+
+Text = Annotated[str, AfterValidator(passable)]
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(ge=0, allow_inf_nan=False)]
+Folded = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+class Job(BaseModel):
+    """Validate with `context={"folder": ...}`, the folder that paths are relative to."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    code: Path | None = None
+    command: list[Text] = []
+    args: dict[Text, Annotated[Text, BeforeValidator(_comma_separated)]] = {}
+    env: dict[str, Text] = {}
+    cluster: Annotated[Literal["flags", "tf_config", "manual"], Folded] = "flags"
+    data: Text | None = None
+    data_on_hosts: Text | None = None
+    read_only_data: bool = False
+    requirements: Path | None = None
+    runtime: Annotated[Literal["tf1.14", "tf2.15"], Folded] = "tf1.14"
+    compat_v1: bool = False
+    shim: bool = True
+    chief_name: Annotated[Literal["chief", "master", "worker"], Folded] = "chief"
+    writes_to: Text | None = None
+    grace_period: Seconds = 30
+    allow_from: list[str] = []
+    gpus_per_worker: int = Field(1, ge=0)
+    gpu_memory_fraction: float | None = Field(None, gt=0, le=1, allow_inf_nan=False)
+    restarts: int = Field(3, ge=0)
+    stall_timeout: Seconds | None = None  # 0 is off
+    timeout: Seconds = 0
+    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @property
+    def built_in(self) -> bool:
+        return not self.command
+
+    @property
+    def kind(self) -> str | None:
+        """Of the built-in trainer's training."""
+        return trainer_flags.value(self.args, "kind") if self.built_in else None
+
+    @property
+    def is_async(self) -> bool:
+        """Known only of the built-in trainer."""
+        return self.kind == "estimator" or (self.built_in and self.args.get("issync") == "false")
+
+    @property
+    def is_shimmed(self) -> bool:
+        """The built-in trainer does for itself what the shim does for a script."""
+        return self.shim and not self.built_in
+
+    @property
+    def chief_is_apart(self) -> bool:
+        """Whether the first worker is a job of its own in the cluster."""
+        return self.cluster == "tf_config" and self.chief_name != "worker"
+
+    @property
+    def _copies_data(self) -> bool:
+        """A script may write in its data_dir, and no other run must see that."""
+        return not (self.built_in or self.read_only_data)
+
+    @property
+    def sample(self) -> str | None:
+        return self.data.partition(":")[2] if self.data and self.data in _SAMPLES.values() else None
+
+    @property
+    def data_folder(self) -> Path | None:
+        return Path(self.data) if self.data and not self.sample else None
+
+    @property
+    def finetune(self) -> Path | None:
+        """On the laptop. A path with a placeholder, as in {{ data_dir }}/start, is one on the hosts."""
+        given = self.args.get("finetune") if self.built_in else None
+        return self.path(given) if given and not placeholders.used(given) else None
+
+    @property
+    def only_tests(self) -> bool:
+        return self.built_in and self.args.get("mode") == "testing"
+
+    def for_export(self) -> Self:
+        """Requirements are for the user's functions. A script's checkpoint is exported by its graph."""
+        changes: dict[str, object] = {} if self.built_in and self.code else {"requirements": None}
+        if self.runtime != EXPORTING:
+            changes |= {"runtime": EXPORTING, "gpus_per_worker": 0, "compat_v1": False}
+        return self.model_copy(update=changes)
+
+    def path(self, given: str) -> Path:
+        return Path(os.path.realpath(self._folder / os.path.expanduser(given)))
+
+    @field_validator("name")
+    @classmethod
+    def _fits_a_folder(cls, name: str) -> str:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
+            raise ValueError(
+                f"{name!r} cannot name a folder. Use up to 100 letters, digits, '.', '_' and '-', "
+                "beginning with a letter or digit."
+            )
+        return name
+
+    @field_validator("code", "data", "requirements", mode="before")
+    @classmethod
+    def _beside_the_job_file(cls, path: Any, info: ValidationInfo) -> Any:
+        if not isinstance(path, str):
+            return path
+        if info.field_name == "data" and path.lower().startswith("sample:"):
+            if path.lower() not in _SAMPLES.values():
+                raise ValueError(
+                    f"there is no {path}. Write {', '.join(_SAMPLES.values())}, or name a folder."
+                )
+            return path.lower()
+        folder: Path = (info.context or {}).get("folder", Path.cwd())
+        return os.path.realpath(folder / os.path.expanduser(passable(path)))
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _split(cls, command: Any) -> Any:
+        if not isinstance(command, str):
+            return command
+        try:
+            return shlex.split(placeholders.without_spaces(_on_one_line(command)))
+        except ValueError:
+            raise ValueError(
+                "a quote is never closed, or a backslash comes last. Mend it, or write the command as a list."
+            ) from None
+
+    @field_validator("command")
+    @classmethod
+    def _begins_with_a_program(cls, command: list[str]) -> list[str]:
+        if command[:1] == [""]:
+            raise ValueError("its first word is empty. Begin with the program, as in python train.py.")
+        if command and (variable := re.match(r"([A-Za-z_]\w*)=", command[0])):
+            raise ValueError(f"no shell runs it, so it cannot set {variable[1]}. Move that to env.")
+        return command
+
+    @field_validator("allow_from", mode="before")
+    @classmethod
+    def _addresses(cls, given: Any) -> Any:
+        words = re.findall(r"[^\s,;]+", given) if isinstance(given, str) else given
+        for word in words if isinstance(words, list) else ():
+            if not _is_address_or_name(str(word)):
+                raise ValueError(
+                    f"{word!r} will not do. List addresses or host names, with no port or range."
+                )
+        return words
+
+    @field_validator("writes_to")
+    @classmethod
+    def _a_folder_of_its_own(cls, path: str | None) -> str | None:
+        path = path and posixpath.normpath(path)
+        if path and (path.strip("/~") in ("", ".") or path.split("/")[0] == ".." or placeholders.used(path)):
+            raise ValueError(f"{path} will not do. Name a folder that only the script's results go to.")
+        return path
+
+    @field_validator("args")
+    @classmethod
+    def _without_dashes(cls, args: dict[str, str]) -> dict[str, str]:
+        bare = {key.lstrip("-"): value for key, value in args.items()}
+        if len(bare) < len(args) or "" in bare:
+            raise ValueError("a flag has no name, or is given twice. Write each once, without dashes.")
+        return bare
+
+    @field_validator("env")
+    @classmethod
+    def _settable(cls, env: dict[str, str]) -> dict[str, str]:
+        return settable(env)
+
+    @model_validator(mode="after")
+    def _settle(self, info: ValidationInfo) -> Self:
+        self._folder = (info.context or {}).get("folder", self._folder)
+        if self.data and self.data_on_hosts:
+            raise ValueError("data and data_on_hosts are both given. Keep one.")
+        if self.built_in:
+            self._settle_built_in()
+        if self.chief_name != "chief" and self.cluster != "tf_config":
+            raise ValueError("chief_name is for TF_CONFIG. Add cluster: tf_config, or remove it.")
+        texts = [*self.command, *self.args.values(), *self.env.values()]
+        if not (self.data or self.data_on_hosts) and any("data_dir" in placeholders.used(t) for t in texts):
+            raise ValueError("{{ data_dir }} is used, but the job has no data. Add data or data_on_hosts.")
+        if self.stall_timeout is None:
+            self.stall_timeout = _BUILT_IN_STALL_TIMEOUT if self.built_in else 0
+        return self
+
+    def _settle_built_in(self) -> None:
+        self.args = trainer_flags.checked(self.args)
+        for key in sorted({"chief_name", "writes_to"} & self.model_fields_set):
+            raise ValueError(f"{key} is for your own script. Add command, or remove it.")
+        if self.kind == "estimator" and self.cluster != "manual":
+            self.cluster = "tf_config"
+        elif self.cluster != "flags":
+            raise ValueError(
+                f"cluster: {self.cluster} is for your own script. Add command, or remove cluster."
+            )
+        if self.kind == "estimator" and self.gpus_per_worker > 1:
+            raise ValueError(
+                "gpus_per_worker: an Estimator's worker uses one GPU. Write 1, and raise tfherd_workers."
+            )
+        for name, purpose in (("model_fn", "builds the model"), ("input_fn", "yields batches")):
+            if self.kind == "keras" and not self.args.get(name):
+                raise ValueError(
+                    f"args.{name}: missing. Name the function that {purpose}, as module:function."
+                )
+        if int(trainer_flags.value(self.args, "batch_size")) < self.gpus_per_worker:
+            raise ValueError(
+                f"args.batch_size: a worker's batch is split over its {self.gpus_per_worker} GPUs. "
+                f"Write at least {self.gpus_per_worker}."
+            )
+        if not (self.data or self.data_on_hosts or "dataset_dir" in self.args or self.args.get("input_fn")):
+            self.data = _SAMPLES[trainer_flags.value(self.args, "kind")]

@@ -1,0 +1,113 @@
+"""Check a job's `args` against the built-in trainer's own list of flags, without importing the trainer."""
+
+import json
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import Field, FiniteFloat, TypeAdapter, ValidationError
+
+from tfherd._base.errors import suggest
+from tfherd._base.paths import COLLECTION
+from tfherd._job import placeholders
+
+CLUSTER_FLAGS = ("ps_hosts", "worker_hosts", "job_name", "task_index")
+FUNCTION_FLAGS = ("net", "model_fn", "input_fn", "read_fn")  # they may name the user's code
+_OF_EXPORT = ("formats", "by_its_graph", "inputs", "outputs", "examples", "samples", "tolerance")
+_OF_COMMANDS = ("output_dir", "files", *_OF_EXPORT)
+_NETS = {"classifier": "trainer/nets", "ssd": "trainer/detection/nets"}
+_INTEGERS = r"^ *[1-9][0-9]{0,3} *(, *[1-9][0-9]{0,3} *)*$"
+_TYPES: dict[str, tuple[Any, str]] = {
+    "text": (str, "text"),
+    "integers": (Annotated[str, Field(pattern=_INTEGERS)], "whole numbers from 1, as in [3, 4, 5]"),
+    "switch": (bool, "true or false"),
+    "integer": (int, "a whole number"),
+    "number": (FiniteFloat, "a number"),
+}
+
+
+@cache
+def _flags() -> dict[str, dict[str, Any]]:
+    return dict(json.loads((COLLECTION / "trainer/flags.json").read_bytes()))
+
+
+def _nets(kind: str) -> list[str]:
+    return [net.stem for net in (COLLECTION / _NETS[kind]).glob("[!_]*.py")]
+
+
+def checked(args: Mapping[str, str]) -> dict[str, str]:
+    """Each value in one spelling, so that 1e-3 and 0.001 are the same job. Raises ValueError."""
+    kind = _parsed("kind", value(args, "kind"), _flags()["kind"])
+    return {name: _checked(name, text, kind) for name, text in args.items()}
+
+
+def value(args: Mapping[str, str], name: str) -> str:
+    return args.get(name, _default(name, args.get("kind")))
+
+
+def names() -> set[str]:
+    """The flags that a job may set."""
+    return _flags().keys() - {*CLUSTER_FLAGS, *_OF_COMMANDS, "model_dir"}
+
+
+def without_defaults(args: Mapping[str, str]) -> dict[str, str]:
+    return {name: text for name, text in args.items() if text != _default(name, args.get("kind"))}
+
+
+def _default(name: str, kind: str | None) -> str:
+    default = _flags()[name].get("defaults", {}).get(kind, _flags()[name]["default"])
+    return "the model's own" if default is None else _spelt(default)
+
+
+def _checked(name: str, text: str, kind: str) -> str:
+    if name in CLUSTER_FLAGS:
+        raise ValueError(f"args.{name}: tfherd sets this from the inventory. Remove it.")
+    if name == "model_dir" and placeholders.without_spaces(text) != "{{model_dir}}":
+        raise ValueError(
+            "args.model_dir: the model is kept in the run's folder. Remove it, or set tfherd_home."
+        )
+    if name in _OF_COMMANDS or (name == "mode" and text.lower() in ("predicting", "exporting")):
+        raise ValueError(f"args.{name}: `tfherd evaluate`, `predict` and `export` set this. Remove it.")
+    if name not in _flags():
+        raise ValueError(f"args.{name}: the built-in trainer has no such flag. {suggest(name, names())}")
+    flag = _flags()[name]
+    if kind not in flag.get("kinds", [kind]):
+        raise ValueError(
+            f"args.{name}: this is for the kind {' or '.join(flag['kinds'])}, and args.kind is {kind}. "
+            "Remove it, or set args.kind."
+        )
+    if name == "net" and not (kind == "classifier" and ":" in text):
+        if kind != "ssd" and text.lower() in _nets("ssd"):
+            raise ValueError(f"args.net: {text} is a detector. Add kind: ssd to args.")
+        return _parsed(name, text, {**flag, "choices": _nets(kind)})
+    if name in FUNCTION_FLAGS and text and not _names_a_function(text):
+        raise ValueError(f"args.{name}: {text!r} will not do. Write module:function, as in nets.small:build.")
+    return _parsed(name, text, flag)
+
+
+def _names_a_function(text: str) -> bool:
+    module, _, function = text.partition(":")
+    return all(word.isidentifier() for word in [*module.split("."), function]) and not module.endswith(".py")
+
+
+def _parsed(name: str, text: str, flag: Mapping[str, Any]) -> str:
+    kind, described = _TYPES[flag["type"]]
+    given: str | float = text.lower() if "choices" in flag else text
+    if kind is int and re.fullmatch(r"[0-9]+(\.[0-9]+)?[eE]\+?[0-9]+", text):  # as in max_steps: 1e5
+        given = float(text)
+    try:
+        parsed = TypeAdapter(kind).validate_python(given)
+    except ValidationError:
+        raise ValueError(f"args.{name}: {text!r} will not do. Write {described}.") from None
+    if "choices" in flag and parsed not in flag["choices"]:
+        raise ValueError(f"args.{name}: there is no {text!r}. {suggest(text, flag['choices'])}")
+    if "minimum" in flag and parsed < flag["minimum"]:
+        raise ValueError(f"args.{name}: {text} is too small. Write at least {flag['minimum']}.")
+    if "maximum" in flag and parsed > flag["maximum"]:
+        raise ValueError(f"args.{name}: {text} is too large. Write at most {flag['maximum']}.")
+    return text.replace(" ", "") if flag["type"] == "integers" else _spelt(parsed)
+
+
+def _spelt(parsed: Any) -> str:
+    return parsed if isinstance(parsed, str) else json.dumps(parsed)

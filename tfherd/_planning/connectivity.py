@@ -1,0 +1,64 @@
+"""Which host must reach which port, and what the knocks on them mean."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from tfherd._hosts.problems import Problem
+from tfherd._planning.addresses import Addresses, is_loopback
+
+
+@dataclass(frozen=True)
+class Door:
+    host: str
+    address: str
+    port: int
+    callers: tuple[str, ...]
+
+
+def doors(
+    addresses: Addresses, hosts_of_tasks: Sequence[str], chief: str, fit: Collection[str]
+) -> list[Door]:
+    """Every task may call every other, on its own host too, and the keeper calls each supervisord."""
+    callers = tuple(host for host in addresses.of if host in fit)
+    ports = [(host, port, callers) for host, port in zip(hosts_of_tasks, addresses.task_ports, strict=True)]
+    if chief in fit:
+        ports += [
+            (host, port, (chief,)) for host, port in addresses.supervisor_ports.items() if host != chief
+        ]
+    # Hosts that are all at loopback are one machine, or several behind SSH tunnels. Only a knock tells.
+    in_doubt = len(addresses.of) > 1 and all(map(is_loopback, addresses.of.values()))
+    return [
+        Door(host, addresses.of[host], port, by)
+        for host, port, by in ports
+        if host in fit and ":" not in addresses.of[host] and (in_doubt or not is_loopback(addresses.of[host]))
+    ]
+
+
+def problems(
+    doors: Sequence[Door], knocks: Mapping[str, str], listening: Collection[str]
+) -> Iterator[Problem]:
+    """`knocks` has each caller's lines of `address port outcome`. The hosts in `listening` had a listener."""
+    outcomes = {
+        (caller, address, int(port)): outcome
+        for caller, lines in knocks.items()
+        for address, port, outcome in (line.split(" ", 2) for line in lines.splitlines())
+    }
+    shut: dict[tuple[str, str, str], tuple[dict[str, None], set[int]]] = {}
+    for door in doors:
+        # Where nothing listens yet, a refusal shows that the way is open.
+        fine = ("heard", "open") if door.host in listening else ("open", "Connection refused")
+        for caller in door.callers:
+            outcome = outcomes.get((caller, door.address, door.port), "open")
+            if outcome not in fine:
+                callers, ports = shut.setdefault((door.host, door.address, outcome.lower()), ({}, set()))
+                callers[caller] = None
+                ports.add(door.port)
+    for (host, address, outcome), (callers, ports) in shut.items():
+        listed = f"port{'s' * (len(ports) > 1)} {', '.join(map(str, sorted(ports)))}"
+        where = f"the loopback address {address}" if is_loopback(address) else address
+        yield Problem(
+            host,
+            "network",
+            f"{', '.join(callers)} cannot reach it at {where}, {listed} ({outcome})",
+            "Set tfherd_address to one that they reach, or tfherd_port to ports that a firewall allows.",
+        )

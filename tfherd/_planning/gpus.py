@@ -1,0 +1,167 @@
+"""Choose the GPUs of each host's workers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import cycle, islice
+
+from tfherd._base import wording
+from tfherd._base.errors import last_lines
+from tfherd._hosts.facts import Facts
+from tfherd._hosts.inventory import Cluster, Host
+from tfherd._hosts.nvidia import Gpu
+from tfherd._hosts.problems import Problem
+from tfherd._job.schema import Job
+from tfherd._planning.addresses import machine_of
+from tfherd._runtime.catalog import RUNTIMES
+
+_USE_THE_CPU = "set tfherd_gpus=none to use the CPU"
+
+
+def choose(
+    job: Job, cluster: Cluster, facts: Mapping[str, Facts]
+) -> tuple[dict[str, list[int]], list[Problem]]:
+    """Ids by host, in the order of its workers; none for the CPU."""
+    chosen: dict[str, list[int]] = {}
+    problems: list[Problem] = []
+    taken: dict[str, set[int]] = {}
+    hosts = [cluster.hosts[name] for name in dict.fromkeys(cluster.workers)]
+    # Named ids first, so that `auto` on the same machine leaves them alone.
+    for host in sorted(hosts, key=lambda host: host.settings.gpus == "auto"):
+        on_its_machine = taken.setdefault(machine_of(host, facts[host.name]), set())
+        choice = _Choice(host, facts[host.name], job.runtime, job.gpus_per_worker, on_its_machine)
+        found = list(choice.problems())
+        chosen[host.name] = [] if found else choice.ids()
+        on_its_machine.update(chosen[host.name])
+        problems += found
+    return chosen, problems
+
+
+def spare(job: Job, host: Host, found: Facts) -> list[int]:
+    """One idle GPU that no task holds, not even one of this run; or none, for the CPU."""
+    settings = host.settings
+    held = found.run.claims.gpus | found.other_claims.gpus
+    for gpu in found.gpus if job.gpus_per_worker else ():
+        allowed = settings.gpus == "auto" or gpu.index in settings.gpus
+        alone = replace(host, settings=settings.model_copy(update={"gpus": [gpu.index], "workers": 1}))
+        if (
+            allowed
+            and gpu.idle
+            and gpu.index not in held
+            and not any(_Choice(alone, found, job.runtime, 1, set()).problems())
+        ):
+            return [gpu.index]
+    return []
+
+
+class _Choice:
+    def __init__(self, host: Host, found: Facts, runtime: str, per_worker: int, taken: set[int]) -> None:
+        self._runtime = RUNTIMES[runtime]
+        self._host, self._found, self._per_worker = host, found, per_worker
+        self._count = host.settings.workers * per_worker
+        self._named = host.settings.gpus[: self._count] if isinstance(host.settings.gpus, list) else None
+        self._ours = found.run.claims.gpus
+        self._drivable = [gpu for gpu in found.gpus if self._can_drive(gpu) and not gpu.out_of_order]
+        self._free = [
+            gpu.index
+            for gpu in self._drivable
+            if (gpu.index in self._ours or (gpu.idle and gpu.index not in found.other_claims.gpus))
+            and (self._named or gpu.index not in taken)
+        ]
+
+    def ids(self) -> list[int]:
+        """With `auto`, fewer than are needed if there are no more."""
+        if self._named is not None:
+            return self._named
+        free = sorted(sorted(self._free, key=lambda index: index not in self._ours)[: self._count])
+        if not self._host.settings.share_gpus or len(self._drivable) < self._per_worker:
+            return free
+        emptiest_first = sorted(self._drivable, key=lambda gpu: gpu.used_mebibytes or 0)
+        busy = [gpu.index for gpu in emptiest_first if gpu.index not in free]
+        return list(islice(cycle([*free, *busy]), self._count))
+
+    def problems(self) -> Iterator[Problem]:
+        found = self._found
+        if not self._count or self._named == []:
+            return
+        if found.gpu_error and "No devices were found" not in found.gpu_error:
+            cause = f"nvidia-smi failed ({last_lines(found.gpu_error, 2).splitlines()[0].rstrip('.')})"
+            yield self._problem("driver", cause, f"Have the NVIDIA driver mended, or {_USE_THE_CPU}.")
+            return
+        driver = next((gpu.driver for gpu in found.gpus if gpu.driver), None)
+        cuda, oldest = self._runtime.cuda, self._runtime.oldest_driver
+        if driver and driver < oldest and not self._host.settings.python:
+            cause = f"its NVIDIA driver is {_dotted(driver)}, and CUDA {cuda} needs {_dotted(oldest)}"
+            yield self._problem("driver", cause, f"Have the driver upgraded, or {_USE_THE_CPU}.")
+        if self._named:
+            yield from self._problems_of_named(self._named)
+        elif found.gpus and not self._drivable:
+            yield self._undrivable(found.gpus[0])
+        elif found.gpus and len(self.ids()) < self._count:
+            busy = [self._use(gpu) for gpu in found.gpus if gpu.index not in self._free]
+            cause = f"{self._need()}, and {len(self._free)} can be had" + (
+                f" ({'; '.join(busy)})" if busy else ""
+            )
+            cure = "Wait until some are free, lower tfherd_workers, set tfherd_share_gpus=true, or "
+            other = next(filter(None, (self._other_runtime(gpu) for gpu in found.gpus)), "")
+            yield self._problem("gpu", cause, f"{cure}{_USE_THE_CPU}. {other}".strip())
+
+    def _problems_of_named(self, named: Sequence[int]) -> Iterator[Problem]:
+        if len(named) < self._count:
+            cause = f"{self._need()}, and tfherd_gpus lists {len(named)}"
+            yield self._problem("gpu", cause, "List more; an id that is listed twice is shared.")
+        shares = [named[at : at + self._per_worker] for at in range(0, len(named), self._per_worker)]
+        if any(len(set(share)) < len(share) for share in shares):
+            cause = "tfherd_gpus gives one worker the same GPU twice"
+            yield self._problem("gpu", cause, f"List {self._per_worker} different ids for each worker.")
+        present = {gpu.index: gpu for gpu in self._found.gpus}
+        enough = self._free if len(self._free) >= self._count else []
+        instead = f"set tfherd_gpus={','.join(map(str, enough)) or 'none'} for this host"
+        for index in dict.fromkeys(named):
+            gpu = present.get(index)
+            if gpu is None:
+                yield self._problem("gpu", f"nvidia-smi shows no GPU {index}", f"Check the id, or {instead}.")
+            elif gpu not in self._drivable:
+                yield self._undrivable(gpu)
+            elif index not in self._free and not self._host.settings.share_gpus:
+                cure = f"Free it, or {instead}; tfherd_share_gpus=true takes it all the same."
+                yield self._problem("gpu", self._use(gpu), cure)
+
+    def _can_drive(self, gpu: Gpu) -> bool:
+        """An interpreter of the user's own may have another CUDA."""
+        unknown = gpu.capability is None or bool(self._host.settings.python)
+        return unknown or self._runtime.drives(gpu.capability or ())
+
+    def _other_runtime(self, gpu: Gpu) -> str:
+        able = (name for name, other in RUNTIMES.items() if other.drives(gpu.capability or ()))
+        name = None if self._can_drive(gpu) else next(able, None)
+        return f"Set runtime: {name} in the job, which drives it and still exports for 1.14." if name else ""
+
+    def _undrivable(self, gpu: Gpu) -> Problem:
+        if gpu.out_of_order:
+            return self._problem("gpu", self._use(gpu), f"Have it reset, use another, or {_USE_THE_CPU}.")
+        runtime = self._runtime
+        cause = (
+            f"GPU {gpu.index} ({gpu.name}) has compute capability {_dotted(gpu.capability or ())}, "
+            f"and {runtime.title} drives only {_dotted(runtime.oldest_capability)} to "
+            f"{_dotted(runtime.newest_capability)}"
+        )
+        cure = f"another GPU, point tfherd_python at a TensorFlow that drives it, or {_USE_THE_CPU}."
+        cure = f"{other} Or use {cure}" if (other := self._other_runtime(gpu)) else f"Use {cure}"
+        return self._problem("gpu_model", cause, cure)
+
+    def _need(self) -> str:
+        return f"its workers need {wording.counted(self._count, 'GPU')}"
+
+    def _use(self, gpu: Gpu) -> str:
+        if gpu.out_of_order:
+            return f"GPU {gpu.index} is out of order"
+        if not self._can_drive(gpu):
+            return f"{self._runtime.title} cannot drive GPU {gpu.index}, {gpu.name}"
+        return f"GPU {gpu.index} is in use ({'by another task' if gpu.idle else gpu.memory})"
+
+    def _problem(self, check: str, cause: str, cure: str) -> Problem:
+        return Problem(self._host.name, check, cause, cure)
+
+
+def _dotted(version: Sequence[int]) -> str:
+    return ".".join(map(str, version)) + (".x" if len(version) == 1 else "")

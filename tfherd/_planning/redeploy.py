@@ -1,0 +1,155 @@
+"""What `deploy` does about a run that exists already. Pure: docs/reference.md has the table."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from tfherd._base.errors import UserError
+from tfherd._hosts.facts import Document, Facts, RunOnHost
+from tfherd._job import trainer_flags
+from tfherd._job.schema import Job
+from tfherd._planning import inputs
+
+_START_OVER = "Deploy with --fresh to start at step 0 (earlier results are kept), or use a new name."
+_MOST_CHANGES_NAMED = 6
+_SHAPING = (
+    "kind",
+    "net",
+    "optimizer",
+    "crop_size",
+    "embedding_size",
+    "filter_widths",
+    "filters",
+    "oov_buckets",
+)
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Literal["start", "attach", "collect"]
+    reason: str
+    resumes: bool = False
+    stops_first: bool = False
+    branches: bool = False  # it resumes, but not from just what the tasks left, and so under a new id
+
+
+def standing(run: RunOnHost) -> Document:
+    """The run's record, corrected if it says `running` when nothing is left to end it."""
+    record = run.record
+    if record.get("state") != "running" or record["launch"] in run.launches:
+        return record
+    host = chief_of(record)
+    cause = f"The run's keeper on {host} is gone (was the host rebooted, or the process killed?)"
+    tasks = [{**task, "state": "lost"} if task["state"] == "running" else task for task in record["tasks"]]
+    fault = {"cause": cause, "task": None, "host": host}
+    return {**record, "state": "failed", "phase": "ended", "fault": fault, "tasks": tasks}
+
+
+def chief_of(record: Document) -> str:
+    return str(next(task["host"] for task in record["tasks"] if task["name"] == "worker-0"))
+
+
+def decide(
+    job: Job,
+    wanted: Document,
+    dataset: Document,
+    chief: str,
+    facts: Mapping[str, Facts],
+    *,
+    restart: bool = False,
+    fresh: bool = False,
+    seed_step: int | None = None,
+) -> Decision:
+    """`wanted` is the new inputs.json, and `dataset` the data's dataset.json where the laptop has it."""
+    found = facts[chief]
+    live = _live_runs(facts)
+    running = bool(live)
+    if seed_step is not None:
+        if running and not restart:
+            raise UserError(f"{job.name} is running. Add --restart to go back to the collected checkpoint.")
+        collected = f"step {seed_step:,}" if seed_step else "checkpoint"
+        return Decision("start", f"Resuming from the collected {collected}", stops_first=running)
+    if fresh:
+        earlier = any(other.run.record for other in facts.values())
+        reason = "Starting at step 0" + ("; earlier results are moved aside" if earlier else "")
+        return Decision("start", reason, stops_first=running)
+    if not found.run.record:
+        _refuse_moved_chief(job, chief, [host for host, other in facts.items() if other.run.record])
+        if found.run_id and found.checkpoint_step is not None:  # a power cut can empty run.json
+            return Decision("start", f"Resuming from step {found.checkpoint_step:,}", True, branches=True)
+        return Decision("start", "Starting a new run")
+    # The chief may hold an older run, from before another host was made the chief with --fresh.
+    _refuse_moved_chief(job, chief, [host for host in live if live[host]["id"] != found.run.record["id"]])
+
+    changed = inputs.changes(found.inputs, wanted)
+    named = ", ".join(changed[:_MOST_CHANGES_NAMED]) + (", ..." if changed[_MOST_CHANGES_NAMED:] else "")
+    if not changed and running:
+        return Decision("attach", f"{job.name} is running and nothing changed; attaching to it")
+    if not changed and found.run.record["state"] == "succeeded":
+        return Decision("collect", f"{job.name} has succeeded and nothing changed; --fresh trains it again")
+    if changed and job.built_in and (obstacle := next(_obstacles(job, dataset, found), None)):
+        raise UserError(f"{job.name} cannot go on with this change: {named}.\n{obstacle}\n{_START_OVER}")
+    if running and not restart:
+        raise UserError(
+            f"{job.name} is running, and this has changed: {named}.\n"
+            "Deploy with --restart to resume with the change from the last checkpoint."
+        )
+    if running:
+        reason = "Restarting from the last checkpoint"
+    elif found.checkpoint_step is None:
+        reason = "Starting again, with no checkpoint to resume from" if job.built_in else "Starting again"
+    else:
+        reason = f"Resuming from step {found.checkpoint_step:,}"
+    reason += f"; changed: {named}" if changed else ""
+    return Decision("start", reason, True, running, branches=found.model_is_lost or not found.run_id)
+
+
+def _live_runs(facts: Mapping[str, Facts]) -> dict[str, Document]:
+    """Records by host. Hosts that share a home all see one, but only its keeper's host can vouch for it."""
+    records = {host: standing(found.run) for host, found in facts.items()}
+    return {
+        host: record
+        for host, record in records.items()
+        if record.get("state") == "running" and (chief_of(record) == host or chief_of(record) not in facts)
+    }
+
+
+def _refuse_moved_chief(job: Job, chief: str, holders: list[str]) -> None:
+    if holders:
+        host = holders[0]
+        raise UserError(
+            f"The checkpoints of {job.name} are on {host}, but this inventory makes {chief} the chief.\n"
+            f"To resume, list {host} first in the group workers, or add --resume-from runs/{job.name}.\n"
+            f"{_START_OVER}"
+        )
+
+
+def _obstacles(job: Job, dataset: Document, found: Facts) -> Iterator[str]:
+    if found.checkpoint_step is None:
+        return
+    earlier = found.inputs.get("args", {})
+    yield from _misfits(job, dataset, {"kind": "classifier", **found.trainer})
+    if job.args.get("finetune") not in (None, "", earlier.get("finetune")):
+        yield "It has a checkpoint of its own, and finetune counts only at step 0."
+    epochs, max_steps = (int(trainer_flags.value(job.args, name)) for name in ("epochs", "max_steps"))
+    if epochs and found.run.record["state"] == "succeeded" and epochs <= int(earlier.get("epochs", 0)):
+        yield f"It has no steps left: its epochs are {earlier['epochs']}. Raise args.epochs to train on."
+    if not epochs and found.checkpoint_step >= max_steps:
+        yield (
+            f"It has no steps left: it is at step {found.checkpoint_step:,}, and max_steps is {max_steps:,}. "
+            "Raise args.max_steps to train on."
+        )
+
+
+def _misfits(job: Job, dataset: Document, saved: Document) -> Iterator[str]:
+    """Whether the user's own model still fits shows only when the trainer builds it."""
+    is_ours = not job.args.get("model_fn")
+    needed: Document = {
+        name: trainer_flags.value(job.args, name) for name in (_SHAPING if is_ours else ["kind"])
+    }
+    needed |= {name: dataset[name] for name in ("classes", "size", "channels") if is_ours and name in dataset}
+    saved = saved.get("dataset", {}) | saved
+    for name, value in needed.items():
+        if str(saved.get(name, value)) != str(value):
+            detail = "other classes" if name == "classes" else f"{name} {saved[name]}, not {value}"
+            yield f"Its checkpoint no longer fits: it was made with {detail}."

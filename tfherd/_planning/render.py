@@ -1,0 +1,141 @@
+"""The files that `configure` puts on a host. The same plan gives the same bytes."""
+
+import hashlib
+import json
+import re
+import shlex
+from collections.abc import Collection
+from dataclasses import asdict
+from typing import Any
+
+from tfherd._base.paths import COLLECTION, VERSION
+from tfherd._hosts.facts import Document
+from tfherd._job.schema import Job
+from tfherd._planning.addresses import LOOPBACK, is_loopback
+from tfherd._planning.plan import Plan, Task, guarding
+
+START_MARKER = "=== tfherd starts"
+_FORMAT = 1
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy")  # gRPC would obey them
+_UNSET = [
+    *("PYTHONHOME", "PYTHONPATH", "PYTHONDONTWRITEBYTECODE"),  # meant for the host's own Python
+    *("TFHERD_HOST", "TFHERD_LAUNCH", "TFHERD_PASSWORD"),  # supervisord's
+    *_PROXIES,
+    *map(str.upper, _PROXIES),
+]
+
+
+def templates() -> Any:
+    import jinja2  # here, so that commands that render nothing start sooner
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(COLLECTION / "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["quote"] = shlex.quote
+    return environment
+
+
+def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, str]:
+    """Contents by file name. `digest` stands for all the others."""
+    environment = templates()
+    environment.globals |= {"name": job.name, "host": host}
+
+    files = {f"{task.name}.sh": launch_script(job, task) for task in plan.on(host)}
+    if host == plan.chief.host:
+        layout = plan.layouts[host]
+        files["keeper.sh"] = environment.get_template("keeper.sh.j2").render(
+            tfherd=layout.layer(plan.versions.tfherd),
+            python=f"{layout.layer(plan.versions.tools)}/bin/python3",
+            run=layout.run,
+        )
+    supervisor = _supervisors(plan)[host]
+    files["supervisord.conf"] = environment.get_template("supervisord.conf.j2").render(
+        programs=[name.removesuffix(".sh") for name in files],
+        listens_on=supervisor["address"] if is_loopback(supervisor["address"]) else "0.0.0.0",
+        port=supervisor["port"],
+    )
+    files["plan.json"] = json.dumps(_for_the_keeper(job, plan, inputs), indent=2) + "\n"
+    return {**files, "digest": hashlib.sha256(json.dumps(files).encode()).hexdigest()}
+
+
+def launch_script(job: Job, task: Task) -> str:
+    lines = command_lines(task.argv)
+    template = templates().get_template("launch.sh.j2")
+    return str(
+        template.render(
+            name=job.name, task=task, start_marker=START_MARKER, unset=_UNSET, command_lines=lines
+        )
+    )
+
+
+def command_lines(argv: list[str]) -> list[str]:
+    lines: list[str] = []
+    for word in argv:
+        if not lines or word.startswith("--"):
+            lines.append(shlex.quote(word))
+        else:
+            lines[-1] += f" {shlex.quote(word)}"
+    return lines
+
+
+def without_values(launch_script: str, kept: Collection[str]) -> str:
+    """The job's `env` may hold secrets. The variables named in `kept` are ours."""
+    exported = r"""^export (\w+)=(?:'[^']*'|"'"|[^\s'"])*$"""
+    return re.sub(
+        exported,
+        lambda line: line[0] if line[1] in kept else f"export {line[1]}=(hidden)",
+        launch_script,
+        flags=re.MULTILINE,
+    )
+
+
+def _supervisors(plan: Plan) -> dict[str, Document]:
+    """Only the keeper calls them, so the one on its own host listens on loopback alone."""
+    chief = plan.chief.host
+    return {
+        host: {
+            "address": LOOPBACK if host == chief else address,
+            "port": port,
+            "shares_gpus": host in plan.hosts_sharing_gpus,
+            "guarding": guarding(plan.layouts[host], plan.versions),
+        }
+        for host, (address, port) in plan.supervisors.items()
+    }
+
+
+def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> Document:
+    resolved = job.model_dump(mode="json") | {"env": dict.fromkeys(job.env, "(not recorded)")}
+    return {
+        "format": _FORMAT,
+        "name": job.name,
+        "tasks": [
+            {
+                "name": task.name,
+                "host": task.host,
+                "address": task.address,
+                "port": task.port,
+                "gpus": task.gpus,
+            }
+            for task in plan.tasks
+        ],
+        "supervisors": _supervisors(plan),
+        "peers": plan.peers,
+        "rules": {
+            "restarts_workers_alone": job.is_async,
+            "built_in": job.built_in,
+            "restarts": job.restarts,
+            "timeout": job.timeout or None,
+            "stall_timeout": job.stall_timeout or None,
+            "grace_period": job.grace_period,
+        },
+        "inputs": inputs,
+        "to_repeat": {
+            "job": resolved,
+            "ps_hosts": plan.ps_hosts,
+            "worker_hosts": plan.worker_hosts,
+            "versions": {"release": VERSION, **asdict(plan.versions)},
+        },
+    }

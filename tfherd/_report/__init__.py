@@ -1,0 +1,1 @@
+"""Plans, runs and scores, as text and pictures for the user."""

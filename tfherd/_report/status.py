@@ -1,0 +1,149 @@
+"""Plans and run records, in words for the terminal."""
+
+import json
+import signal
+from collections.abc import Mapping, Sequence
+
+from tfherd._base import wording
+from tfherd._hosts.facts import Document, Facts
+from tfherd._hosts.nvidia import Gpu
+from tfherd._planning.plan import Plan
+from tfherd._planning.render import command_lines
+
+_HEADLINE_SCORES = {"accuracy": ".1%", "mAP": ".3f", "loss": ".4f"}  # the first that a run has
+_STEP_RATE = "global_step/sec"  # of the whole cluster, as TensorFlow's own training loops log it
+_SHELLS_CODE_FOR_SIGNALS = 128  # plus the signal's number; the keeper sends them to what is left
+_PHASES = {
+    "starting": "starting the tasks",
+    "finishing": "finishing",
+    "saving": "saving a checkpoint",
+    "halting": "stopping the tasks",
+    "waiting": "waiting to restart",
+}
+
+
+def plan_as_json(plan: Plan) -> str:
+    tasks = [{"name": task.name, **vars(task)} for task in plan.tasks]
+    return json.dumps(
+        {"ps_hosts": plan.ps_hosts, "worker_hosts": plan.worker_hosts, "tasks": tasks}, indent=2
+    )
+
+
+def plan_as_text(plan: Plan) -> str:
+    rows = [(task.name, task.host, task.endpoint, _devices(task.gpus)) for task in plan.tasks]
+    chief = plan.chief
+    command = " \\\n    ".join(command_lines(chief.argv))
+    return (
+        f"{table(('TASK', 'HOST', 'ADDRESS', 'DEVICE'), rows)}\n\n"
+        f"{chief.name}, the chief, runs:\n  {command}\n\n"
+        "No host was contacted, so addresses, ports and GPUs are provisional."
+    )
+
+
+def task_counts(plan: Plan) -> str:
+    jobs = [task.job for task in plan.tasks]
+    gpus = len({(task.host, gpu) for task in plan.tasks for gpu in task.gpus})
+    parts = [f"{jobs.count('ps')} ps"] if "ps" in jobs else []
+    parts += [wording.counted(jobs.count(job), job) for job in ("worker", "evaluator") if job in jobs]
+    devices = f"with {wording.counted(gpus, 'GPU')}" if gpus else "CPU only"
+    listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    return f"{listed} on {wording.counted(len(plan.layouts), 'host')}, {devices}"
+
+
+def status(record: Document, facts: Mapping[str, Facts]) -> str:
+    """`facts` are of the hosts that were reached."""
+    rows = [row for task in record["tasks"] for row in _status_rows(record, task, facts.get(task["host"]))]
+    lines = [headline(record)]
+    if fault := record["fault"]:
+        lines.append(f"{'' if record['state'] == 'failed' else 'Its last fault: '}{fault['cause']}.")
+    lines += [*record.get("warnings", []), *overlooked_failures(record)]
+    return "\n".join(
+        [*lines, "", table(("TASK", "HOST", "STATE", "STEP", "SPEED", "DEVICE", "USE", "MEMORY"), rows)]
+    )
+
+
+def overlooked_failures(record: Document) -> list[str]:
+    """Of a run that has succeeded because its chief did."""
+    return [
+        f"{task['name']} on {task['host']} exited with code {task['exit_code']}, though the chief finished. "
+        "See its log."
+        for task in record["tasks"]
+        if record["state"] == "succeeded" and 0 < (task["exit_code"] or 0) < _SHELLS_CODE_FOR_SIGNALS
+    ]
+
+
+def headline(record: Document) -> str:
+    """As in `mnist succeeded at step 200 in 45 s; validation accuracy 97.1%`."""
+    text = f"{record['name']} {'is running' if record['state'] == 'running' else record['state']}"
+    if record["global_step"]:
+        text += f" at step {record['global_step']:,}"
+    if record["ended_at"]:
+        text += f" after {wording.duration(record['ended_at'] - record['started_at'])}"
+    if record["restarts"]:
+        text += (
+            f" {'and' if record['ended_at'] else 'after'} {wording.counted(record['restarts'], 'restart')}"
+        )
+    if name := next((name for name in _HEADLINE_SCORES if f"val_{name}" in record["metrics"]), None):
+        text += f"; validation {name} {record['metrics'][f'val_{name}']:{_HEADLINE_SCORES[name]}}"
+        if record["validated_step"] != record["global_step"]:
+            text += f" at step {record['validated_step']:,}"
+    return text
+
+
+def progress(record: Document) -> str:
+    if record["state"] != "running":
+        return headline(record)
+    if record["phase"] != "running":
+        return _PHASES[record["phase"]]
+    if "max_steps" not in record and not record["job"]["command"]:
+        return "waiting for all tasks to join"
+    if "max_steps" not in record:
+        loss = f"  loss {record['metrics']['loss']:.3f}" if "loss" in record["metrics"] else ""
+        return f"step {record['global_step']:,}{loss}" if record["global_step"] else "running"
+    text = f"step {record['global_step']:,}/{record['max_steps']:,}"
+    if "loss" in record["metrics"]:
+        text += f"  loss {record['metrics']['loss']:.3f}  {record['examples_per_second']:,.0f} examples/s"
+    return text
+
+
+def _status_rows(record: Document, task: Document, found: Facts | None) -> list[list[str]]:
+    """One row, and one more for each further GPU."""
+    step = speed = "-"
+    if task["name"].startswith("worker") and (record["global_step"] or "max_steps" in record):
+        step = "/".join(f"{record[key]:,}" for key in ("global_step", "max_steps") if key in record)
+    if found and task["state"] == "running" and task["name"] in found.paces:
+        pace = found.paces[task["name"]]
+        speed = _speed(pace, "examples")
+    elif task["state"] == "running" and task["name"] == "worker-0" and _STEP_RATE in record["metrics"]:
+        speed = _speed(record["metrics"][_STEP_RATE], "steps")
+    seen = {gpu.index: gpu for gpu in found.gpus} if found else {}
+    devices = [[f"GPU {index}", *_load(seen.get(index))] for index in task["gpus"]] or [["CPU", "-", "-"]]
+    state = "unknown" if task["state"] == "running" and not found else _task_state(record, task)
+    cells = [task["name"], task["host"], state, step, speed]
+    return [[*cells, *devices[0]], *([""] * len(cells) + device for device in devices[1:])]
+
+
+def _speed(pace: float, unit: str) -> str:
+    return f"{pace:,.{1 if pace < 10 else 0}f} {unit}/s"
+
+
+def _load(gpu: Gpu | None) -> list[str]:
+    if gpu is None:
+        return ["-", "-"]
+    return ["-" if gpu.busy_percent is None else f"{gpu.busy_percent}%", gpu.memory]
+
+
+def _devices(gpus: Sequence[int]) -> str:
+    return f"GPU {','.join(map(str, gpus))}" if gpus else "CPU"
+
+
+def _task_state(record: Document, task: Document) -> str:
+    code = task["exit_code"]
+    if code == -signal.SIGTERM and record["state"] in ("succeeded", "stopped"):
+        return "stopped"  # by the keeper, as a ps in server.join() always is
+    return task["state"] if code is None else f"exited {code}" if code >= 0 else f"ended by signal {-code}"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in [header, *rows])

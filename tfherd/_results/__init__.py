@@ -1,0 +1,1 @@
+"""runs/NAME/ on the laptop, and the checkpoints in it."""

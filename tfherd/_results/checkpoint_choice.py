@@ -1,0 +1,69 @@
+"""The checkpoint on the laptop that a path stands for. trainer/_model/weights.py does the same on a host."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfherd._base.errors import UserError
+from tfherd._base.paths import shown
+from tfherd._results import checkpoint_files
+
+_ABOUT = "trainer.json"
+_BESIDE = (_ABOUT, "vocabulary.txt")
+_KERAS_SUFFIXES = (".h5", ".hdf5")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    prefix: Path
+
+    @property
+    def about(self) -> Path:
+        return self.prefix.with_name(_ABOUT)
+
+    @property
+    def is_keras_file(self) -> bool:
+        return self.prefix.suffix.lower() in _KERAS_SUFFIXES and self.prefix.is_file()
+
+    def files(self, with_graph: bool = False) -> list[str]:
+        """In its folder. The built-in trainer builds its own graph."""
+        names = sorted(os.listdir(self.prefix.parent))
+        parts = [name for name in names if name != _prefix_of(name) == self.prefix.name]
+        parts = [name for name in parts if with_graph or not name.endswith(".meta")]
+        beside = [name for name in _BESIDE if name in names]
+        return ([self.prefix.name] if self.is_keras_file else parts) + beside
+
+
+def find(path: Path, setting: str, best: bool = True) -> Checkpoint:
+    """`path` is a prefix, one of its files, a model or run folder, or a Keras file. `setting` named it."""
+    if Checkpoint(path).is_keras_file:
+        return Checkpoint(path)
+    if path.name == "checkpoint" and path.is_file():
+        path, best = path.parent, False
+    folders = [path / name for name in (("model/best", "model", "best", "") if best else ("model", ""))]
+    prefixes = (_newest(folder) for folder in folders if folder.is_dir())
+    prefix = next(filter(None, prefixes), Path(_prefix_of(str(path))))
+    if not Path(f"{prefix}.index").is_file():
+        raise UserError(
+            f"{setting}: there is no checkpoint at {shown(path)}. "
+            "Name a run folder, a model folder, or one checkpoint, as in model/model.ckpt-100."
+        )
+    if not checkpoint_files.is_whole(lambda ending: Path(f"{prefix}{ending}")):
+        raise UserError(
+            f"{setting}: the checkpoint {shown(prefix)} is damaged, or its .data file is missing. "
+            "Fetch or copy it again."
+        )
+    return Checkpoint(prefix)
+
+
+def _prefix_of(name: str) -> str:
+    part = checkpoint_files.PART.fullmatch(name)
+    return part[1] if part else name
+
+
+def _newest(folder: Path) -> Path | None:
+    """By the folder's own list; without one, only if there is no choice."""
+    listing, indexes = folder / "checkpoint", list(folder.glob("*.index"))
+    text = listing.read_bytes() if listing.is_file() else b""
+    name = checkpoint_files.newest(text, lambda prefix: (folder / f"{prefix}.index").is_file())
+    return folder / name if name else indexes[0].with_suffix("") if len(indexes) == 1 else None

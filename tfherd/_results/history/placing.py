@@ -1,0 +1,48 @@
+"""Where on the laptop the files of one history on one host belong. Pure."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tfherd._hosts.facts import Document
+from tfherd._results.history.survey import File, History
+
+
+@dataclass(frozen=True)
+class Place:
+    run_id: str
+    record: Document  # by which its folder is chosen; empty if neither this host nor the run has one
+    is_present: bool  # it is part of the run as that stands now
+    has_the_model: bool  # and so writes run.json
+    in_place: dict[str, File]  # what goes to model/ and logs/. The rest goes to hosts/HOST/.
+
+
+def of(history: History, present: Document, is_on_the_chief: bool) -> Place:
+    """`present` is the run's record. Hosts are known by what they hold, whatever an inventory calls them."""
+    logs = {f"logs/{task}.log{older}" for task in history.tasks for older in ("", ".1")}
+
+    def files(*, has_the_model: bool, has_the_logs: bool = True) -> dict[str, File]:
+        return {
+            name: file
+            for name, file in history.files.items()
+            if (has_the_model and name.startswith("model/"))
+            or (has_the_logs and (name in logs if logs else name.startswith("logs/")))
+        }
+
+    is_the_run = is_on_the_chief and not history.folder and bool(history.record)
+    if is_the_run or history.has_the_model:
+        run_id = history.record["id"] if is_the_run else history.id
+        return Place(run_id, history.record, is_the_run, True, files(has_the_model=True))
+    took_part = history.launch == present.get("launch")
+    if not history.folder and (took_part or history.id == present.get("id")):
+        return Place(present["id"], present, True, False, files(has_the_model=False, has_the_logs=took_part))
+    return Place(history.id, {}, False, False, files(has_the_model=False))
+
+
+def was_written_over(name: str, history: History, generations: Mapping[str, str]) -> bool:
+    """Whether a task wrote this file over the laptop's of that name, whose `generations` are given."""
+    file = history.files[name]
+    if file.changed_after_the_end:
+        return False
+    if name.startswith("logs/"):  # which only grow, until they are rotated
+        return name.endswith(".1") or f"{name}.1" in history.files
+    return file.generation == generations.get(name, "")

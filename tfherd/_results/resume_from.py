@@ -1,0 +1,50 @@
+"""`deploy --resume-from`: the collected results that a new chief starts with."""
+
+import hashlib
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tfherd._base.errors import UserError
+from tfherd._base.paths import shown
+from tfherd._hosts.facts import Document
+from tfherd._results import checkpoint_choice
+from tfherd._results.checkpoint_files import PART
+from tfherd._results.folder import Results
+from tfherd._transport import selection
+
+
+@dataclass(frozen=True)
+class Seed:
+    model: Path
+    files: list[str]
+    step: int  # 0 if its name has none
+    run_id: str
+    record: Document = field(default_factory=dict)
+
+
+def find_seed(path: Path) -> Seed:
+    """All of a run folder's model, but of each series of checkpoints only the newest."""
+    model = path / "model" if (path / "model").is_dir() else path
+    names = (
+        [name for name in selection.data(model) if not name.startswith("debug/")] if model.is_dir() else []
+    )
+    lists = [model / name for name in names if Path(name).name == "checkpoint" and name[-1] != "/"]
+    newest = {file.parent: checkpoint_choice.find(file, "--resume-from").prefix for file in lists}
+    steps = [re.search(r"\d*$", prefix.name) for folder, prefix in newest.items() if folder.name != "best"]
+    if not steps:
+        raise UserError(
+            f"--resume-from: there is no checkpoint in {shown(path)}. Name a run folder, as in runs/NAME."
+        )
+
+    def is_older(name: str) -> bool:
+        part = PART.fullmatch(name)
+        return bool(part and newest.get((model / name).parent, model / part[1]) != model / part[1])
+
+    step = max(int(found[0] or 0) for found in steps if found)
+    results = Results(model.parent.parent, model.parent.name)
+    run_id = results.run_id()
+    if not run_id:  # a bare model folder. An index holds the checksum of every tensor.
+        indexes = b"".join(Path(f"{prefix}.index").read_bytes() for prefix in newest.values())
+        run_id = f"from-{hashlib.sha256(indexes).hexdigest()[:8]}"
+    return Seed(model, [name for name in names if not is_older(name)], step, run_id, results.record())

@@ -1,0 +1,145 @@
+"""Install a lock's packages for x86-64 Linux into a folder, on any laptop, running none of them."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from uv import find_uv_bin
+
+from tfherd._base import events
+from tfherd._base.errors import UserError, last_lines
+from tfherd._runtime.lock import CONDA_CHANNEL, CONDA_PLATFORM, PYPI_PLATFORM, Lock
+
+_CURE = "Check this machine's internet connection and free disk space, then try again."
+_CURE_FOR_ANOTHER_HASH = (
+    "What was downloaded is not what the lock file names, so it was not installed. Try again; "
+    "if it happens again, a mirror or proxy serves another file, so use another one."
+)
+
+
+class PackagesRefused(UserError):
+    def __init__(self, said: str) -> None:
+        self.said = said
+        super().__init__(f"Could not get the Python packages:\n{last_lines(said, 12)}\n{_cure(said)}")
+
+
+def install(lock: Lock, prefix: Path, label: str) -> None:
+    with events.bar(label) as update:
+        if lock.conda:
+            _install_conda(lock, prefix, _CondaProgress(update))
+        if lock.pypi:
+            events.emit(events.Event("bar", label, f"downloading {len(lock.pypi)} Python packages"))
+            from_text(lock.for_pip(), lock.wants.python, prefix)
+    for pattern in lock.wants.leave_out:
+        for path in list(prefix.glob(pattern)):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
+
+
+def site_packages(lock: Lock, prefix: Path) -> Path:
+    return prefix / f"lib/python{lock.wants.python}/site-packages"
+
+
+def run_uv(arguments: list[str], python: str, requirements: str, folder: Path | None = None) -> str:
+    target = ["--python", sys.executable, "--python-version", python, "--python-platform", PYPI_PLATFORM]
+    return _uv([*arguments, *target], requirements, folder)
+
+
+def for_this_machine(lock: Lock, target: Path) -> None:
+    flags = ["--require-hashes", "--python", sys.executable, "--target", str(target)]
+    _uv(["install", "--requirements", "-", *flags], lock.for_pip())
+
+
+def _uv(arguments: list[str], requirements: str, folder: Path | None = None) -> str:
+    done = subprocess.run(
+        [find_uv_bin(), "pip", *arguments],
+        input=requirements,
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if done.returncode:
+        raise PackagesRefused(done.stderr)
+    return done.stdout
+
+
+def from_text(requirements: str, python: str, prefix: Path, folder: Path | None = None) -> None:
+    """Just the packages listed. Each is checked against its hashes, which only a git commit may lack."""
+    target = prefix / f"lib/python{python}/site-packages"
+    checks = [] if "git+" in requirements else ["--require-hashes"]
+    arguments = ["install", "--requirements", "-", *checks, "--no-deps", "--target", str(target)]
+    run_uv(arguments, python, requirements, folder)
+    _move_scripts(target / "bin", prefix / "bin")
+
+
+def _cure(said: str) -> str:
+    return _CURE_FOR_ANOTHER_HASH if re.search("hash mismatch", said, re.IGNORECASE) else _CURE
+
+
+class _CondaProgress:
+    """The part of rattler's InstallerReporter that we show."""
+
+    def __init__(self, update: Callable[[float, float | None, str], None]) -> None:
+        self._update = update
+        self._done = 0
+        self._total = 0
+
+    def on_transaction_start(self, total_operations: int) -> None:
+        self._total = total_operations
+
+    def on_download_progress(self, download_idx: int, progress: int, total: int | None) -> None:
+        self._update(self._done, self._total, f"downloading packages, {self._done} of {self._total}")
+
+    def on_transaction_operation_complete(self, operation: int) -> None:
+        self._done += 1
+
+
+def _record(file: str, sha256: str) -> Any:
+    import rattler
+
+    subdir, file_name = file.split("/")
+    name, version, build = re.sub(r"\.(conda|tar\.bz2)$", "", file_name).rsplit("-", 2)
+    channel = os.environ.get("TFHERD_CONDA_MIRROR") or rattler.Channel(CONDA_CHANNEL).base_url
+    package = rattler.PackageRecord(
+        name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256)
+    )
+    return rattler.RepoDataRecord(package, file_name, f"{channel.rstrip('/')}/{file}", channel)
+
+
+def _install_conda(lock: Lock, prefix: Path, progress: _CondaProgress) -> None:
+    import asyncio
+
+    import rattler  # here, so that commands that build nothing start sooner
+    from rattler.exceptions import InstallerError
+
+    try:
+        asyncio.run(
+            rattler.install(
+                [_record(file, sha256) for file, sha256 in lock.conda.items()],
+                prefix,
+                platform=rattler.Subdir(CONDA_PLATFORM),
+                execute_link_scripts=False,
+                show_progress=False,
+                reporter=progress,  # type: ignore[arg-type]
+            )
+        )
+    except InstallerError as error:
+        raise UserError(f"Could not get the {CONDA_CHANNEL} packages: {error}\n{_cure(str(error))}") from None
+
+
+def _move_scripts(source: Path, destination: Path) -> None:
+    """uv points console scripts at the laptop's Python; on a host they take the one on PATH."""
+    destination.mkdir(parents=True, exist_ok=True)
+    for script in source.glob("*"):
+        body = re.sub(rb"\A#!.*\n('''exec'.*\n' '''\n)?", b"#!/usr/bin/env python\n", script.read_bytes())
+        (destination / script.name).write_bytes(body)
+        (destination / script.name).chmod(0o755)
+    shutil.rmtree(source, ignore_errors=True)

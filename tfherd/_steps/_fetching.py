@@ -1,0 +1,258 @@
+"""One pass of a fetch from one host, under the run's lock there."""
+
+import os
+import platform
+from pathlib import Path, PurePosixPath
+
+from tfherd._base import events
+from tfherd._base.errors import UserError
+from tfherd._base.paths import shown
+from tfherd._context.step import HostStep
+from tfherd._hosts.facts import Document
+from tfherd._results.folder import Results, _names_beside
+from tfherd._results.history import folders, holdings, placing
+from tfherd._results.history.holdings import LINK_ENDING, Holdings
+from tfherd._results.history.placing import Place
+from tfherd._results.history.survey import FOLDER, File, History, Receipt, Survey
+from tfherd._results.incoming import Arrivals, Settled
+from tfherd._steps._fetched import Haul
+from tfherd._transport import calls as _calls
+from tfherd._transport import files as _files
+from tfherd._transport import parcels
+
+# What TensorFlow writes before it renames. Once the run has ended, these come like any other file.
+_UNFINISHED = ["*.tempstate*", "checkpoint.tmp*", "*.meta.tmp*", "*_temp_" + "?" * 32]
+
+
+def survey_of(step: HostStep, calls: _calls.Calls, purpose: str) -> Survey:
+    survey = Survey.parse(step.host, calls("survey.look", purpose=purpose))
+    if survey.has_unlisted_data and purpose != "events" and _has_data(step):
+        files = data.files if (data := step.snapshot("data")) else {}
+        return survey.with_shipped({holdings.key(name, f.size, f.sha256) for name, f in files.items()})
+    return survey
+
+
+class Pass:
+    """`purpose` is events, fetch or all. `present` is the run's record, and `source` the host that has it."""
+
+    def __init__(self, step: HostStep, purpose: str, present: Document, source: str) -> None:
+        self._step, self._purpose, self._present, self._source = step, purpose, present, source
+        self._holdings = Holdings(step.request.runs, step.job.name)
+        self._collected: dict[str, str] = {}
+        self.haul = Haul()
+
+    def run(self) -> Haul:
+        with _calls.to(self._step.link) as self._calls:
+            self._calls("lock.share")
+            survey = survey_of(self._step, self._calls, self._purpose)
+            if not survey.histories or self._is_left_to_another_host(survey):
+                return self.haul
+            self._launch = survey.histories[0].launch
+            for history in survey.histories:
+                self._fetch(history)
+            if self._purpose != "events":
+                self._account_for(survey)
+        self._holdings.remember()
+        return self.haul
+
+    def _is_left_to_another_host(self, survey: Survey) -> bool:
+        """One that shares this home."""
+        step, top = self._step, survey.histories[0]
+        if step.host == self._source:
+            return False
+        if (
+            top.record
+            and top.record["launch"] == self._present.get("launch")
+            and self._source in step.play_hosts
+        ):
+            return True
+        return step.notebook.once(f"fetcher-{survey.place}", lambda: step.host) != step.host
+
+    def _fetch(self, history: History) -> None:
+        step, is_source = self._step, self._step.host == self._source
+        place = placing.of(history, self._present, is_source)
+        if not (place.is_present or self._is_wanted(history, place)):
+            if not history.is_live and all(map(self._holdings.has, place.in_place.values())):
+                self._note_collected(history)
+            return
+        runs, name = step.request.runs, step.job.name
+        with folders.opened(runs, name, place.run_id, place.record, place.is_present) as results:
+            if place.is_present:
+                step.notebook.write("results-name", results.folder.name)
+            else:
+                events.say("Collect", f"{step.host}: bringing more results to {shown(results.folder)}/")
+            self._fetch_in_place(history, place.in_place, results)
+            self._fetch_the_rest(history, place.in_place, results)
+            if place.has_the_model:
+                self.haul.changed_record |= folders.write_record(results, place.record)
+            if place.has_the_model and place.is_present:
+                self.haul.record = place.record
+
+    def _is_wanted(self, history: History, place: Place) -> bool:
+        """An earlier one comes by itself only once, so that one which was deleted here stays so."""
+        if self._purpose == "all":
+            return any(map(self._is_lacking, history.files.values()))
+        is_asked = self._purpose == self._step.request.purpose == "fetch" and not history.was_collected
+        return is_asked and any(map(self._is_lacking, place.in_place.values()))
+
+    def _is_lacking(self, file: File) -> bool:
+        return not (file.is_shipped or self._holdings.has(file))
+
+    def _fetch_in_place(self, history: History, files: dict[str, File], results: Results) -> None:
+        """The model and the logs."""
+        temporary = {name for name in files if history.is_live and _is_temporary(name)}
+        wanted = self._not_yet_at(results.folder, {name: files[name] for name in files.keys() - temporary})
+        if wanted:  # a list names only the checkpoints that are here
+            wanted |= {
+                name: file for name, file in files.items() if file.checkpoint_list and name not in temporary
+            }
+        kind = "events" if self._purpose == "events" else "all"
+        with results.waiting_room(self._step.host, kind) as waiting:
+            self._bring(history, wanted, results.folder, waiting)
+            here = folders.generations(results)
+            arrivals = Arrivals(
+                waiting,
+                results.folder,
+                may_replace=lambda name: placing.was_written_over(name, history, here),
+            )
+            settled = self._settle(history, arrivals, "")
+            held_back = {name for name in wanted if os.path.lexists(waiting / name)}
+            are_here = (files.keys() - temporary - wanted.keys()) | (files.keys() & settled.placed)
+            folders.note_generations(results, {name: files[name].generation for name in are_here})
+        self.haul.unfinished |= {
+            name for name in temporary | held_back if history.is_live and name[-1] != "/"
+        }
+        missing = self._not_yet_at(results.folder, wanted)
+        for name, file in missing.items():
+            if not history.is_live or file.key is None or file.link is not None:
+                self.haul.left_out[history.path(name)] = _why_left_out(name, file, settled.broken)
+        if not (history.is_live or missing):
+            self._note_collected(history)
+
+    def _fetch_the_rest(self, history: History, in_place: dict[str, File], results: Results) -> None:
+        """To hosts/HOST/, just as they are. Logs of a task that has moved to another host always come."""
+        self._holdings.look_again()
+        wanted = {}
+        for name, file in history.files.items():
+            if name in in_place:
+                comes = self._purpose == "all" and history.path(name) in self.haul.left_out
+            else:
+                comes = self._purpose == "all" or (name.startswith("logs/") and self._is_lacking(file))
+            if comes and file.key != FOLDER and not (file.is_shipped and name.startswith("data/")):
+                wanted[name] = file
+        target = results.folder / "hosts" / self._step.host
+        if wanted := self._not_yet_at(target, wanted):
+            with results.waiting_room(self._step.host, "rest") as waiting:
+                self._bring(history, wanted, target, waiting)
+                arrivals = Arrivals(waiting, target, may_replace=lambda name: False, as_they_are=True)
+                self._settle(history, arrivals, f"hosts/{self._step.host}/")
+            for name, file in self._not_yet_at(target, wanted).items():
+                self._describe_link(target, name, file)
+
+    def _describe_link(self, target: Path, name: str, file: File) -> None:
+        """One that leads out of the run is not made here."""
+        if file.link is not None:
+            names = _names_beside(target / name, LINK_ENDING)
+            path = next(
+                path for path in names if not os.path.lexists(path) or self._holdings.is_at(path, file)
+            )
+            if not path.exists() and path.parent.resolve().is_relative_to(target.resolve()):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(os.fsencode(file.link))
+                self.haul.files.add(str(path))
+
+    def _not_yet_at(self, folder: Path, files: dict[str, File]) -> dict[str, File]:
+        return {name: file for name, file in files.items() if not self._holdings.is_at(folder / name, file)}
+
+    def _bring(self, history: History, wanted: dict[str, File], target: Path, waiting: Path) -> None:
+        step = self._step
+        plain = {name: f for name, f in wanted.items() if f.key not in (None, FOLDER) and f.link is None}
+        stamps = {name: [file.size, file.mtime_ns] for name, file in plain.items()}
+        with events.bar(f"results from {step.host}") as update:
+            self.haul.received += _files.pull(
+                step.link, self._folder(history), stamps, target, waiting, lambda share: update(share, 1, "")
+            )
+        for name, file in wanted.items():
+            if file.link is not None:
+                (waiting / name).parent.mkdir(parents=True, exist_ok=True)
+                (waiting / name).symlink_to(file.link)
+            elif file.key == FOLDER:
+                (waiting / name).mkdir(parents=True, exist_ok=True)
+        # An earlier release knows nothing of the lock.
+        if plain and self._calls("history.read")["launch"] != self._launch:
+            raise UserError(f"{step.host}: {step.job.name} was started anew during the fetch. Fetch again.")
+
+    def _settle(self, history: History, arrivals: Arrivals, prefix: str) -> Settled:
+        doubtful = arrivals.unverifiable() if history.is_live else {}
+        doubtful = {name: stamp for name, stamp in doubtful.items() if history.files[name].link is None}
+        in_flux = parcels.in_flux(self._step.link, self._folder(history), doubtful)
+        settled = arrivals.settle(in_flux)
+        self.haul.files |= {history.path(prefix + name) for name in settled.placed}
+        self.haul.unfinished |= set(in_flux)
+        for kept in settled.kept:
+            events.say(
+                "Collect",
+                f"{self._step.host} has another file of that name, so ours is kept as {shown(kept)}",
+            )
+        return settled
+
+    def _folder(self, history: History) -> str:
+        return f"runs/{self._step.job.name}/{history.folder}".rstrip("/")
+
+    def _note_collected(self, history: History) -> None:
+        if not history.was_collected and self._purpose != "events":
+            self._collected[history.folder] = history.launch
+
+    def _account_for(self, survey: Survey) -> None:
+        """Tell the host what this laptop holds, and note what it does not."""
+        self._holdings.look_again()
+        holds, named = set(), self.haul.unfinished
+        for history in survey.histories:
+            for name, file in history.files.items():
+                path = history.path(name)
+                if not self._is_lacking(file):
+                    # Another host's model here may be written over, and this host would not hear of it.
+                    is_sure = bool(history.record) or self._holdings.has_outside_a_model(file)
+                    holds |= {file.key} if file.key and is_sure and not file.is_shipped else set()
+                    self.haul.left_out.pop(path, None)
+                elif file.key is None:
+                    self.haul.left_out[path] = _why_left_out(name, file, [])
+                elif (
+                    path not in self.haul.left_out
+                    and path not in named
+                    and not self._grows_in_place(history, name)
+                ):
+                    self.haul.elsewhere.append(path)
+        runs = self._step.request.runs
+        laptop, receipt = (
+            holdings.laptop_id(runs),
+            Receipt(platform.node(), str(runs.resolve()), sorted(holds)),
+        )
+        if self._collected or receipt.holds != getattr(survey.receipts.get(laptop), "holds", []):
+            self._calls("survey.acknowledge", laptop=laptop, receipt=vars(receipt), collected=self._collected)
+
+    def _grows_in_place(self, history: History, name: str) -> bool:
+        """What has just come from a live run may have changed again."""
+        is_model = name.startswith("model/") and self._step.host == self._source
+        return history.is_live and (is_model or name.startswith("logs/") or self._purpose == "all")
+
+
+def _has_data(step: HostStep) -> bool:
+    return bool(step.job.data_folder and step.job.data_folder.is_dir())
+
+
+def _is_temporary(name: str) -> bool:
+    path = PurePosixPath(name)
+    return any(part.match(pattern) for part in [path, *path.parents[:-1]] for pattern in _UNFINISHED)
+
+
+def _why_left_out(name: str, file: File, broken: list[str]) -> str:
+    if file.key is None:
+        return "it cannot be read there"
+    if file.link is not None:
+        return "it is a link that leads out of the run"
+    if name.rpartition(".")[0] in broken:
+        return "the checkpoint is not whole there"
+    if file.checkpoint_list:
+        return "it names no whole checkpoint"
+    return "it did not arrive as it is there"

@@ -1,0 +1,101 @@
+"""Run the trainer once on the chief's host, beside any running job, and bring home what it writes."""
+
+import re
+import secrets
+import tarfile
+import tempfile
+import textwrap
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from tfherd._base import events
+from tfherd._base.errors import UserError, last_lines
+from tfherd._context.step import HostStep
+from tfherd._hosts import facts
+from tfherd._planning import plan, render
+from tfherd._steps import folders, runtime
+from tfherd._transport import folders as transport
+from tfherd._transport.link import script
+from tfherd._transport.order import Order
+
+_SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_WITHOUT_LAPTOP = 30
+_LAST_LINES = 15
+_LOOK = 'cd "$errand"; : >heard; show_file exit_code exit_code\nsection log; [ ! -f log ] || tail -n 50 log'
+
+
+class Errand:
+    def __init__(self, step: HostStep) -> None:
+        """Ships the runtime and the code, if the host lacks them."""
+        self._step = step
+        self._folder = f"runs/{step.job.name}/errands/{secrets.token_hex(4)}"
+        self.path = step.layout.path(self._folder)
+        runtime._make_sound(step)
+        self._code = self.send("code") if step.job.code and step.job.built_in else ""
+
+    def send(self, kind: str) -> str:
+        """Returns the folder on the host."""
+        step = self._step
+        snapshot = step.snapshot(kind)
+        assert snapshot
+        folders.send(step, kind, snapshot)
+        return step.layout.version(kind, snapshot.version)
+
+    def put(self, files: Mapping[str, Path]) -> str:
+        """Under these names. Returns their folder on the host."""
+        folder = f"{self.path}/in"
+        with tempfile.NamedTemporaryFile() as packed:
+            with tarfile.open(packed.name, "w", format=tarfile.GNU_FORMAT, dereference=True) as archive:
+                for name, file in files.items():
+                    archive.add(file, name)
+            body = 'mkdir -p "$folder"; cd "$folder"; tar -xof -'
+            self._step.link.feed(Path(packed.name), _ignore, body, folder=folder)
+        return folder
+
+    def run(self, flags: Mapping[str, str], scratch: Path) -> Path:
+        """Returns the folder, within `scratch`, that holds what the trainer wrote."""
+        out, failure = self.attempt(flags, scratch)
+        if failure:
+            raise failure
+        return out
+
+    def attempt(self, flags: Mapping[str, str], scratch: Path) -> tuple[Path, UserError | None]:
+        """What it wrote comes home even if it then failed."""
+        step = self._step
+        host, gpus = step.cluster.hosts[step.host], step.gpus_of(step.host)
+        flags = {**flags, "output_dir": f"{self.path}/out"}
+        task = plan.errand(step.job, host, step.layout, step.versions(None, None), gpus, flags)
+        launch = render.launch_script(step.job, replace(task, cwd=f"{self.path}/work"))
+        label = step.request.purpose.capitalize()
+        events.say(label, f"on {step.host}, with {f'GPU {gpus[0]}' if gpus else 'its CPU'}")
+        patience = str(_SECONDS_WITHOUT_LAPTOP)
+        step.link.tell(
+            launch.encode(), script("errand.sh"), errand=self.path, code=self._code, patience=patience
+        )
+        code, log = self._wait(label)
+        transport.pull(step.link, Order(self._folder, ["out"], [], "*", scratch, scratch / "new"), _ignore)
+        step.link.run('rm -rf "$errand"', errand=self.path)
+        return scratch / "new/out", UserError(f"{step.host}: {_failure(code, log)}") if code else None
+
+    def _wait(self, label: str) -> tuple[int, str]:
+        with events.bar(label) as update:
+            while True:
+                found = facts.sections(self._step.link.run(_LOOK, errand=self.path))
+                if found["exit_code"]:
+                    return int(found["exit_code"]), found["log"]
+                for done, total in re.findall(r"(\d+) of (\d+) examples", found["log"])[-1:]:
+                    update(int(done), int(total), f"{int(done):,} of {int(total):,} examples")
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+
+def _ignore(share: float) -> None:
+    pass
+
+
+def _failure(code: int, log: str) -> str:
+    if told := re.search(r"^error: (.*)", log, re.MULTILINE):
+        return told[1]
+    last_words = textwrap.indent(last_lines(log, _LAST_LINES), "  | ")
+    return f"the trainer exited with code {code}. Its last lines:\n{last_words}"

@@ -1,0 +1,202 @@
+"""Bring home the chief's model folder, every task's log and run.json; with --all, whatever tasks wrote."""
+
+import textwrap
+import time
+from dataclasses import replace
+
+from tfherd._base import events, wording
+from tfherd._base.errors import UserError
+from tfherd._base.paths import shown
+from tfherd._context.step import HostStep, Step
+from tfherd._hosts.facts import Document
+from tfherd._planning import redeploy
+from tfherd._report import status
+from tfherd._results.history import folders
+from tfherd._steps import _notes, watch
+from tfherd._steps._fetched import Haul
+from tfherd._transport.link import Unreachable
+
+_LAST_LINES = 15
+_MOST_NAMED = 10
+_SECONDS_BETWEEN_FETCHES = 3
+
+
+def prepare(step: Step) -> bool:
+    if step.arguments["events_only"] and step.arguments.get("all"):
+        raise UserError("--events-only fetches less, and --all more. Keep one.")
+    wanted = "events" if step.arguments["events_only"] else "all" if step.arguments.get("all") else "fetch"
+    step.notebook.write("fetching", wanted)
+    if step.check_mode:
+        events.say("Collect", f"Would bring what is new to {shown(step.results.folder)}/")
+    elif wanted == "events" or not any(found.has_results for found in step.all_facts().values()):
+        watch.record(step)  # which refuses if there is none
+    return False
+
+
+def fetch(step: HostStep) -> bool:
+    if step.check_mode or not step.reached(step.host) or not step.found.has_results:
+        return False
+    try:
+        return _fetch_once(step, _wanted(step), step.found.results_stamp)
+    except UserError as error:
+        if step.host == _source(step):
+            raise
+        events.warn(f"The logs and files on {step.host} were not collected. {error}")
+        return False
+
+
+def follow(step: HostStep) -> None:
+    """Until the run ends; for TensorBoard, through later resumes too."""
+    if step.check_mode:
+        return
+    for_good = step.request.purpose == "tensorboard"
+    events.emit(events.Event("fetched"))
+    with events.bar("Following") as update:
+        while (now := watch.record(step))["state"] == "running" or for_good:
+            watch.show_progress(now, update)
+            time.sleep(_SECONDS_BETWEEN_FETCHES)
+            watch.look_patiently(step, for_good)
+            found = step.found.run.record
+            if found.get("id") != now["id"] and found.get("launch") != now["launch"]:
+                raise UserError(f"{step.job.name} was started afresh. Run this again to follow the new run.")
+            if "running" in (now["state"], watch.record(step)["state"]) or now != watch.record(step):
+                try:
+                    _fetch_once(step, "events" if _wanted(step) == "events" else "fetch")
+                except Unreachable:
+                    continue  # the next look waits for the host
+
+
+def conclude(step: Step) -> bool:
+    if step.check_mode:
+        return False
+    hauls = {host: _haul(step, host) for host in step.cluster.hosts}
+    record = hauls[_source(step)].record or _record(step)
+    changed = any(haul.changed_record for haul in hauls.values())
+    if record and not hauls[_source(step)].record:
+        with folders.opened(step.request.runs, step.job.name, record["id"], record, True) as results:
+            step.notebook.write("results-name", results.folder.name)
+            changed |= folders.write_record(results, record)
+    _tell_what_came(hauls)
+    _tell_what_did_not(step, record, hauls)
+    if not record:
+        events.warn(
+            f"{step.job.name} has no record on these hosts: it has not started, or its chief is elsewhere."
+        )
+        return changed
+    folder = shown(step.results.folder)
+    if step.results.folder.name != step.job.name:
+        events.warn(
+            f"{_source(step)} has an earlier state of the run than runs/{step.job.name}/, "
+            "which is left as it is."
+        )
+    deploying = step.notebook.has("decision") and record["state"] != "running"
+    if deploying and record["state"] != "succeeded":
+        events.say("Results", f"{folder}/: what there is so far")
+        raise UserError(_failure(step, record))
+    for failure in status.overlooked_failures(record):
+        events.warn(failure)
+    events.say("Done" if deploying else "Run", status.headline(record))
+    if _wanted(step) == "events":
+        events.say("Results", f"{folder}/model/    TensorBoard events")
+        return changed
+    events.say("Results", f"{folder}/model/    checkpoints and TensorBoard events")
+    events.say("", f"{folder}/logs/     each task's output")
+    if (step.results.folder / "hosts").is_dir():
+        events.say("", f"{folder}/hosts/    what tasks wrote elsewhere")
+    events.say("", f"{folder}/run.json  metrics, and how to repeat the run")
+    return changed
+
+
+def _tell_what_came(hauls: dict[str, Haul]) -> None:
+    count, received = sum(len(h.files) for h in hauls.values()), sum(h.received for h in hauls.values())
+    if count:
+        events.say("Collect", f"{wording.counted(count, 'file')}; received {wording.size(received)}")
+    elif not any(haul.unfinished for haul in hauls.values()):
+        events.say("Collect", "up to date: nothing new")
+
+
+def _tell_what_did_not(step: Step, record: Document, hauls: dict[str, Haul]) -> None:
+    if unfinished := {name for haul in hauls.values() for name in haul.unfinished}:
+        named = _notes.named(unfinished, _MOST_NAMED)
+        events.say("Collect", f"Left for a later fetch, as still being written: {named}")
+    for host, haul in hauls.items():
+        for reason in sorted(set(haul.left_out.values())):
+            named = _notes.named([name for name, why in haul.left_out.items() if why == reason], _MOST_NAMED)
+            is_hopeless = _wanted(step) == "all" or "cannot be read" in reason
+            cure = "Look at it there." if is_hopeless else "fetch --all brings what there is."
+            events.warn(f"{host}: left out, as {reason}: {named}. {cure}")
+    elsewhere = [f"{name} on {host}" for host, haul in hauls.items() for name in haul.elsewhere]
+    in_work = [name for haul in hauls.values() for name in haul.elsewhere if name.startswith("work/")]
+    has_ended = bool(record) and record["state"] != "running"
+    if in_work and has_ended and record["job"]["command"] and not any(step.results.folder.glob("model/*")):
+        first = wording.printable(min(in_work).removeprefix("work/"))
+        events.warn(
+            f"The script wrote nothing to its model_dir, but {first} in its working folder. fetch --all "
+            f"brings {'it' if len(elsewhere) == 1 else f'all {len(elsewhere):,} such files'}. "
+            "Give the script {{ model_dir }}, or name its folder as writes_to."
+        )
+    elif elsewhere:
+        files = wording.counted(len(elsewhere), "more file")
+        events.say("Collect", f"fetch --all brings {files} that tasks wrote: {_notes.named(elsewhere)}")
+
+
+def _fetch_once(step: HostStep, wanted: str, stamp: str = "") -> bool:
+    """The host's `stamp` must be from before this call, so that what changes meanwhile is not missed."""
+    record, source = _record(step), _source(step)
+    if wanted == "events" and step.host != source:
+        return False
+    tasks = [task["name"] for task in record.get("tasks", []) if task["host"] == step.host]
+    names = [f"logs/{name}.log{older}" for name in tasks for older in ("", ".1")]
+    names += ["model", "logs/keeper.log"] if step.host == source else []
+    stamp = (
+        f"{record['launch']} {stamp}" if stamp and tasks and wanted == "fetch" and record["ended_at"] else ""
+    )
+    if step.results.mirrors(step.host, stamp, names):
+        return False
+    from tfherd._steps._fetching import Pass  # here, so that a fetch with nothing new ends sooner
+
+    haul = Pass(step, wanted, record, source).run()
+    if not (haul.unfinished or haul.left_out or haul.elsewhere):
+        step.results.note_mirroring(step.host, stamp, names)
+    before = _haul(step, step.host)
+    step.notebook.write(
+        f"haul-{step.host}",
+        replace(
+            haul,
+            files=before.files | haul.files,
+            received=before.received + haul.received,
+            changed_record=before.changed_record or haul.changed_record,
+        ),
+    )
+    return bool(haul.files)
+
+
+def _source(step: Step) -> str:
+    """The host whose model is the run's. It need not be the one that this inventory makes the chief."""
+    hosts = [host for host in [step.cluster.chief, *step.cluster.hosts] if step.reached(host)]
+    return step.notebook.once(
+        "source", lambda: next((host for host in hosts if step.facts(host).run.record), step.cluster.chief)
+    )
+
+
+def _record(step: Step) -> Document:
+    return redeploy.standing(step.facts(_source(step)).run)
+
+
+def _haul(step: Step, host: str) -> Haul:
+    return step.notebook.once(f"haul-{host}", Haul)
+
+
+def _wanted(step: Step) -> str:
+    return str(step.notebook.read("fetching"))
+
+
+def _failure(step: Step, record: Document) -> str:
+    fault, lines = record["fault"], [f"{status.headline(record)}."]
+    if not fault:
+        return f"{lines[0]} Deploy again to resume."
+    lines.append(f"{fault['cause']}.")
+    if task := fault["task"]:
+        last_words = step.results.last_words(task, _LAST_LINES) or "(it printed nothing)"
+        lines += [f"The last lines of {shown(step.results.log(task))}:", textwrap.indent(last_words, "  | ")]
+    return "\n".join(lines)

@@ -1,0 +1,101 @@
+"""Judge what the probe found: all problems of all hosts at once."""
+
+import json
+from dataclasses import asdict, replace
+
+from tfherd._base import events, wording
+from tfherd._base.errors import UserError
+from tfherd._context.step import Step
+from tfherd._hosts.layout import version_folder
+from tfherd._hosts.problems import Problem, raise_blocking
+from tfherd._planning import checks, gpus
+from tfherd._report import status
+from tfherd._runtime import layers
+from tfherd._steps import network, runtime, start
+
+_FULL_CHECKUP = ("deploy", "doctor", "preflight")
+
+
+def examine(step: Step) -> dict[str, bool]:
+    purpose = step.request.purpose
+    unreached = [
+        step.notebook.read(f"problem-{h}") for h in step.cluster.hosts if step.notebook.has(f"problem-{h}")
+    ]
+    step.notebook.write("fresh", step.arguments["fresh"])
+    step.notebook.write("adopt", step.arguments.get("adopt", False))
+    needed = [step.cluster.chief] if step.request.only_looks_in or step.request.is_errand else step.play_hosts
+    if purpose in ("stop", "clean") and step.all_facts():
+        needed = []  # what can be reached is freed
+    # A host that is not needed is worth a warning, no more.
+    problems = [replace(found, blocks=found.host in needed) for found in unreached]
+    if purpose == "deploy" and not unreached:
+        start.decide(step)  # which may refuse, before anything is shipped
+
+    if step.request.only_looks_in and step.reached(step.cluster.chief):
+        recorded = [task["host"] for task in step.facts(step.cluster.chief).run.record.get("tasks", [])]
+        if unlisted := [host for host in dict.fromkeys(recorded) if host not in step.cluster.hosts]:
+            events.warn(
+                f"The run also has tasks on {', '.join(unlisted)}. Add them to the inventory to reach those."
+            )
+
+    test_network = False
+    if not step.request.only_looks_in and not step.nothing_to_start:
+        reached = [host for host in needed if step.reached(host)]
+        problems += [problem for host in reached for problem in checks.of_host(_case(step, host))]
+        if purpose in _FULL_CHECKUP:
+            step.snapshot("weights")  # which may refuse, before anything is shipped
+            _, gpu_problems = gpus.choose(step.job, step.cluster, step.facts_or_guesses())
+            problems += [
+                found for found in [*gpu_problems, *step.addresses().problems()] if found.host in reached
+            ]
+            unusable = {found.host for found in problems if found.check in ("architecture", "glibc", "home")}
+            is_known = purpose == "deploy" and network.has_worked(step)
+            test_network = not is_known and network.prepare(
+                step, [host for host in reached if host not in unusable]
+            )
+    step.notebook.write("problems", problems)
+    starts = purpose in ("deploy", "roles", "start") and not step.nothing_to_start and not step.check_mode
+    cleans = purpose == "clean" and step.reached(step.cluster.chief)
+    return {"test_network": test_network, "takes_turn": starts or (cleans and not step.check_mode)}
+
+
+def judge(step: Step) -> None:
+    purpose, order = step.request.purpose, list(step.cluster.hosts)
+    problems: list[Problem] = [*step.notebook.read("problems"), *network.problems(step)]
+    problems.sort(key=lambda problem: order.index(problem.host))
+    blocking = [problem for problem in problems if problem.blocks]
+    if purpose == "doctor" and step.arguments["json"]:
+        listed = [asdict(problem) for problem in problems]
+        events.output(json.dumps({"ok": not blocking, "problems": listed}, indent=2))
+        if blocking:
+            raise UserError(f"Found {wording.counted(len(blocking), 'problem')}.")
+        return
+    for problem in problems:
+        if not problem.blocks and (problem.check != "ports" or purpose != "deploy"):
+            events.warn(str(problem))
+    if len(blocking) > 1:
+        raise UserError("\n  ".join([f"{len(blocking)} problems on the hosts:", *map(str, blocking)]))
+    raise_blocking(blocking)
+
+    if purpose in _FULL_CHECKUP:
+        hosts = wording.counted(len(step.play_hosts), "host")
+        state = "reached" if step.nothing_to_start else "ready"
+        events.say("Check", f"{step.job.name}: job and inventory are valid; {hosts} {state}")
+        if not step.nothing_to_start:
+            events.say("Plan", status.task_counts(step.plan()))
+
+
+def _case(step: Step, host: str) -> checks.Case:
+    found, purpose = step.facts(host), step.request.purpose
+    least = most = 0
+    if purpose in (*_FULL_CHECKUP, "runtime") or step.request.is_errand:
+        least = most = sum(layers.room_needed(layer) for layer in runtime.missing_layers(step, host))
+    # The tasks work in a copy of the code, and a script in one of the data, which may be a reflink.
+    for kind, copies in (("code", 2), ("data", 1 + step.job._copies_data)):
+        version = step.version(kind) if purpose in (*_FULL_CHECKUP, kind) else None
+        if version and version_folder(step.job.name, kind, version) not in found.folders:
+            most += copies * step.size(kind)
+            least += 0 if found.versions_of(kind) else step.size(kind) * (copies if kind == "code" else 1)
+    return checks.Case(
+        step.job, step.cluster.hosts[host], found, host in step.cluster.task_hosts, least, most
+    )

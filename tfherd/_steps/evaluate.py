@@ -1,0 +1,40 @@
+"""`evaluate`: score a checkpoint on the chief's host."""
+
+import tempfile
+from pathlib import Path
+
+from tfherd._base import events
+from tfherd._base.cache import write_whole
+from tfherd._base.errors import UserError
+from tfherd._base.paths import shown
+from tfherd._context.step import HostStep
+from tfherd._job import trainer_flags
+from tfherd._report import model_results
+from tfherd._steps import _trained
+from tfherd._steps._one_off import Errand
+
+
+def evaluate(step: HostStep) -> bool:
+    choice = _trained.choose(step)
+    try:
+        split = step.arguments["split"] or trainer_flags.value(step.job.args, "split")
+        flags = trainer_flags.checked({"mode": "testing", "split": split})
+    except ValueError as error:
+        raise UserError(str(error).replace("args.", "--", 1)) from None
+    ships_data = _trained.select_data(step, choice, [flags["split"]])
+    if _trained.only_checks(step):
+        return False
+    errand = Errand(step)
+    if ships_data:
+        flags["dataset_dir"] = errand.send("data")
+    with tempfile.TemporaryDirectory() as scratch:
+        out = errand.run(flags | _trained.checkpoint_flag(step, errand, choice), Path(scratch))
+        results = _trained.results(step, choice, out / "evaluation.json")
+        folder = step.results.folder / "evaluation"
+        (folder / "confusion.png").unlink(missing_ok=True)  # not every evaluation draws one
+        for picture in out.glob("*.png"):
+            write_whole(folder / picture.name, picture.read_bytes())
+    _trained.deliver(step, results, folder / "evaluation.json", model_results.evaluation(results))
+    if (folder / "confusion.png").exists():
+        events.say("", shown(folder / "confusion.png"))
+    return True

@@ -1,0 +1,98 @@
+"""Check that the hosts reach each other's ports.
+
+A host that has the tools layer listens on its ports for the test, which makes it exact. A bare host
+cannot, so a firewall that refuses connections goes unseen until `start` repeats the test.
+"""
+
+import secrets
+
+from tfherd._context.step import HostStep, Step
+from tfherd._hosts.problems import Problem, raise_blocking
+from tfherd._planning import connectivity, plan
+from tfherd._planning.addresses import LOOPBACK
+from tfherd._planning.connectivity import Door
+from tfherd._transport.link import script
+
+
+def prepare(step: Step, fit: list[str]) -> bool:
+    """Returns whether there is anything to try."""
+    hosts_of_tasks = list(plan.hosts_of_tasks(step.job, step.cluster).values())
+    doors = connectivity.doors(step.addresses(), hosts_of_tasks, step.cluster.chief, fit)
+    step.notebook.write("doors", (doors, secrets.token_hex(8)))
+    return bool(doors)
+
+
+def has_worked(step: Step) -> bool:
+    """Whether this run last got along, with its tasks at the very same addresses and ports."""
+    record = step.facts_or_guesses()[step.cluster.chief].run.record
+    if not record or record["fault"] or not (record["global_step"] or record["state"] == "succeeded"):
+        return False
+    addresses, hosts = step.addresses(), plan.hosts_of_tasks(step.job, step.cluster).values()
+    places = [
+        [host, addresses.of[host], port] for host, port in zip(hosts, addresses.task_ports, strict=True)
+    ]
+    return places == [[task["host"], task["address"], task["port"]] for task in record["tasks"]]
+
+
+def was_exact(step: Step) -> bool:
+    return step.notebook.has("doors") and all(_listened(step, door.host) for door in _doors(step))
+
+
+def listen(step: HostStep) -> None:
+    own = [(door.port, len(door.callers)) for door in _doors(step) if door.host == step.host]
+    if own and step.has_tools and not step.check_mode and not step.found.run.launches:
+        asked = {"address": "0.0.0.0", "knocks_due": own, "peers": step.addresses().peers()}
+        answer = step.link.ask("port_check.py", "listen", token=_token(step), **asked)
+        step.notebook.write(f"listened-{step.host}", "listening" in answer)
+
+
+def knock(step: HostStep) -> None:
+    doors = [(door.address, door.port) for door in _doors(step) if step.host in door.callers]
+    if not doors:
+        return
+    if step.has_tools:
+        lines = step.link.ask("port_check.py", "knock", token=_token(step), doors=doors)
+    else:
+        listed = " ".join(f"{address}:{port}" for address, port in doors)
+        lines = step.link.run(script("knock.sh"), token=_token(step), doors=listed)
+    step.notebook.write(f"knocks-{step.host}", lines)
+
+
+def hang_up(step: HostStep) -> None:
+    """A listener ends by itself once all have knocked."""
+    own = [door for door in _doors(step) if door.host == step.host]
+    heard = {caller: lines.splitlines() for caller, lines in _knocks(step).items()}
+    all_heard = all(
+        f"{d.address} {d.port} heard" in heard.get(caller, ()) for d in own for caller in d.callers
+    )
+    if _listened(step, step.host) and not all_heard:
+        step.link.ask("port_check.py", "hang-up", token=_token(step), address=LOOPBACK, port=own[0].port)
+
+
+def problems(step: Step) -> list[Problem]:
+    if not step.notebook.has("doors"):
+        return []
+    listening = [host for host in step.play_hosts if _listened(step, host)]
+    return list(connectivity.problems(_doors(step), _knocks(step), listening))
+
+
+def judge(step: Step) -> None:
+    raise_blocking(problems(step))
+
+
+def _doors(step: Step) -> list[Door]:
+    doors: list[Door] = step.notebook.read("doors")[0]
+    return doors
+
+
+def _token(step: Step) -> str:
+    return str(step.notebook.read("doors")[1])
+
+
+def _listened(step: Step, host: str) -> bool:
+    return step.notebook.has(f"listened-{host}") and bool(step.notebook.read(f"listened-{host}"))
+
+
+def _knocks(step: Step) -> dict[str, str]:
+    callers = [host for host in step.play_hosts if step.notebook.has(f"knocks-{host}")]
+    return {host: step.notebook.read(f"knocks-{host}") for host in callers}

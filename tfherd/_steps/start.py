@@ -1,0 +1,221 @@
+"""Hand the run to the hosts: a supervisord on each, then the keeper on the chief's."""
+
+import json
+import random
+import secrets
+import time
+from collections.abc import Iterator
+
+from tfherd._base import events
+from tfherd._base.errors import UserError, raise_all
+from tfherd._base.paths import shown
+from tfherd._context.step import HostStep, Step
+from tfherd._hosts.facts import Document
+from tfherd._hosts.layout import version_folder
+from tfherd._planning import redeploy, render
+from tfherd._planning.redeploy import Decision
+from tfherd._results.history import order, origin
+from tfherd._steps import _notes, _verify, folders, lock, network, preflight, runtime, stop, watch
+from tfherd._transport.link import script
+
+_MOST_TRIES = 5
+
+
+def decide(step: Step) -> Decision:
+    def work_out() -> Decision:
+        if step.job.only_tests:
+            raise UserError(f"{step.job.name} has mode: testing, so there is nothing to start. Run evaluate.")
+        restart, fresh = step.arguments["restart"], step.arguments["fresh"]
+        if not (fresh or _adopts(step)):
+            origin.refuse_another(step.job.name, _claim(step), _claims_in_the_way(step))
+        decision = redeploy.decide(
+            step.job,
+            step.inputs(),
+            step.dataset(),
+            step.cluster.chief,
+            step.all_facts(),
+            restart=restart,
+            fresh=fresh,
+            seed_step=seed.step if (seed := step.seed()) else None,
+        )
+        left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
+        if decision.action == "start" and left_out:
+            raise UserError(
+                f"A run starts on all its hosts, and --limit leaves out {', '.join(left_out)}. Remove it."
+            )
+        return decision
+
+    return step.notebook.once("decision", work_out)
+
+
+def prepare(step: Step) -> dict[str, bool]:
+    decision = decide(step)
+    starts = decision.action == "start"
+    if starts and not step.check_mode:
+        raise_all(problem for host in step.cluster.task_hosts for problem in _lacks(step, host))
+    events.say("Start", decision.reason + (" (check mode: not done)" if starts and step.check_mode else ""))
+    if step.request.resume_from and not step.seed():
+        source = shown(step.request.resume_from)
+        events.say("", f"The run has gone on from {source} already. A new name would start from there again.")
+    if decision.resumes and order.precedes(step.facts(step.cluster.chief).run.record, step.results.record()):
+        folder = f"runs/{step.job.name}"
+        events.warn(
+            f"{folder}/ has a later state of this run than {step.cluster.chief}, and is kept. "
+            f"--resume-from {folder} would go on from that one."
+        )
+    if decision.action == "collect" and step.facts(step.cluster.chief).model_is_lost:
+        events.warn(f"{step.cluster.chief}: its model folder has been changed or lost since the run ended.")
+    if not starts or step.check_mode:
+        return {"test_network": False}
+    if not (decision.resumes or step.seed() or step.arguments["fresh"]):
+        _mention_collected_results(step)
+    step.notebook.write("launch", _launch(step, decision) | {"secret": secrets.token_hex(24)})
+    return {
+        "test_network": not (network.was_exact(step) or network.has_worked(step))
+        and network.prepare(step, step.play_hosts)
+    }
+
+
+def stop_earlier(step: HostStep) -> bool:
+    return _starts(step) and decide(step).stops_first and stop.ask_keeper(step)
+
+
+def bring_up(step: HostStep) -> bool:
+    if not _starts(step):
+        return not step.nothing_to_start if step.check_mode else _adopt(step)
+    if step.host not in step.cluster.task_hosts:
+        stop.sweep(step)
+        return False
+    if step.found.run.launches:
+        stop.sweep(step)
+    if step.found.run.launches or decide(step).stops_first:
+        _verify.doubt_versions(step)
+    runtime._make_sound(step)
+    for kind in ("code", "data", "weights") if step.is_chief else ("code", "data"):
+        folders._make_sound(step, kind)
+    launch = json.dumps(step.notebook.read("launch")).encode()
+    with events.bar(f"Starting on {step.host}"):
+        said = step.link.tell(launch, f"{script('end_supervisors.sh')}\nlauncher bring-up", launches="")
+    taken, notes = said.splitlines()
+    step.learn(has_results=True)
+    _notes.tell(step, "Start", json.loads(notes))
+    step.notebook.write(f"taken-{step.host}", taken.split())
+    return not taken
+
+
+def review(step: Step) -> dict[str, bool]:
+    """Jobs deployed at the same moment may plan on the same ports and GPUs. The later plans again."""
+    hosts = step.cluster.task_hosts if _starts(step) else []
+    taken = {host: found for host in hosts if (found := step.notebook.read(f"taken-{host}"))}
+    if taken:
+        tries = step.notebook.once("tries", lambda: 0) + 1
+        step.notebook.write("tries", tries)
+        what = "; ".join(f"{host}: {', '.join(found).replace('=', ' ')}" for host, found in taken.items())
+        if tries == _MOST_TRIES:
+            raise UserError(f"Others keep taking what was planned for this run ({what}). Deploy again.")
+        events.say("Start", f"Planning again, since others were quicker to take {what}")
+        step.notebook.forget("plan")
+    return {"again": bool(taken)}
+
+
+def withdraw(step: HostStep) -> None:
+    step.link.run(script("end_supervisors.sh"), launches=step.notebook.read("launch")["launch"])
+    time.sleep(random.uniform(0, 3))  # or two jobs could keep making way for each other
+    preflight.probe(step)
+
+
+def start_keeper(step: HostStep) -> bool:
+    if step.check_mode:
+        return False
+    if _starts(step):
+        watch.look(step, after="launcher start-keeper")
+    lock.give_up(step)
+    events.emit(events.Event("submitted"))
+    return _starts(step)
+
+
+def _launch(step: Step, decision: Decision) -> Document:
+    chief, launch = step.facts(step.cluster.chief), secrets.token_hex(8)
+    new_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    claim = _claim(step)
+    if seed := step.seed():
+        version = step.version("weights")
+        history = order.of_a_new_history(seed.run_id, seed.record, launch, new_id)
+        return history | {"seed": version, "seeded_with": version, "claim": claim}
+    if not decision.resumes:
+        records = (found.history or found.run.record for found in [chief, *step.all_facts().values()])
+        before = next(filter(None, records), {})
+        return order.of_a_new_history(before.get("id"), before, launch, new_id) | {"claim": claim}
+    if decision.branches:
+        lost = (
+            "model folder has been changed or lost"
+            if chief.run_id and chief.run.record
+            else "id or record is lost"
+        )
+        events.say("", f"On {step.cluster.chief}, its {lost}, so it goes on under the new id {new_id}")
+    is_anothers = chief.claim and not origin.is_same(chief.claim["origin"], claim["origin"])
+    claim = claim | {"origin": chief.claim["origin"]} if is_anothers and not _adopts(step) else claim
+    return order.of_a_resume(chief, launch, new_id if decision.branches else None) | {"claim": claim}
+
+
+def _claim(step: Step) -> Document:
+    return step.notebook.once("claim", lambda: origin.claim(origin.of(step.request.job_file), step.inputs()))
+
+
+def _claims_in_the_way(step: Step) -> dict[str, Document]:
+    """A start replaces the run on the hosts of its tasks, and ends it on any other."""
+    hosts = [step.cluster.chief, *step.all_facts()]
+    found = {host: step.facts(host) for host in hosts if step.reached(host)}
+    return {
+        host: each.claim
+        for host, each in found.items()
+        if host in step.cluster.task_hosts or each.run.launches
+    }
+
+
+def _adopts(step: Step) -> bool:
+    return bool(step.notebook.read("adopt"))
+
+
+def _adopt(step: HostStep) -> bool:
+    """Without a start, which would migrate the run."""
+    claim, before = _claim(step), step.found.claim
+    if not step.found.has_results or (before and not (_adopts(step) and before["origin"] != claim["origin"])):
+        return False
+    writing = 'mkdir -p "$run/.tfherd"; cd "$run/.tfherd"; cat >"origin.$host"; mv "origin.$host" origin.json'
+    step.link.tell(json.dumps({"format": 2, **claim}).encode(), writing)
+    return True
+
+
+def _mention_collected_results(step: Step) -> None:
+    if (step.results.folder / "model/checkpoint").exists():
+        folder = f"runs/{step.job.name}"
+        events.say(
+            "", f"{step.cluster.chief} has no checkpoint; --resume-from {folder} would go on from that one"
+        )
+
+
+def _starts(step: Step) -> bool:
+    return step.notebook.has("launch")
+
+
+def _lacks(step: Step, host: str) -> Iterator[str]:
+    found = step.facts(host)
+    roles = ["runtime"] if runtime.missing_layers(step, host) else []
+    shipped_by = {
+        "code": "code",
+        "data": "data",
+        **({"weights": "data"} if host == step.cluster.chief else {}),
+    }
+    for kind, role in shipped_by.items():
+        version = step.version(kind)
+        if (
+            version
+            and version_folder(step.job.name, kind, version) not in found.folders
+            and role not in roles
+        ):
+            roles.append(role)
+    if render.host_files(step.job, step.plan(), step.inputs(), host)["digest"] != found.staged:
+        roles.append("configure")
+    if roles:
+        yield f"{host}: it is not up to date. Run these roles first: {', '.join(roles)}."

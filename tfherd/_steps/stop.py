@@ -1,0 +1,56 @@
+"""End the run: through its keeper, so that the trainer saves, and then whatever is left."""
+
+from tfherd._base import events
+from tfherd._base.errors import UserError
+from tfherd._context.step import HostStep, Step
+from tfherd._planning import redeploy
+from tfherd._report import status
+from tfherd._steps import watch
+from tfherd._transport.link import script
+
+
+def check(step: Step) -> None:
+    left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
+    if left_out and any(found.run.launches for found in step.all_facts().values()):
+        raise UserError(
+            f"A run stops on all its hosts, and --limit leaves out {', '.join(left_out)}. Remove it."
+        )
+
+
+def ask_keeper(step: HostStep) -> bool:
+    if not step.reached(step.host) or redeploy.standing(step.found.run).get("state") != "running":
+        return False
+    step.notebook.write("was-running", step.host)
+    if not step.check_mode:
+        step.link.run('touch "$run/stop"')
+        watch.until_gone(step, "Stopping")
+    return True
+
+
+def sweep(step: HostStep) -> bool:
+    """Supervisords that lost their keeper, or never had one because a deploy was cut off."""
+    launches = step.found.run.launches if step.reached(step.host) else ()
+    if step.reached(step.host) and step.found.has_run and not step.check_mode:
+        step.link.run(script("end_supervisors.sh"), launches=" ".join(launches))
+    return bool(launches)
+
+
+def conclude(step: Step) -> None:
+    """The run may have another chief than this inventory's."""
+    if not step.reached(step.cluster.chief) and not step.notebook.has("was-running"):
+        raise UserError(
+            f"{step.cluster.chief}: it was not reached, so the run was stopped only on the other hosts. "
+            "If that host is up, it stops the rest within a few minutes."
+        )
+    if not step.notebook.has("was-running"):
+        holders = [step.facts(step.cluster.chief), *step.all_facts().values()]
+        last = next((redeploy.standing(found.run) for found in holders if found.run.record), None)
+        why = status.headline(last) if last else f"there is no run named {step.job.name}"
+        events.say("Stop", f"Nothing to stop: {why}")
+    elif step.check_mode:
+        events.say("Stop", f"Would stop {step.job.name}")
+    else:
+        events.say(
+            "Stop", status.headline(redeploy.standing(step.facts(step.notebook.read("was-running")).run))
+        )
+        events.say("", "deploy resumes it; fetch brings the results home")

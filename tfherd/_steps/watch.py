@@ -1,0 +1,106 @@
+"""Follow the run on the chief's host."""
+
+import json
+import time
+
+from tfherd._base import events
+from tfherd._base.errors import UserError
+from tfherd._context.step import HostStep, Step
+from tfherd._hosts import facts
+from tfherd._hosts.facts import Document, RunOnHost
+from tfherd._planning import redeploy
+from tfherd._report import status
+from tfherd._transport.link import Unreachable
+
+_SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_OF_PATIENCE = 120
+
+
+def record(step: Step) -> Document:
+    """The run's record, as last seen."""
+    chief = step.cluster.chief
+    found = redeploy.standing(step.facts(chief).run)
+    if not found:
+        holder = next((host for host, other in step.all_facts().items() if other.run.record), None)
+        cure = f"{holder} has one: list it first in the group workers." if holder else "Deploy it first."
+        raise UserError(f"{chief}: there is no run named {step.job.name} in {step.facts(chief).home}. {cure}")
+    return found
+
+
+def look(step: HostStep, after: str = "") -> RunOnHost:
+    run = RunOnHost.parse(facts.sections(step.link.run(f"{after}\nshow_run")))
+    step.learn(run=run)
+    return run
+
+
+def show_status(step: Step) -> None:
+    found = record(step)
+    events.output(
+        json.dumps(found, indent=2) if step.arguments["json"] else status.status(found, step.all_facts())
+    )
+
+
+def follow(step: HostStep) -> None:
+    if step.check_mode:
+        events.say("Watch", "Would follow the run until it ends")
+        return
+    if record(step)["launch"] in step.found.run.launches:
+        events.emit(events.Event("submitted"))
+        until_gone(step, "Training")
+    _pass_on_news(step, record(step))
+    if step.request.purpose == "watch":
+        events.say("Run", status.headline(record(step)))
+
+
+def until_gone(step: HostStep, label: str) -> None:
+    """Until this host's supervisord, the run's last process, has exited."""
+    run = step.found.run
+    launch, told = run.record["launch"], run.record["restarts"]
+    with events.bar(label) as update:
+        while launch in run.launches:
+            now = run.record
+            show_progress(now, update)
+            _pass_on_news(step, now)
+            if now["restarts"] > told and now["fault"]:
+                told = now["restarts"]
+                events.warn(f"{now['fault']['cause']}. Restart {told} of {now['job']['restarts']}.")
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            run = look_patiently(step)
+            if run.record.get("launch") != launch:
+                raise UserError(
+                    f"Another deploy has restarted {step.job.name}. Deploy again to attach to it."
+                )
+            if run.record["id"] != now["id"]:
+                events.warn(f"Its model folder was lost, so it starts over with the id {run.record['id']}.")
+
+
+def _pass_on_news(step: Step, now: Document) -> None:
+    if now.get("warnings") and step.notebook.once("warnings", list[str]) != now["warnings"]:
+        step.notebook.write("warnings", now["warnings"])
+        events.warn(" ".join(now["warnings"]))
+    if now.get("finetune") and not step.notebook.has("told-of-finetuning"):
+        step.notebook.write("told-of-finetuning", True)
+        for number, line in enumerate(now["finetune"]):
+            events.say("" if number else "Finetune", line)
+
+
+def show_progress(now: Document, update: events.Progress) -> None:
+    total = now.get("max_steps") if "loss" in now["metrics"] else None
+    update(now["global_step"], total, status.progress(now))
+
+
+def look_patiently(step: HostStep, for_good: bool = False) -> RunOnHost:
+    deadline = None
+    while True:
+        try:
+            return look(step)
+        except Unreachable as error:
+            if deadline is None:
+                deadline = time.monotonic() + _SECONDS_OF_PATIENCE
+                how_long = "until it is back" if for_good else f"for {_SECONDS_OF_PATIENCE} s"
+                events.warn(f"Lost touch with {step.host}. Trying again {how_long}.")
+            elif time.monotonic() > deadline and not for_good:
+                raise UserError(
+                    f"{error}\nThe run does not need this laptop. Run the same command again to go on."
+                ) from None
+            time.sleep(2)

@@ -1,0 +1,230 @@
+"""Run shell scripts on a host that may have no Python, over the connection that Ansible resolved."""
+
+import itertools
+import json
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, Protocol, TypeVar
+
+from tfherd._base.errors import UserError, last_lines
+from tfherd._base.paths import COLLECTION
+from tfherd._hosts.problems import Problem
+from tfherd._transport import streams
+
+# What a login shell prints before this line is its own banner.
+MARKER = "tfherd-begins"
+# Any login shell can start this. The script then comes on standard input, out of the process list.
+_READ_SCRIPT = """sh -c 'read -r size && eval "$(dd bs=1 count="$size" 2>/dev/null)"'"""
+_READ_ALL = """sh -c 'eval "$(cat)"'"""  # quicker, where nothing follows the script
+_FEED_LINES = """owner=$1; shift
+{ { cat "$0"; while [ -e "$0" ] && kill -0 "$owner" && ! grep -qs ') Z' "/proc/$owner/stat"; do
+    echo; sleep 0.25
+done; } | "$@"; : >"$0.ended"; } &"""
+_SSH_FAILED = 255
+_CHUNK = 1 << 20
+_T = TypeVar("_T")
+
+_UNKNOWN_KEY = "Its host key is unknown. Log in once with ssh, and check and accept the key."
+_NOT_LET_IN = "Check ansible_user, and your key (ssh-copy-id installs one) or password (`-- --ask-pass`)."
+_CURES = {
+    "IDENTIFICATION HAS CHANGED": "Its host key has changed. If you know why, update your known_hosts file.",
+    "Host key verification failed": _UNKNOWN_KEY,
+    "add this host's fingerprint": _UNKNOWN_KEY,
+    "authenticity of host": _UNKNOWN_KEY,
+    "Permission denied": _NOT_LET_IN,
+    "uthenticat": _NOT_LET_IN,
+    "Could not resolve": "Check its name, or set ansible_host.",
+}
+
+
+class Unreachable(UserError):
+    def __init__(self, host: str, said: str) -> None:
+        cure = next((cure for sign, cure in _CURES.items() if sign in said), "Check that ssh reaches it.")
+        cause = re.sub(r".*(to the host via ssh|reached over ssh):\s*", "", last_lines(said, 1)).rstrip(". ")
+        self.problem = Problem(
+            host, "ssh", f"SSH cannot connect ({cause or 'the connection was lost'})", cure
+        )
+        super().__init__(str(self.problem))
+
+
+class Connection(Protocol):
+    """Each method may raise ConnectionError."""
+
+    @property
+    def takes_input(self) -> bool: ...
+
+    def execute(self, command: str, stdin: bytes | None) -> tuple[int, bytes, bytes]: ...
+
+    def put(self, source: Path, destination: str) -> None: ...
+
+    def fetch(self, source: str, destination: Path) -> None: ...
+
+    def pipe(self) -> list[str] | None:
+        """A program that runs its last argument on the host, joined to our streams; None if there is none."""
+
+
+def script(name: str) -> str:
+    return source_of(f"scripts/{name}")
+
+
+def source_of(program: str) -> str:
+    """`program` is a path in launcher/, or the name of a file in its _standalone/."""
+    return (COLLECTION / "launcher" / (program if "/" in program else f"_standalone/{program}")).read_text()
+
+
+class Link:
+    """Scripts get `variables`, and the functions of launcher/scripts/common.sh."""
+
+    def __init__(self, host: str, connection: Connection, **variables: str) -> None:
+        self.host = host
+        self.variables = {"host": host, **variables}
+        self._connection = connection
+
+    def pipe(self) -> list[str] | None:
+        return self._connected(self._connection.pipe)
+
+    def run(self, body: str, **variables: str) -> str:
+        text = self._script(f"{{\n{body}\n}} </dev/null", variables)
+        if self._connection.takes_input:
+            return self._execute(_READ_ALL, os.fsencode(text))
+        return self._execute(in_any_shell(text), None)
+
+    def tell(self, content: bytes, body: str, **variables: str) -> str:
+        """Run a script with a little `content` on its standard input."""
+        if self._connection.takes_input:
+            return self._execute(_READ_SCRIPT, _framed(self._script(body, variables)) + content)
+        with tempfile.NamedTemporaryFile() as file:
+            Path(file.name).write_bytes(content)
+            return self._spool(Path(file.name), body, variables)
+
+    def ask(self, program: str, command: str, **asked: object) -> str:
+        """Run one of launcher/'s stand-alone programs in `$home`, on the Python of the tools layer."""
+        body = f'cd "$home"; "$tools/bin/python3" -I -c "$program" {command}'
+        return self.tell(json.dumps(asked).encode(), body, program=source_of(program))
+
+    def feed(self, source: Path, sent: Callable[[int], None], body: str, **variables: str) -> str:
+        """Run a script with a file of any size on its standard input."""
+        pipe = self.pipe()
+        if pipe is None:
+            return self._spool(source, body, variables)
+        with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err, source.open("rb") as file:
+            process = subprocess.Popen([*pipe, _READ_SCRIPT], stdin=subprocess.PIPE, stdout=out, stderr=err)
+            assert process.stdin
+            with suppress(BrokenPipeError), process.stdin:  # the script's own error says why
+                process.stdin.write(_framed(self._script(body, variables)))
+                while chunk := file.read(_CHUNK):
+                    process.stdin.write(chunk)
+                    sent(file.tell())
+            code = process.wait()
+            return self._answer(code, _contents(out), _contents(err))
+
+    def hold(self, body: str, token: Path, owner: int, **variables: str) -> str:
+        """Leave a script running, fed with lines while the file `token` and the process `owner` last.
+
+        The file TOKEN.ended appears once it has ended.
+        Returns what it prints before the section `end`; nothing, on a connection that cannot be held open.
+        """
+        pipe, channels = self.pipe(), self._channels()
+        if not (pipe or channels):
+            return ""
+        token.write_bytes(_framed(self._script(body, variables)))
+        if channels:
+            return _until_the_end(streams.held_by_a_child(channels, _READ_SCRIPT, token, owner))
+        process = subprocess.Popen(
+            ["sh", "-c", _FEED_LINES, token, str(owner), *(pipe or ()), _READ_SCRIPT],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        assert process.stdout
+        with process.stdout as lines:
+            return _until_the_end(lines)
+
+    def fetch(self, source: str, destination: Path) -> None:
+        self._connected(lambda: self._connection.fetch(source, destination))
+
+    def _open(self, body: str, **variables: str) -> streams.Stream | None:
+        """Start a script that goes on reading its input. None on a connection that cannot be held open."""
+        if pipe := self.pipe():
+            stream = streams.of_program([*pipe, _READ_SCRIPT])
+        elif channels := self._channels():
+            stream = streams.of_channel(self._connected(lambda: channels._channel(_READ_SCRIPT)))
+        else:
+            return None
+        with suppress(OSError):  # its own error says why
+            stream.send(_framed(self._script(body, variables)))
+        return stream
+
+    def _channels(self) -> streams.HasChannels | None:
+        connection = self._connection
+        return (
+            connection if isinstance(connection, streams.HasChannels) and connection._has_channels else None
+        )
+
+    def _spool(self, source: Path, body: str, variables: dict[str, str]) -> str:
+        spool = f"{self.variables['home']}/incoming/{self.host}/spool-{os.urandom(4).hex()}"
+        self.run('mkdir -p "${spool%/*}"', spool=spool)
+        self._connected(lambda: self._connection.put(source, spool))
+        return self.run(f'exec <"$spool"\nrm "$spool"\n{body}', spool=spool, **variables)
+
+    def _script(self, body: str, variables: dict[str, str]) -> str:
+        assignments = [f"{name}={shlex.quote(value)}" for name, value in (self.variables | variables).items()]
+        return "\n".join([f"echo; echo {MARKER}", *assignments, script("common.sh"), body])
+
+    def _execute(self, command: str, stdin: bytes | None) -> str:
+        return self._answer(*self._connected(lambda: self._connection.execute(command, stdin)))
+
+    def _answer(self, code: int, out: bytes, err: bytes) -> str:
+        said = err.decode(errors="replace")
+        banner, marker, answer = out.decode(errors="replace").partition(f"{MARKER}\n")
+        if code == _SSH_FAILED:
+            raise Unreachable(self.host, said)
+        if not marker:
+            raise Unreachable(self.host, f"its login shell ran no command: {last_lines(said + banner, 1)}")
+        if code:
+            raise UserError(
+                f"{self.host}: {last_lines(said, 4) or f'a command failed ({code})'}{cure_for(said)}"
+            )
+        return answer
+
+    def _connected(self, call: Callable[[], _T]) -> _T:
+        try:
+            return call()
+        except ConnectionError as error:
+            raise Unreachable(self.host, str(error)) from None
+
+
+def in_any_shell(text: str) -> str:
+    """A command that has sh run `text`. csh and fish read quotes, '!' and line breaks their own way."""
+    escaped = re.sub(rb"""[^ -~]|^-|['!%\\]""", lambda byte: b"\\%03o" % byte[0][0], os.fsencode(text))
+    return f"""sh -c 'eval "$(printf "$0")"' '{escaped.decode()}'"""
+
+
+def cure_for(said: str) -> str:
+    if any(sign in said for sign in ("No space left", "quota exceeded")):
+        return "\nFree some space there, or set tfherd_home to a folder on a larger disk."
+    if any(sign in said for sign in ("Permission denied", "Read-only file system", "Not a directory")):
+        return "\nSet tfherd_home to a folder in which you may write files and run programs."
+    return ""
+
+
+def _until_the_end(lines: Iterable[bytes]) -> str:
+    said = b"".join(itertools.takewhile(lambda line: line != b"== end\n", lines))
+    return said.decode(errors="replace").partition(f"{MARKER}\n")[2]
+
+
+def _framed(text: str) -> bytes:
+    encoded = os.fsencode(text)
+    return b"%d\n%s" % (len(encoded), encoded)
+
+
+def _contents(file: BinaryIO) -> bytes:
+    file.seek(0)
+    return file.read()

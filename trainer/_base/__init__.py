@@ -1,0 +1,1 @@
+"""What every other folder uses: errors, files, and calls to the user's functions."""

@@ -1,0 +1,1 @@
+"""Saving, resuming, and going back from a damaged checkpoint."""

@@ -1,0 +1,1 @@
+"""Data folders, and the order in which workers read their records."""

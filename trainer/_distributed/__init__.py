@@ -1,0 +1,1 @@
+"""Tasks and devices: joining the cluster, and how variables lie on the ps."""

@@ -1,0 +1,1 @@
+"""What a family of models gives the training loop, and its weights by name."""

@@ -1,0 +1,46 @@
+"""The modes `testing`, `predicting` and `exporting`: one checkpoint, in one process."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+
+from trainer._base import faults
+from trainer._base.errors import CannotTrain
+from trainer._base.files import make_folder, write_json
+from trainer._evaluation.trained import Source, Trained
+from trainer._kinds import KINDS
+from trainer.export import run as export
+from trainer.export.foreign import Foreign
+
+log = logging.getLogger(__name__)
+
+_FORMAT = 1
+
+
+def run(flags: argparse.Namespace) -> None:
+    output = make_folder(flags.output_dir, "output_dir")
+    source = Source(flags)
+    kind = "script" if flags.by_its_graph or flags.inputs or flags.outputs else source.about()["kind"]
+    about = {"format": _FORMAT, "kind": kind, "checkpoint": source.name, "global_step": source.step}
+    with faults.explained(flags.dataset_dir):
+        model = _load(kind, flags, source)
+        if flags.mode == "testing":
+            results = model.test()
+            write_json(output / "evaluation.json", {**about, **results})
+            named = results.get("metrics", results).items()
+            scores = ", ".join(f"{name} {value:.4f}" for name, value in named if isinstance(value, float))
+            log.info("%s on %d %s examples: %s", source.name, results["examples"], results["split"], scores)
+        elif flags.mode == "predicting":
+            write_json(output / "predictions.json", {**about, "predictions": model.predict()})
+        else:
+            export.export(model, output, about)
+    log.info("see %s", output)
+
+
+def _load(kind: str, flags: argparse.Namespace, source: Source) -> Trained:
+    if kind == "script":
+        return Foreign(flags, source)
+    if kind not in KINDS:
+        raise CannotTrain(f"{source.name} is of the kind {kind}, which this release lacks. Upgrade tfherd.")
+    return KINDS[kind].load(flags, source)
