@@ -22,6 +22,12 @@ def resolve(name: str) -> Any:
     return functools.reduce(getattr, attributes.split(".") if attributes else [], import_module(module))
 
 
+def of_file(name: str) -> tuple[str, dict[str, str]]:
+    """A program that is sent as text: its present name, and those of its variables."""
+    variables = {old[len(name) + 1 : -1]: new for old, new in _moved().items() if old.startswith(f"{name}(")}
+    return _moved().get(name, name), variables
+
+
 class _Finder:
     def __init__(self, package: str) -> None:
         self._prefix = f"{package}."

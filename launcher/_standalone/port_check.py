@@ -24,9 +24,9 @@ def resolved(names: Collection[str]) -> list[str]:
     return sorted(found)
 
 
-def listen(address: str, knocks_due: dict[int, int], token: bytes, peers: Collection[str] = ()) -> None:
-    """Stand in for the tasks, in the background, until each port has had its knocks."""
-    servers = {socket.create_server((address, port), backlog=1024): due for port, due in knocks_due.items()}
+def listen(address: str, calls_due: dict[int, int], token: bytes, peers: Collection[str] = ()) -> None:
+    """Stand in for the tasks, in the background, until each port has had its calls."""
+    servers = {socket.create_server((address, port), backlog=1024): due for port, due in calls_due.items()}
     if os.fork():
         return
     os.setsid()
@@ -48,7 +48,7 @@ def listen(address: str, knocks_due: dict[int, int], token: bytes, peers: Collec
                     caller.sendall(token)
 
 
-def knock(address: str, port: int, token: bytes) -> str:
+def connect(address: str, port: int, token: bytes) -> str:
     """Returns `heard` if our own listener answered, and otherwise what happened."""
     try:
         with socket.create_connection((address, port), _SECONDS_TO_CONNECT) as connection:
@@ -68,17 +68,17 @@ def main() -> None:
     token = asked["token"].encode()
     if command == "listen":
         try:
-            listen(asked["address"], dict(asked["knocks_due"]), token, asked.get("peers", ()))
+            listen(asked["address"], dict(asked["calls_due"]), token, asked.get("peers", ()))
         except OSError:  # a port was taken a moment ago, which starting will notice
             return
         print("listening")
     elif command == "hang-up":
-        knock(asked["address"], asked["port"], token + _HANG_UP)
+        connect(asked["address"], asked["port"], token + _HANG_UP)
     else:
         with ThreadPoolExecutor(64) as pool:
-            doors = asked["doors"]
-            outcomes = pool.map(lambda door: knock(door[0], door[1], token), doors)
-            for (address, port), outcome in zip(doors, outcomes, strict=True):
+            endpoints = asked["endpoints"]
+            outcomes = pool.map(lambda endpoint: connect(endpoint[0], endpoint[1], token), endpoints)
+            for (address, port), outcome in zip(endpoints, outcomes, strict=True):
                 print(address, port, outcome)
 
 

@@ -37,8 +37,8 @@ def prepare(run: Path, plan: Document, launch: Document) -> list[Document]:
             raise OSError(f"{version} has been changed or removed since it was checked. Deploy again.")
     end = history.ended_at(run)
     aside = Aside(run) if goes_on else _move_history_aside(run, before)
-    if launch.get("seed") and (seed := run / "weights" / launch["seed"]).is_dir():  # in the chief's home
-        _plant(seed, run / "model")
+    if launch.get("seed") and (start := run / "weights" / launch["seed"]).is_dir():  # in the chief's home
+        _copy_model(start, run / "model")
     for folder in ("model", "logs", "work"):
         (run / folder).mkdir(exist_ok=True)
     notes = work.fill(run / "work", code, end)
@@ -75,10 +75,10 @@ def _move_history_aside(run: Path, before: Document) -> Aside:
     return aside
 
 
-def _plant(seed: Path, model: Path) -> None:
+def _copy_model(source: Path, model: Path) -> None:
     arriving = model.with_name("model.tempstate")
     shutil.rmtree(arriving, ignore_errors=True)
-    shutil.copytree(seed, arriving, copy_function=shutil.copyfile)
+    shutil.copytree(source, arriving, copy_function=shutil.copyfile)
     arriving.replace(model)
 
 

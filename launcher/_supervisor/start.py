@@ -27,15 +27,17 @@ def bring_up(run: RunFolder, launch: Document, notes: list[Document] | None = No
 
     `notes` gets what was moved aside or repaired.
     """
-    with (run.own / "lock").open("w") as lock, (run.root.parents[1] / "claims.lock").open("w") as turn:
+    with (run.own / "lock").open("w") as lock, (run.root.parents[1] / "claims.lock").open("w") as claiming:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # supervisord inherits and keeps it
         except BlockingIOError:
             raise CannotStart("Another deploy has just started this run. Deploy again to attach.") from None
         if taken := claims.taken_since_planning(run):
             return taken
-        ([] if notes is None else notes).extend(_prepare(run, launch))  # which can be long, so out of turn
-        fcntl.flock(turn, fcntl.LOCK_EX)  # also among hosts that share this home
+        ([] if notes is None else notes).extend(
+            _prepare(run, launch)
+        )  # which can be long, so not under claims.lock
+        fcntl.flock(claiming, fcntl.LOCK_EX)  # also among hosts that share this home
         if taken := claims.taken_since_planning(run):
             return taken
         freeze(run, launch)

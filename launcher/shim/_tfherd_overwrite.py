@@ -29,10 +29,10 @@ def _keeping(prefix: str) -> Iterator[None]:
     # Not every file system has locks and hard links, and the save must go on without them.
     with ExitStack() as stack:
         with suppress(OSError):  # in some scripts every worker saves, and none may keep another's half
-            turn = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, turn)
-            fcntl.flock(turn, fcntl.LOCK_EX)
-            stack.callback(fcntl.flock, turn, fcntl.LOCK_UN)
+            handle = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, handle)
+            fcntl.flock(handle, fcntl.LOCK_EX)
+            stack.callback(fcntl.flock, handle, fcntl.LOCK_UN)
         if not os.path.isdir(kept):  # or else the save before this one failed
             with suppress(OSError):
                 _keep(prefix, kept, scratch)

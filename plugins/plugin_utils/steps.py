@@ -14,6 +14,7 @@ from ansible.utils.display import Display
 from tfherd._base import events
 from tfherd._base.errors import UserError, message_of
 from tfherd._context.state import Notebook
+from tfherd._steps import _registry as registry
 
 if events.PIPE_VARIABLE in os.environ:
     # Ansible forks a worker for each task and host. What is loaded here, each need not load or sweep again.
@@ -32,7 +33,6 @@ class StepAction(ActionBase):
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         task_vars = task_vars or {}
-        module, function = self._task.args["step"].split(".")
         notebook = Notebook(Path(constants.DEFAULT_LOCAL_TMP, "tfherd"))  # Ansible deletes it at exit
         common = {
             "notebook": notebook,
@@ -57,7 +57,7 @@ class StepAction(ActionBase):
         with events.listening(listener):
             try:
                 step = self.make_step(common, task_vars)
-                returned = getattr(import_module(f"tfherd.steps.{module}"), function)(step)
+                returned = registry.find(self._task.args["step"])(step)
                 return result | (returned if isinstance(returned, dict) else {"changed": returned is True})
             except (UserError, OSError) as error:
                 message = message_of(error)

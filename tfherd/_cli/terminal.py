@@ -28,7 +28,7 @@ class Terminal:
         self._wants_bars = bars
         self._reported: dict[str, tuple[float, str]] = {}  # by each bar under way: when, and what
         self._errors: set[str] = set()
-        self._turn = threading.Lock()  # a fetch has a thread for each host
+        self._lock = threading.Lock()  # a fetch has a thread for each host
 
     def __enter__(self) -> Self:
         return self
@@ -43,7 +43,7 @@ class Terminal:
             self._end_bar(label)
 
     def show(self, event: Event) -> None:
-        with self._turn:
+        with self._lock:
             match event.kind:
                 case "line":
                     self._line(event.label, event.text)

@@ -22,7 +22,7 @@ from tfherd._results import checkpoint_choice
 from tfherd._results.checkpoint_choice import Checkpoint
 from tfherd._results.folder import Results
 from tfherd._results.history import folders, order
-from tfherd._results.resume_from import Seed, find_seed
+from tfherd._results.resume_from import ResumePoint, find_resume_point
 from tfherd._runtime import requirements
 from tfherd._runtime.layers import Layer, Layers, of_requirements
 from tfherd._runtime.layers import tools as tools_layer
@@ -50,7 +50,7 @@ class Request:
         return self.purpose in ("status", "logs", "watch", "fetch", "tensorboard", "collect", "stop", "clean")
 
     @property
-    def is_errand(self) -> bool:
+    def is_one_off(self) -> bool:
         """Then it needs only the chief's host, and ships what it needs by itself."""
         return self.purpose in ("evaluate", "predict", "export")
 
@@ -122,7 +122,7 @@ class Step:
         return plan.addresses_of(self.job, self.cluster, self.facts_or_guesses())
 
     def gpus_of(self, host: str) -> list[int]:
-        if self.request.is_errand:
+        if self.request.is_one_off:
             return gpus.spare(self.job, self.cluster.hosts[host], self.facts(host))
         chosen, _ = self.notebook.once(
             "gpus", lambda: gpus.choose(self.job, self.cluster, self.facts_or_guesses())
@@ -134,21 +134,24 @@ class Step:
 
         def find() -> Checkpoint | None:
             resumes = self.facts_or_guesses()[self.cluster.chief].checkpoint_step is not None
-            if not self.job.finetune or self.seed() or (resumes and not self.notebook.read("fresh")):
+            if not self.job.finetune or self.resume_point() or (resumes and not self.notebook.read("fresh")):
                 return None
             return checkpoint_choice.find(self.job.finetune, "args.finetune (relative to the job file)")
 
         return self.notebook.once("finetune", find)
 
-    def seed(self) -> Seed | None:
+    def resume_point(self) -> ResumePoint | None:
         """None if the chief's run has gone on from there already, so that a command can be repeated."""
 
-        def find() -> Seed | None:
+        def find() -> ResumePoint | None:
             if not self.request.resume_from:
                 return None
             if self.notebook.read("fresh"):
                 raise UserError("--fresh starts at step 0, and --resume-from does not. Keep one.")
-            found, chief = find_seed(self.request.resume_from), self.facts_or_guesses()[self.cluster.chief]
+            found, chief = (
+                find_resume_point(self.request.resume_from),
+                self.facts_or_guesses()[self.cluster.chief],
+            )
             is_its_own = found.model.parent.resolve() == (self.request.runs / self.job.name).resolve()
             has_gone_on = (
                 is_its_own
@@ -198,7 +201,7 @@ class Step:
         versions = self.versions(self.version("code"), self.version("data"))
         if checkpoint := self.to_finetune():
             versions = replace(versions, weights=f"{self.version('weights')}/{checkpoint.prefix.name}")
-        elif self.seed():
+        elif self.resume_point():
             versions = replace(versions, weights=self.version("weights"))
         return self.notebook.once(
             "plan", lambda: plan.make(self.job, self.cluster, self.facts_or_guesses(), versions)
@@ -238,16 +241,16 @@ class Step:
         return snapshot.take(root, selection.data(root)) if root else None
 
     def _weights(self) -> Snapshot | None:
-        if planted := self.seed():
-            return _snapshot_of(planted)
+        if point := self.resume_point():
+            return _snapshot_of(point)
         checkpoint = self.to_finetune()
         return (
             snapshot.take(checkpoint.prefix.parent, checkpoint.files(), whole=False) if checkpoint else None
         )
 
 
-def _snapshot_of(seed: Seed) -> Snapshot:
-    return snapshot.take(seed.model, seed.files, whole=False)
+def _snapshot_of(point: ResumePoint) -> Snapshot:
+    return snapshot.take(point.model, point.files, whole=False)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Which host must reach which port, and what the knocks on them mean."""
+"""Which host must reach which port, and what it means when a connection fails."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,16 +8,16 @@ from tfherd._planning.addresses import Addresses, is_loopback
 
 
 @dataclass(frozen=True)
-class Door:
+class Endpoint:
     host: str
     address: str
     port: int
     callers: tuple[str, ...]
 
 
-def doors(
+def endpoints(
     addresses: Addresses, hosts_of_tasks: Sequence[str], chief: str, fit: Collection[str]
-) -> list[Door]:
+) -> list[Endpoint]:
     """Every task may call every other, on its own host too, and the keeper calls each supervisord."""
     callers = tuple(host for host in addresses.of if host in fit)
     ports = [(host, port, callers) for host, port in zip(hosts_of_tasks, addresses.task_ports, strict=True)]
@@ -25,34 +25,36 @@ def doors(
         ports += [
             (host, port, (chief,)) for host, port in addresses.supervisor_ports.items() if host != chief
         ]
-    # Hosts that are all at loopback are one machine, or several behind SSH tunnels. Only a knock tells.
+    # Hosts that are all at loopback are one machine, or several behind SSH tunnels. Only trying tells.
     in_doubt = len(addresses.of) > 1 and all(map(is_loopback, addresses.of.values()))
     return [
-        Door(host, addresses.of[host], port, by)
+        Endpoint(host, addresses.of[host], port, by)
         for host, port, by in ports
         if host in fit and ":" not in addresses.of[host] and (in_doubt or not is_loopback(addresses.of[host]))
     ]
 
 
 def problems(
-    doors: Sequence[Door], knocks: Mapping[str, str], listening: Collection[str]
+    endpoints: Sequence[Endpoint], answers: Mapping[str, str], listening: Collection[str]
 ) -> Iterator[Problem]:
-    """`knocks` has each caller's lines of `address port outcome`. The hosts in `listening` had a listener."""
+    """`answers` are each caller's lines of `address port outcome`. Hosts in `listening` had a listener."""
     outcomes = {
         (caller, address, int(port)): outcome
-        for caller, lines in knocks.items()
+        for caller, lines in answers.items()
         for address, port, outcome in (line.split(" ", 2) for line in lines.splitlines())
     }
     shut: dict[tuple[str, str, str], tuple[dict[str, None], set[int]]] = {}
-    for door in doors:
+    for endpoint in endpoints:
         # Where nothing listens yet, a refusal shows that the way is open.
-        fine = ("heard", "open") if door.host in listening else ("open", "Connection refused")
-        for caller in door.callers:
-            outcome = outcomes.get((caller, door.address, door.port), "open")
+        fine = ("heard", "open") if endpoint.host in listening else ("open", "Connection refused")
+        for caller in endpoint.callers:
+            outcome = outcomes.get((caller, endpoint.address, endpoint.port), "open")
             if outcome not in fine:
-                callers, ports = shut.setdefault((door.host, door.address, outcome.lower()), ({}, set()))
+                callers, ports = shut.setdefault(
+                    (endpoint.host, endpoint.address, outcome.lower()), ({}, set())
+                )
                 callers[caller] = None
-                ports.add(door.port)
+                ports.add(endpoint.port)
     for (host, address, outcome), (callers, ports) in shut.items():
         listed = f"port{'s' * (len(ports) > 1)} {', '.join(map(str, sorted(ports)))}"
         where = f"the loopback address {address}" if is_loopback(address) else address

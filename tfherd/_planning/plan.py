@@ -17,7 +17,7 @@ from tfherd._planning import gpus
 from tfherd._planning.addresses import Addresses
 
 _MOST_WORKERS_A_PS = 8
-_FOR_ERRANDS = ("kind", "batch_size", "dataset_dir", "input_fn", "read_fn", "val_batches", "min_score")
+_FOR_ONE_OFFS = ("kind", "batch_size", "dataset_dir", "input_fn", "read_fn", "val_batches", "min_score")
 
 
 @dataclass(frozen=True)
@@ -160,14 +160,14 @@ def guarding(layout: Layout, versions: Versions) -> dict[str, str]:
     return {"LD_PRELOAD": name, "LD_LIBRARY_PATH": folder} if " " in library else {"LD_PRELOAD": library}
 
 
-def errand(
+def one_off_task(
     job: Job, host: Host, layout: Layout, versions: Versions, gpus: list[int], flags: Mapping[str, str]
 ) -> Task:
     """The built-in trainer on its own, as for `evaluate`. The checkpoint tells it the rest."""
-    kept = {name: job.args[name] for name in _FOR_ERRANDS if job.built_in and name in job.args}
+    kept = {name: job.args[name] for name in _FOR_ONE_OFFS if job.built_in and name in job.args}
     alone = job.model_copy(update={"cluster": "manual", "command": [], "args": kept | dict(flags)})
     no_cluster = dict.fromkeys(("ps_hosts", "worker_hosts", "chief_host", "cluster_json"), "")
-    place = Place("errand", 0, host.name, "", 0, gpus)
+    place = Place("one-off", 0, host.name, "", 0, gpus)
     return _task(alone, place, no_cluster, layout, host.settings, versions)
 
 

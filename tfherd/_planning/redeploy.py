@@ -58,16 +58,16 @@ def decide(
     *,
     restart: bool = False,
     fresh: bool = False,
-    seed_step: int | None = None,
+    resume_step: int | None = None,
 ) -> Decision:
     """`wanted` is the new inputs.json, and `dataset` the data's dataset.json where the laptop has it."""
     found = facts[chief]
     live = _live_runs(facts)
     running = bool(live)
-    if seed_step is not None:
+    if resume_step is not None:
         if running and not restart:
             raise UserError(f"{job.name} is running. Add --restart to go back to the collected checkpoint.")
-        collected = f"step {seed_step:,}" if seed_step else "checkpoint"
+        collected = f"step {resume_step:,}" if resume_step else "checkpoint"
         return Decision("start", f"Resuming from the collected {collected}", stops_first=running)
     if fresh:
         earlier = any(other.run.record for other in facts.values())

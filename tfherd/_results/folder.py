@@ -26,10 +26,10 @@ _AFTERTHOUGHTS = re.compile(
 
 
 def move_aside(folder: Path, ending: str) -> Path:
-    return folder.rename(next(name for name in _names_beside(folder, ending) if not os.path.lexists(name)))
+    return folder.rename(next(name for name in names_beside(folder, ending) if not os.path.lexists(name)))
 
 
-def _names_beside(path: Path, ending: str) -> Iterator[Path]:
+def names_beside(path: Path, ending: str) -> Iterator[Path]:
     for count in itertools.count(1):
         tail = f".{ending}" if count == 1 else f".{ending}-{count}"
         name = path.name
@@ -68,7 +68,7 @@ class Results:
         return changed
 
     @contextmanager
-    def waiting_room(self, host: str, kind: str) -> Iterator[Path]:
+    def incoming_folder(self, host: str, kind: str) -> Iterator[Path]:
         """Where a host's files arrive. Commands that fetch from one host at once take turns."""
         with FileLock(self.folder / ".incoming" / f"{host}.lock"):
             yield self.folder / ".incoming" / f"{host}.{kind}"

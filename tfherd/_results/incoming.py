@@ -23,7 +23,7 @@ class Settled:
     kept: list[Path] = field(default_factory=list)  # where files went that were in the way
 
 
-class Arrivals:
+class Incoming:
     """What is held back stays in `waiting`, so that the next fetch need not bring all of it again."""
 
     def __init__(

@@ -15,7 +15,7 @@ from tfherd._transport import selection
 
 
 @dataclass(frozen=True)
-class Seed:
+class ResumePoint:
     model: Path
     files: list[str]
     step: int  # 0 if its name has none
@@ -23,7 +23,7 @@ class Seed:
     record: Document = field(default_factory=dict)
 
 
-def find_seed(path: Path) -> Seed:
+def find_resume_point(path: Path) -> ResumePoint:
     """All of a run folder's model, but of each series of checkpoints only the newest."""
     model = path / "model" if (path / "model").is_dir() else path
     names = (
@@ -47,4 +47,4 @@ def find_seed(path: Path) -> Seed:
     if not run_id:  # a bare model folder. An index holds the checksum of every tensor.
         indexes = b"".join(Path(f"{prefix}.index").read_bytes() for prefix in newest.values())
         run_id = f"from-{hashlib.sha256(indexes).hexdigest()[:8]}"
-    return Seed(model, [name for name in names if not is_older(name)], step, run_id, results.record())
+    return ResumePoint(model, [name for name in names if not is_older(name)], step, run_id, results.record())

@@ -34,7 +34,7 @@ _MEGABYTES_ON_A_HOST = {
 }
 _EXPANSION = 5  # of Python packages, from their archive
 PIECE_BYTES = 8_000_000  # in which hosts pass an archive on
-_MTIME = 1_600_000_000  # of every file in an archive
+MTIME = 1_600_000_000  # of every file in an archive
 _HOST_PACKAGES = (COLLECTION / "launcher", COLLECTION / "trainer", SHARED)
 
 
@@ -131,7 +131,7 @@ def _by_its_own_hash(folder: Path) -> cache_manifest.Files:
     return lost | cache_manifest.of_folder(folder, {"archive": noted.read_text()} if noted.exists() else None)
 
 
-def _doubt(layer: Layer) -> None:
+def doubt(layer: Layer) -> None:
     """Have its archive read again before it is next used."""
     entry = cache_dir() / "layers" / layer.id
     listed = {name: (file[0], 0, 0) for name, file in (cache_manifest.read(entry) or {}).items()}
@@ -139,7 +139,7 @@ def _doubt(layer: Layer) -> None:
         write_whole(cache_manifest.path_of(entry), cache_manifest.encoded(listed))
 
 
-def _manifest(layer: Layer) -> dict[str, tuple[str, int]]:
+def manifest(layer: Layer) -> dict[str, tuple[str, int]]:
     """Each file's content and size, as launcher/_store/layers.py checks them."""
     packed = archive(layer)
 
@@ -238,7 +238,7 @@ def _pack(tree: Path, packed: Path, compressed: bool, update: events.Progress) -
         nonlocal done
         update(done, total, wording.size(done))
         done += member.size
-        member.uid, member.gid, member.uname, member.gname, member.mtime = 0, 0, "", "", _MTIME
+        member.uid, member.gid, member.uname, member.gname, member.mtime = 0, 0, "", "", MTIME
         return member
 
     with packed.open("wb") as file:

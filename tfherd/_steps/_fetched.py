@@ -6,7 +6,7 @@ from tfherd._hosts.facts import Document
 
 
 @dataclass
-class Haul:
+class Fetched:
     files: set[str] = field(default_factory=set)
     received: int = 0
     changed_record: bool = False

@@ -9,13 +9,13 @@ from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
 from tfherd._context.step import HostStep
 from tfherd._hosts.facts import Document
-from tfherd._results.folder import Results, _names_beside
+from tfherd._results.folder import Results, names_beside
 from tfherd._results.history import folders, holdings, placing
 from tfherd._results.history.holdings import LINK_ENDING, Holdings
 from tfherd._results.history.placing import Place
 from tfherd._results.history.survey import FOLDER, File, History, Receipt, Survey
-from tfherd._results.incoming import Arrivals, Settled
-from tfherd._steps._fetched import Haul
+from tfherd._results.incoming import Incoming, Settled
+from tfherd._steps._fetched import Fetched
 from tfherd._transport import calls as _calls
 from tfherd._transport import files as _files
 from tfherd._transport import parcels
@@ -39,21 +39,21 @@ class Pass:
         self._step, self._purpose, self._present, self._source = step, purpose, present, source
         self._holdings = Holdings(step.request.runs, step.job.name)
         self._collected: dict[str, str] = {}
-        self.haul = Haul()
+        self.fetched = Fetched()
 
-    def run(self) -> Haul:
+    def run(self) -> Fetched:
         with _calls.to(self._step.link) as self._calls:
             self._calls("lock.share")
             survey = survey_of(self._step, self._calls, self._purpose)
             if not survey.histories or self._is_left_to_another_host(survey):
-                return self.haul
+                return self.fetched
             self._launch = survey.histories[0].launch
             for history in survey.histories:
                 self._fetch(history)
             if self._purpose != "events":
                 self._account_for(survey)
         self._holdings.remember()
-        return self.haul
+        return self.fetched
 
     def _is_left_to_another_host(self, survey: Survey) -> bool:
         """One that shares this home."""
@@ -84,9 +84,9 @@ class Pass:
             self._fetch_in_place(history, place.in_place, results)
             self._fetch_the_rest(history, place.in_place, results)
             if place.has_the_model:
-                self.haul.changed_record |= folders.write_record(results, place.record)
+                self.fetched.changed_record |= folders.write_record(results, place.record)
             if place.has_the_model and place.is_present:
-                self.haul.record = place.record
+                self.fetched.record = place.record
 
     def _is_wanted(self, history: History, place: Place) -> bool:
         """An earlier one comes by itself only once, so that one which was deleted here stays so."""
@@ -107,25 +107,25 @@ class Pass:
                 name: file for name, file in files.items() if file.checkpoint_list and name not in temporary
             }
         kind = "events" if self._purpose == "events" else "all"
-        with results.waiting_room(self._step.host, kind) as waiting:
+        with results.incoming_folder(self._step.host, kind) as waiting:
             self._bring(history, wanted, results.folder, waiting)
             here = folders.generations(results)
-            arrivals = Arrivals(
+            incoming = Incoming(
                 waiting,
                 results.folder,
                 may_replace=lambda name: placing.was_written_over(name, history, here),
             )
-            settled = self._settle(history, arrivals, "")
+            settled = self._settle(history, incoming, "")
             held_back = {name for name in wanted if os.path.lexists(waiting / name)}
             are_here = (files.keys() - temporary - wanted.keys()) | (files.keys() & settled.placed)
             folders.note_generations(results, {name: files[name].generation for name in are_here})
-        self.haul.unfinished |= {
+        self.fetched.unfinished |= {
             name for name in temporary | held_back if history.is_live and name[-1] != "/"
         }
         missing = self._not_yet_at(results.folder, wanted)
         for name, file in missing.items():
             if not history.is_live or file.key is None or file.link is not None:
-                self.haul.left_out[history.path(name)] = _why_left_out(name, file, settled.broken)
+                self.fetched.left_out[history.path(name)] = _why_left_out(name, file, settled.broken)
         if not (history.is_live or missing):
             self._note_collected(history)
 
@@ -135,31 +135,31 @@ class Pass:
         wanted = {}
         for name, file in history.files.items():
             if name in in_place:
-                comes = self._purpose == "all" and history.path(name) in self.haul.left_out
+                comes = self._purpose == "all" and history.path(name) in self.fetched.left_out
             else:
                 comes = self._purpose == "all" or (name.startswith("logs/") and self._is_lacking(file))
             if comes and file.key != FOLDER and not (file.is_shipped and name.startswith("data/")):
                 wanted[name] = file
         target = results.folder / "hosts" / self._step.host
         if wanted := self._not_yet_at(target, wanted):
-            with results.waiting_room(self._step.host, "rest") as waiting:
+            with results.incoming_folder(self._step.host, "rest") as waiting:
                 self._bring(history, wanted, target, waiting)
-                arrivals = Arrivals(waiting, target, may_replace=lambda name: False, as_they_are=True)
-                self._settle(history, arrivals, f"hosts/{self._step.host}/")
+                incoming = Incoming(waiting, target, may_replace=lambda name: False, as_they_are=True)
+                self._settle(history, incoming, f"hosts/{self._step.host}/")
             for name, file in self._not_yet_at(target, wanted).items():
                 self._describe_link(target, name, file)
 
     def _describe_link(self, target: Path, name: str, file: File) -> None:
         """One that leads out of the run is not made here."""
         if file.link is not None:
-            names = _names_beside(target / name, LINK_ENDING)
+            names = names_beside(target / name, LINK_ENDING)
             path = next(
                 path for path in names if not os.path.lexists(path) or self._holdings.is_at(path, file)
             )
             if not path.exists() and path.parent.resolve().is_relative_to(target.resolve()):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(os.fsencode(file.link))
-                self.haul.files.add(str(path))
+                self.fetched.files.add(str(path))
 
     def _not_yet_at(self, folder: Path, files: dict[str, File]) -> dict[str, File]:
         return {name: file for name, file in files.items() if not self._holdings.is_at(folder / name, file)}
@@ -169,7 +169,7 @@ class Pass:
         plain = {name: f for name, f in wanted.items() if f.key not in (None, FOLDER) and f.link is None}
         stamps = {name: [file.size, file.mtime_ns] for name, file in plain.items()}
         with events.bar(f"results from {step.host}") as update:
-            self.haul.received += _files.pull(
+            self.fetched.received += _files.pull(
                 step.link, self._folder(history), stamps, target, waiting, lambda share: update(share, 1, "")
             )
         for name, file in wanted.items():
@@ -182,13 +182,13 @@ class Pass:
         if plain and self._calls("history.read")["launch"] != self._launch:
             raise UserError(f"{step.host}: {step.job.name} was started anew during the fetch. Fetch again.")
 
-    def _settle(self, history: History, arrivals: Arrivals, prefix: str) -> Settled:
-        doubtful = arrivals.unverifiable() if history.is_live else {}
+    def _settle(self, history: History, incoming: Incoming, prefix: str) -> Settled:
+        doubtful = incoming.unverifiable() if history.is_live else {}
         doubtful = {name: stamp for name, stamp in doubtful.items() if history.files[name].link is None}
         in_flux = parcels.in_flux(self._step.link, self._folder(history), doubtful)
-        settled = arrivals.settle(in_flux)
-        self.haul.files |= {history.path(prefix + name) for name in settled.placed}
-        self.haul.unfinished |= set(in_flux)
+        settled = incoming.settle(in_flux)
+        self.fetched.files |= {history.path(prefix + name) for name in settled.placed}
+        self.fetched.unfinished |= set(in_flux)
         for kept in settled.kept:
             events.say(
                 "Collect",
@@ -206,7 +206,7 @@ class Pass:
     def _account_for(self, survey: Survey) -> None:
         """Tell the host what this laptop holds, and note what it does not."""
         self._holdings.look_again()
-        holds, named = set(), self.haul.unfinished
+        holds, named = set(), self.fetched.unfinished
         for history in survey.histories:
             for name, file in history.files.items():
                 path = history.path(name)
@@ -214,15 +214,15 @@ class Pass:
                     # Another host's model here may be written over, and this host would not hear of it.
                     is_sure = bool(history.record) or self._holdings.has_outside_a_model(file)
                     holds |= {file.key} if file.key and is_sure and not file.is_shipped else set()
-                    self.haul.left_out.pop(path, None)
+                    self.fetched.left_out.pop(path, None)
                 elif file.key is None:
-                    self.haul.left_out[path] = _why_left_out(name, file, [])
+                    self.fetched.left_out[path] = _why_left_out(name, file, [])
                 elif (
-                    path not in self.haul.left_out
+                    path not in self.fetched.left_out
                     and path not in named
                     and not self._grows_in_place(history, name)
                 ):
-                    self.haul.elsewhere.append(path)
+                    self.fetched.elsewhere.append(path)
         runs = self._step.request.runs
         laptop, receipt = (
             holdings.laptop_id(runs),

@@ -23,16 +23,16 @@ from tfherd._transport.order import Order
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_WITHOUT_LAPTOP = 30
 _LAST_LINES = 15
-_LOOK = 'cd "$errand"; : >heard; show_file exit_code exit_code\nsection log; [ ! -f log ] || tail -n 50 log'
+_LOOK = 'cd "$one_off"; : >heard; show_file exit_code exit_code\nsection log; [ ! -f log ] || tail -n 50 log'
 
 
-class Errand:
+class OneOff:
     def __init__(self, step: HostStep) -> None:
         """Ships the runtime and the code, if the host lacks them."""
         self._step = step
         self._folder = f"runs/{step.job.name}/errands/{secrets.token_hex(4)}"
         self.path = step.layout.path(self._folder)
-        runtime._make_sound(step)
+        runtime.make_sound(step)
         self._code = self.send("code") if step.job.code and step.job.built_in else ""
 
     def send(self, kind: str) -> str:
@@ -66,23 +66,23 @@ class Errand:
         step = self._step
         host, gpus = step.cluster.hosts[step.host], step.gpus_of(step.host)
         flags = {**flags, "output_dir": f"{self.path}/out"}
-        task = plan.errand(step.job, host, step.layout, step.versions(None, None), gpus, flags)
+        task = plan.one_off_task(step.job, host, step.layout, step.versions(None, None), gpus, flags)
         launch = render.launch_script(step.job, replace(task, cwd=f"{self.path}/work"))
         label = step.request.purpose.capitalize()
         events.say(label, f"on {step.host}, with {f'GPU {gpus[0]}' if gpus else 'its CPU'}")
         patience = str(_SECONDS_WITHOUT_LAPTOP)
         step.link.tell(
-            launch.encode(), script("errand.sh"), errand=self.path, code=self._code, patience=patience
+            launch.encode(), script("one_off.sh"), one_off=self.path, code=self._code, patience=patience
         )
         code, log = self._wait(label)
         transport.pull(step.link, Order(self._folder, ["out"], [], "*", scratch, scratch / "new"), _ignore)
-        step.link.run('rm -rf "$errand"', errand=self.path)
+        step.link.run('rm -rf "$one_off"', one_off=self.path)
         return scratch / "new/out", UserError(f"{step.host}: {_failure(code, log)}") if code else None
 
     def _wait(self, label: str) -> tuple[int, str]:
         with events.bar(label) as update:
             while True:
-                found = facts.sections(self._step.link.run(_LOOK, errand=self.path))
+                found = facts.sections(self._step.link.run(_LOOK, one_off=self.path))
                 if found["exit_code"]:
                     return int(found["exit_code"]), found["log"]
                 for done, total in re.findall(r"(\d+) of (\d+) examples", found["log"])[-1:]:

@@ -15,7 +15,7 @@ SMALLEST_BYTES = 20_000_000
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 
-class Round:
+class Relay:
     """The hosts' steps for one `topic`, which run side by side and meet in the notebook."""
 
     def __init__(self, step: HostStep, topic: str, lacks: Callable[[str], bool]) -> None:

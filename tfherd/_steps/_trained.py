@@ -13,7 +13,7 @@ from tfherd._hosts.facts import Document
 from tfherd._job import trainer_flags
 from tfherd._results import checkpoint_choice
 from tfherd._results.checkpoint_choice import Checkpoint
-from tfherd._steps._one_off import Errand
+from tfherd._steps._one_off import OneOff
 from tfherd._transport import snapshot
 
 _OF_THE_RUN = ("best", "latest")
@@ -100,12 +100,12 @@ def only_checks(step: HostStep) -> bool:
     return step.check_mode
 
 
-def checkpoint_flag(step: Step, errand: Errand, choice: Choice) -> dict[str, str]:
+def checkpoint_flag(step: Step, one_off: OneOff, choice: Choice) -> dict[str, str]:
     if not (checkpoint := choice.on_laptop):
         return {"checkpoint": choice.wanted}
     files = checkpoint.files(with_graph=not choice.about)
     step.notebook.write("weights", snapshot.take(checkpoint.prefix.parent, files, whole=False))
-    return {"checkpoint": f"{errand.send('weights')}/{checkpoint.prefix.name}"}
+    return {"checkpoint": f"{one_off.send('weights')}/{checkpoint.prefix.name}"}
 
 
 def results(step: HostStep, choice: Choice, file: Path) -> Document:

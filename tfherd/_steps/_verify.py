@@ -37,7 +37,7 @@ def check_layers(step: HostStep, needed: list[Layer]) -> None:
     claim = "" if step.check_mode else script("claim_layers.sh")
     given = {
         "layers": " ".join(layer.id for layer in needed),
-        "only": "" if step.request.is_errand or step.nothing_to_start else "yes",
+        "only": "" if step.request.is_one_off or step.nothing_to_start else "yes",
     }
     try:
         with _calls.to(step.link, claim, **given) as calls:
@@ -73,7 +73,7 @@ def _is_sound(step: HostStep, calls: _calls.Calls, layer: Layer, state: str) -> 
     if state != "doubtful" or step.check_mode:
         return state != "missing"
     damaged = calls(
-        "layers.verify", layer=layer.id, listed=layers._manifest(layer), mtime_ns=layers._MTIME * 10**9
+        "layers.verify", layer=layer.id, listed=layers.manifest(layer), mtime_ns=layers.MTIME * 10**9
     )
     if damaged:
         step.notebook.write(f"damaged-{layer.id}-{step.host}", True)

@@ -29,7 +29,7 @@ class _Finding:
 def look(step: HostStep) -> None:
     finding = _Finding(step.host)
     if step.reached(step.host) and not step.check_mode and not step.is_chief:
-        lock._refuse_beside_a_deploy(step)
+        lock.refuse_beside_a_deploy(step)
     if (
         step.reached(step.host)
         and step.found.has_results
@@ -78,7 +78,7 @@ def remove(step: HostStep) -> bool:
 
 
 def conclude(step: Step) -> None:
-    lock._give_up_and_wait(step)
+    lock.release_and_wait(step)
     if not step.reached(step.cluster.chief):
         raise UserError(
             f"{step.cluster.chief}: it was not reached, and keeps the run. Run clean when it is back."

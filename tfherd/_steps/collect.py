@@ -13,7 +13,7 @@ from tfherd._planning import redeploy
 from tfherd._report import status
 from tfherd._results.history import folders
 from tfherd._steps import _notes, watch
-from tfherd._steps._fetched import Haul
+from tfherd._steps._fetched import Fetched
 from tfherd._transport.link import Unreachable
 
 _LAST_LINES = 15
@@ -69,15 +69,15 @@ def follow(step: HostStep) -> None:
 def conclude(step: Step) -> bool:
     if step.check_mode:
         return False
-    hauls = {host: _haul(step, host) for host in step.cluster.hosts}
-    record = hauls[_source(step)].record or _record(step)
-    changed = any(haul.changed_record for haul in hauls.values())
-    if record and not hauls[_source(step)].record:
+    by_host = {host: _fetched(step, host) for host in step.cluster.hosts}
+    record = by_host[_source(step)].record or _record(step)
+    changed = any(fetched.changed_record for fetched in by_host.values())
+    if record and not by_host[_source(step)].record:
         with folders.opened(step.request.runs, step.job.name, record["id"], record, True) as results:
             step.notebook.write("results-name", results.folder.name)
             changed |= folders.write_record(results, record)
-    _tell_what_came(hauls)
-    _tell_what_did_not(step, record, hauls)
+    _tell_what_came(by_host)
+    _tell_what_did_not(step, record, by_host)
     if not record:
         events.warn(
             f"{step.job.name} has no record on these hosts: it has not started, or its chief is elsewhere."
@@ -107,26 +107,28 @@ def conclude(step: Step) -> bool:
     return changed
 
 
-def _tell_what_came(hauls: dict[str, Haul]) -> None:
-    count, received = sum(len(h.files) for h in hauls.values()), sum(h.received for h in hauls.values())
+def _tell_what_came(by_host: dict[str, Fetched]) -> None:
+    count, received = sum(len(h.files) for h in by_host.values()), sum(h.received for h in by_host.values())
     if count:
         events.say("Collect", f"{wording.counted(count, 'file')}; received {wording.size(received)}")
-    elif not any(haul.unfinished for haul in hauls.values()):
+    elif not any(fetched.unfinished for fetched in by_host.values()):
         events.say("Collect", "up to date: nothing new")
 
 
-def _tell_what_did_not(step: Step, record: Document, hauls: dict[str, Haul]) -> None:
-    if unfinished := {name for haul in hauls.values() for name in haul.unfinished}:
+def _tell_what_did_not(step: Step, record: Document, by_host: dict[str, Fetched]) -> None:
+    if unfinished := {name for fetched in by_host.values() for name in fetched.unfinished}:
         named = _notes.named(unfinished, _MOST_NAMED)
         events.say("Collect", f"Left for a later fetch, as still being written: {named}")
-    for host, haul in hauls.items():
-        for reason in sorted(set(haul.left_out.values())):
-            named = _notes.named([name for name, why in haul.left_out.items() if why == reason], _MOST_NAMED)
+    for host, fetched in by_host.items():
+        for reason in sorted(set(fetched.left_out.values())):
+            named = _notes.named(
+                [name for name, why in fetched.left_out.items() if why == reason], _MOST_NAMED
+            )
             is_hopeless = _wanted(step) == "all" or "cannot be read" in reason
             cure = "Look at it there." if is_hopeless else "fetch --all brings what there is."
             events.warn(f"{host}: left out, as {reason}: {named}. {cure}")
-    elsewhere = [f"{name} on {host}" for host, haul in hauls.items() for name in haul.elsewhere]
-    in_work = [name for haul in hauls.values() for name in haul.elsewhere if name.startswith("work/")]
+    elsewhere = [f"{name} on {host}" for host, fetched in by_host.items() for name in fetched.elsewhere]
+    in_work = [name for fetched in by_host.values() for name in fetched.elsewhere if name.startswith("work/")]
     has_ended = bool(record) and record["state"] != "running"
     if in_work and has_ended and record["job"]["command"] and not any(step.results.folder.glob("model/*")):
         first = wording.printable(min(in_work).removeprefix("work/"))
@@ -155,20 +157,20 @@ def _fetch_once(step: HostStep, wanted: str, stamp: str = "") -> bool:
         return False
     from tfherd._steps._fetching import Pass  # here, so that a fetch with nothing new ends sooner
 
-    haul = Pass(step, wanted, record, source).run()
-    if not (haul.unfinished or haul.left_out or haul.elsewhere):
+    fetched = Pass(step, wanted, record, source).run()
+    if not (fetched.unfinished or fetched.left_out or fetched.elsewhere):
         step.results.note_mirroring(step.host, stamp, names)
-    before = _haul(step, step.host)
+    before = _fetched(step, step.host)
     step.notebook.write(
-        f"haul-{step.host}",
+        f"fetched-{step.host}",
         replace(
-            haul,
-            files=before.files | haul.files,
-            received=before.received + haul.received,
-            changed_record=before.changed_record or haul.changed_record,
+            fetched,
+            files=before.files | fetched.files,
+            received=before.received + fetched.received,
+            changed_record=before.changed_record or fetched.changed_record,
         ),
     )
-    return bool(haul.files)
+    return bool(fetched.files)
 
 
 def _source(step: Step) -> str:
@@ -183,8 +185,8 @@ def _record(step: Step) -> Document:
     return redeploy.standing(step.facts(_source(step)).run)
 
 
-def _haul(step: Step, host: str) -> Haul:
-    return step.notebook.once(f"haul-{host}", Haul)
+def _fetched(step: Step, host: str) -> Fetched:
+    return step.notebook.once(f"fetched-{host}", Fetched)
 
 
 def _wanted(step: Step) -> str:

@@ -23,7 +23,9 @@ def examine(step: Step) -> dict[str, bool]:
     ]
     step.notebook.write("fresh", step.arguments["fresh"])
     step.notebook.write("adopt", step.arguments.get("adopt", False))
-    needed = [step.cluster.chief] if step.request.only_looks_in or step.request.is_errand else step.play_hosts
+    needed = (
+        [step.cluster.chief] if step.request.only_looks_in or step.request.is_one_off else step.play_hosts
+    )
     if purpose in ("stop", "clean") and step.all_facts():
         needed = []  # what can be reached is freed
     # A host that is not needed is worth a warning, no more.
@@ -56,7 +58,7 @@ def examine(step: Step) -> dict[str, bool]:
     step.notebook.write("problems", problems)
     starts = purpose in ("deploy", "roles", "start") and not step.nothing_to_start and not step.check_mode
     cleans = purpose == "clean" and step.reached(step.cluster.chief)
-    return {"test_network": test_network, "takes_turn": starts or (cleans and not step.check_mode)}
+    return {"test_network": test_network, "locks": starts or (cleans and not step.check_mode)}
 
 
 def judge(step: Step) -> None:
@@ -88,7 +90,7 @@ def judge(step: Step) -> None:
 def _case(step: Step, host: str) -> checks.Case:
     found, purpose = step.facts(host), step.request.purpose
     least = most = 0
-    if purpose in (*_FULL_CHECKUP, "runtime") or step.request.is_errand:
+    if purpose in (*_FULL_CHECKUP, "runtime") or step.request.is_one_off:
         least = most = sum(layers.room_needed(layer) for layer in runtime.missing_layers(step, host))
     # The tasks work in a copy of the code, and a script in one of the data, which may be a reflink.
     for kind, copies in (("code", 2), ("data", 1 + step.job._copies_data)):

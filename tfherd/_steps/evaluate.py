@@ -11,7 +11,7 @@ from tfherd._context.step import HostStep
 from tfherd._job import trainer_flags
 from tfherd._report import model_results
 from tfherd._steps import _trained
-from tfherd._steps._one_off import Errand
+from tfherd._steps._one_off import OneOff
 
 
 def evaluate(step: HostStep) -> bool:
@@ -24,11 +24,11 @@ def evaluate(step: HostStep) -> bool:
     ships_data = _trained.select_data(step, choice, [flags["split"]])
     if _trained.only_checks(step):
         return False
-    errand = Errand(step)
+    one_off = OneOff(step)
     if ships_data:
-        flags["dataset_dir"] = errand.send("data")
+        flags["dataset_dir"] = one_off.send("data")
     with tempfile.TemporaryDirectory() as scratch:
-        out = errand.run(flags | _trained.checkpoint_flag(step, errand, choice), Path(scratch))
+        out = one_off.run(flags | _trained.checkpoint_flag(step, one_off, choice), Path(scratch))
         results = _trained.results(step, choice, out / "evaluation.json")
         folder = step.results.folder / "evaluation"
         (folder / "confusion.png").unlink(missing_ok=True)  # not every evaluation draws one

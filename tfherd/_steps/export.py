@@ -15,7 +15,7 @@ from tfherd._hosts.facts import Document
 from tfherd._report import model_results
 from tfherd._results.folder import move_aside
 from tfherd._steps import _trained
-from tfherd._steps._one_off import Errand
+from tfherd._steps._one_off import OneOff
 
 FORMATS = ("pb", "saved_model", "tflite", "tflite-int8")
 
@@ -30,15 +30,15 @@ def export(step: HostStep) -> bool:
     ships_data = not by_its_graph and _trained.select_data(step, choice, splits)
     if _trained.only_checks(step):
         return False
-    errand = Errand(step)
+    one_off = OneOff(step)
     flags |= {name: str(given[name]) for name in ("samples", "tolerance")}
     flags |= {"mode": "exporting", "formats": ",".join(formats), "by_its_graph": str(by_its_graph)}
     if ships_data:
-        flags["dataset_dir"] = errand.send("data")
+        flags["dataset_dir"] = one_off.send("data")
     if examples:
-        flags["examples"] = f"{errand.put({'examples': examples})}/examples"
+        flags["examples"] = f"{one_off.put({'examples': examples})}/examples"
     with tempfile.TemporaryDirectory() as scratch:
-        out, failure = errand.attempt(flags | _trained.checkpoint_flag(step, errand, choice), Path(scratch))
+        out, failure = one_off.attempt(flags | _trained.checkpoint_flag(step, one_off, choice), Path(scratch))
         if failure and not (out / "model.json").exists():
             raise failure
         made, folder = _trained.results(step, choice, out / "model.json"), step.results.folder / "export"

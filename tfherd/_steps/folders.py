@@ -10,7 +10,7 @@ from tfherd._base.paths import shown
 from tfherd._context.step import HostStep, Step
 from tfherd._hosts.layout import version_folder
 from tfherd._steps import _notes, _verify
-from tfherd._steps._relay import SMALLEST_BYTES, Round
+from tfherd._steps._relay import SMALLEST_BYTES, Relay
 from tfherd._transport import calls as _calls
 from tfherd._transport import files as _files
 from tfherd._transport import parcels
@@ -46,21 +46,21 @@ def _send_or_pass_on(step: HostStep, kind: str, version: str) -> str:
     def lacks_all(host: str) -> bool:
         return step.size(kind) >= SMALLEST_BYTES and not step.facts(host).versions_of(kind)
 
-    passing = Round(step, kind, lacks_all)
-    with passing.taking_part():
-        was_taken = passing.takes and step.has_tools and _take(step, passing, kind, version)
+    relay = Relay(step, kind, lacks_all)
+    with relay.taking_part():
+        was_taken = relay.takes and step.has_tools and _take(step, relay, kind, version)
         sent = _complete(step, kind, version)
-        if passing.source == step.host:
-            with passing.serving(step.layout.version(kind, version).rpartition("/")[0]) as offer:
+        if relay.source == step.host:
+            with relay.serving(step.layout.version(kind, version).rpartition("/")[0]) as offer:
                 offer(f"{version}/")
-    return f"came from {passing.source}" if was_taken and not sent else f"sent {wording.size(sent)}"
+    return f"came from {relay.source}" if was_taken and not sent else f"sent {wording.size(sent)}"
 
 
-def _take(step: HostStep, passing: Round, kind: str, version: str) -> bool:
+def _take(step: HostStep, relay: Relay, kind: str, version: str) -> bool:
     """It is checked like anything else that is found where a version arrives."""
     arriving = step.layout.path(f"{step.layout.incoming(kind)}/{version}")
     rsync = f"{step.link.variables['tools']}/bin/rsync"
-    return passing.take(f"{version}/", rsync, 'pull "$name" "$target"', target=arriving)
+    return relay.take(f"{version}/", rsync, 'pull "$name" "$target"', target=arriving)
 
 
 def ship_weights(step: HostStep) -> bool:
@@ -84,7 +84,7 @@ def send(step: HostStep, kind: str, snapshot: Snapshot) -> int:
     return _complete(step, kind, snapshot.version, snapshot)
 
 
-def _make_sound(step: HostStep, kind: str) -> None:
+def make_sound(step: HostStep, kind: str) -> None:
     version = step.version(kind)
     if version and not _verify.has_version(step, kind, version):
         _complete(step, kind, version)

@@ -16,12 +16,12 @@ _CLEANING = " (clean)"
 _SECONDS_TO_LET_GO = 3
 
 
-def take(step: HostStep) -> None:
+def acquire(step: HostStep) -> None:
     who = f"{getpass.getuser()} on {platform.node()}" + (_CLEANING if step.request.purpose == "clean" else "")
     # This is one of Ansible's workers, so its parent is the playbook.
-    mark = step.notebook.once("turn-mark", lambda: secrets.token_hex(8))
+    mark = step.notebook.once("lock-mark", lambda: secrets.token_hex(8))
     answer = step.link.hold(
-        script("take_turn.sh"), step.notebook.path("turn"), os.getppid(), who=who, mark=mark
+        script("deploy_lock.sh"), step.notebook.path("lock"), os.getppid(), who=who, mark=mark
     )
     found, name = facts.sections(answer), step.job.name
     _refuse_beside(step, found)
@@ -32,10 +32,10 @@ def take(step: HostStep) -> None:
             raise UserError(f"{what}. {_cure(step)}")
 
 
-def _refuse_beside_a_deploy(step: HostStep) -> None:
+def refuse_beside_a_deploy(step: HostStep) -> None:
     """Another inventory may make this host the chief. Hosts that share a home see our own lock."""
-    ours = step.notebook.read("turn-mark") if step.notebook.has("turn-mark") else ""
-    _refuse_beside(step, facts.sections(step.link.run(script("take_turn.sh"), only_looks="yes", mark=ours)))
+    ours = step.notebook.read("lock-mark") if step.notebook.has("lock-mark") else ""
+    _refuse_beside(step, facts.sections(step.link.run(script("deploy_lock.sh"), only_looks="yes", mark=ours)))
 
 
 def _refuse_beside(step: Step, found: dict[str, str]) -> None:
@@ -54,13 +54,13 @@ def _cure(step: Step) -> str:
     )
 
 
-def give_up(step: Step) -> None:
-    step.notebook.forget("turn")
+def release(step: Step) -> None:
+    step.notebook.forget("lock")
 
 
-def _give_up_and_wait(step: Step) -> None:
+def release_and_wait(step: Step) -> None:
     """So that nothing of ours is left on the host when the command ends."""
-    deadline = time.monotonic() + _SECONDS_TO_LET_GO * step.notebook.has("turn")
-    give_up(step)
-    while not step.notebook.has("turn.ended") and time.monotonic() < deadline:
+    deadline = time.monotonic() + _SECONDS_TO_LET_GO * step.notebook.has("lock")
+    release(step)
+    while not step.notebook.has("lock.ended") and time.monotonic() < deadline:
         time.sleep(0.02)

@@ -10,16 +10,16 @@ from tfherd._context.step import HostStep, Step
 from tfherd._hosts.problems import Problem, raise_blocking
 from tfherd._planning import connectivity, plan
 from tfherd._planning.addresses import LOOPBACK
-from tfherd._planning.connectivity import Door
+from tfherd._planning.connectivity import Endpoint
 from tfherd._transport.link import script
 
 
 def prepare(step: Step, fit: list[str]) -> bool:
     """Returns whether there is anything to try."""
     hosts_of_tasks = list(plan.hosts_of_tasks(step.job, step.cluster).values())
-    doors = connectivity.doors(step.addresses(), hosts_of_tasks, step.cluster.chief, fit)
-    step.notebook.write("doors", (doors, secrets.token_hex(8)))
-    return bool(doors)
+    endpoints = connectivity.endpoints(step.addresses(), hosts_of_tasks, step.cluster.chief, fit)
+    step.notebook.write("endpoints", (endpoints, secrets.token_hex(8)))
+    return bool(endpoints)
 
 
 def has_worked(step: Step) -> bool:
@@ -35,33 +35,39 @@ def has_worked(step: Step) -> bool:
 
 
 def was_exact(step: Step) -> bool:
-    return step.notebook.has("doors") and all(_listened(step, door.host) for door in _doors(step))
+    return step.notebook.has("endpoints") and all(
+        _listened(step, endpoint.host) for endpoint in _endpoints(step)
+    )
 
 
 def listen(step: HostStep) -> None:
-    own = [(door.port, len(door.callers)) for door in _doors(step) if door.host == step.host]
+    own = [
+        (endpoint.port, len(endpoint.callers)) for endpoint in _endpoints(step) if endpoint.host == step.host
+    ]
     if own and step.has_tools and not step.check_mode and not step.found.run.launches:
-        asked = {"address": "0.0.0.0", "knocks_due": own, "peers": step.addresses().peers()}
+        asked = {"address": "0.0.0.0", "calls_due": own, "peers": step.addresses().peers()}
         answer = step.link.ask("port_check.py", "listen", token=_token(step), **asked)
         step.notebook.write(f"listened-{step.host}", "listening" in answer)
 
 
-def knock(step: HostStep) -> None:
-    doors = [(door.address, door.port) for door in _doors(step) if step.host in door.callers]
-    if not doors:
+def connect(step: HostStep) -> None:
+    endpoints = [
+        (endpoint.address, endpoint.port) for endpoint in _endpoints(step) if step.host in endpoint.callers
+    ]
+    if not endpoints:
         return
     if step.has_tools:
-        lines = step.link.ask("port_check.py", "knock", token=_token(step), doors=doors)
+        lines = step.link.ask("port_check.py", "connect", token=_token(step), endpoints=endpoints)
     else:
-        listed = " ".join(f"{address}:{port}" for address, port in doors)
-        lines = step.link.run(script("knock.sh"), token=_token(step), doors=listed)
-    step.notebook.write(f"knocks-{step.host}", lines)
+        listed = " ".join(f"{address}:{port}" for address, port in endpoints)
+        lines = step.link.run(script("port_check.sh"), token=_token(step), endpoints=listed)
+    step.notebook.write(f"outcomes-{step.host}", lines)
 
 
 def hang_up(step: HostStep) -> None:
-    """A listener ends by itself once all have knocked."""
-    own = [door for door in _doors(step) if door.host == step.host]
-    heard = {caller: lines.splitlines() for caller, lines in _knocks(step).items()}
+    """A listener ends by itself once all have called."""
+    own = [endpoint for endpoint in _endpoints(step) if endpoint.host == step.host]
+    heard = {caller: lines.splitlines() for caller, lines in _outcomes(step).items()}
     all_heard = all(
         f"{d.address} {d.port} heard" in heard.get(caller, ()) for d in own for caller in d.callers
     )
@@ -70,29 +76,29 @@ def hang_up(step: HostStep) -> None:
 
 
 def problems(step: Step) -> list[Problem]:
-    if not step.notebook.has("doors"):
+    if not step.notebook.has("endpoints"):
         return []
     listening = [host for host in step.play_hosts if _listened(step, host)]
-    return list(connectivity.problems(_doors(step), _knocks(step), listening))
+    return list(connectivity.problems(_endpoints(step), _outcomes(step), listening))
 
 
 def judge(step: Step) -> None:
     raise_blocking(problems(step))
 
 
-def _doors(step: Step) -> list[Door]:
-    doors: list[Door] = step.notebook.read("doors")[0]
-    return doors
+def _endpoints(step: Step) -> list[Endpoint]:
+    endpoints: list[Endpoint] = step.notebook.read("endpoints")[0]
+    return endpoints
 
 
 def _token(step: Step) -> str:
-    return str(step.notebook.read("doors")[1])
+    return str(step.notebook.read("endpoints")[1])
 
 
 def _listened(step: Step, host: str) -> bool:
     return step.notebook.has(f"listened-{host}") and bool(step.notebook.read(f"listened-{host}"))
 
 
-def _knocks(step: Step) -> dict[str, str]:
-    callers = [host for host in step.play_hosts if step.notebook.has(f"knocks-{host}")]
-    return {host: step.notebook.read(f"knocks-{host}") for host in callers}
+def _outcomes(step: Step) -> dict[str, str]:
+    callers = [host for host in step.play_hosts if step.notebook.has(f"outcomes-{host}")]
+    return {host: step.notebook.read(f"outcomes-{host}") for host in callers}

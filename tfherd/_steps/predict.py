@@ -14,7 +14,7 @@ from tfherd._data.data_folder import Finding
 from tfherd._hosts.facts import Document
 from tfherd._report import drawn_boxes, model_results
 from tfherd._steps import _trained
-from tfherd._steps._one_off import Errand
+from tfherd._steps._one_off import OneOff
 from tfherd._steps._trained import Choice
 
 _FOLDER = "predictions"  # for drawn boxes and large outputs
@@ -42,9 +42,9 @@ def _on_pictures(
     files, skipped = unlabelled.write(paths, records, choice.about["size"], choice.about["channels"])
     if not files:
         return {}, skipped
-    errand = Errand(step)
-    flags = {"split": "test", "dataset_dir": errand.put({records.name: records})}
-    results = _run(step, errand, choice, flags, scratch)
+    one_off = OneOff(step)
+    flags = {"split": "test", "dataset_dir": one_off.put({records.name: records})}
+    results = _run(step, one_off, choice, flags, scratch)
     answers = list(zip(files, results["predictions"], strict=True))
     if choice.kind == "ssd":
         results["predictions"] = drawn_boxes.draw_all(answers, scratch / _FOLDER)
@@ -67,8 +67,8 @@ def _on_any_files(
             )
     if not files:
         return {}, skipped
-    errand = Errand(step)
-    results = _run(step, errand, choice, {"files": errand.put(files)}, scratch)
+    one_off = OneOff(step)
+    results = _run(step, one_off, choice, {"files": one_off.put(files)}, scratch)
     answers = [
         {**each, "file": str(given[int(each["file"].partition("/")[0])])} for each in results["predictions"]
     ]
@@ -76,9 +76,9 @@ def _on_any_files(
     return {**results, "predictions": [each for each in answers if "problem" not in each]}, skipped
 
 
-def _run(step: HostStep, errand: Errand, choice: Choice, flags: dict[str, str], scratch: Path) -> Document:
-    out = errand.run(
-        {"mode": "predicting", **flags, **_trained.checkpoint_flag(step, errand, choice)}, scratch
+def _run(step: HostStep, one_off: OneOff, choice: Choice, flags: dict[str, str], scratch: Path) -> Document:
+    out = one_off.run(
+        {"mode": "predicting", **flags, **_trained.checkpoint_flag(step, one_off, choice)}, scratch
     )
     if (out / _FOLDER).is_dir():
         (out / _FOLDER).rename(scratch / _FOLDER)

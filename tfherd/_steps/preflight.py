@@ -60,7 +60,7 @@ def read(step: Step) -> dict[str, object]:
             f"{shown(path)}: {request.purpose} is for the built-in trainer, and this job has a command. "
             "Use your script's own way to test."
         )
-    if request.is_errand:
+    if request.is_one_off:
         job_file.check_folders(job, path, trains=False)
     elif not request.only_looks_in:
         job_file.check_folders(job, path)
@@ -76,7 +76,7 @@ def read(step: Step) -> dict[str, object]:
 
     # With --limit, the plan is still for the whole cluster, and the run's record is still the chief's.
     needed = {"code": [], "data": [], "runtime": []}.get(request.purpose, cluster.task_hosts)
-    if request.only_looks_in or request.is_errand:
+    if request.only_looks_in or request.is_one_off:
         needed = [cluster.chief]
     return {
         "chief": cluster.chief,
@@ -108,7 +108,7 @@ def show_plan(step: Step) -> None:
 
 def probe(step: HostStep) -> None:
     """Notes a failure for the doctor, so that all hosts' problems are told at once."""
-    if step.request.is_errand and not step.is_chief:
+    if step.request.is_one_off and not step.is_chief:
         return
     host = step.cluster.hosts[step.host]
     settings = host.settings
@@ -138,7 +138,7 @@ def probe(step: HostStep) -> None:
 
 def _may_resume(step: HostStep) -> bool:
     starts_afresh = step.request.purpose == "deploy" and step.arguments.get("fresh")
-    return not (step.request.only_looks_in or step.request.is_errand or starts_afresh)
+    return not (step.request.only_looks_in or step.request.is_one_off or starts_afresh)
 
 
 def _model_is_lost(step: HostStep) -> bool:

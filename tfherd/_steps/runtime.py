@@ -7,7 +7,7 @@ from tfherd._hosts.layout import layer_folder
 from tfherd._runtime import layers
 from tfherd._runtime.layers import Layer
 from tfherd._steps import _verify
-from tfherd._steps._relay import SMALLEST_BYTES, Round
+from tfherd._steps._relay import SMALLEST_BYTES, Relay
 from tfherd._transport.link import script, source_of
 
 
@@ -42,24 +42,24 @@ def ship(step: HostStep) -> bool:
         cannot_fetch = step.found.has_results and (has_none or step.notebook.has(f"no-tools-{step.host}"))
         if not cannot_fetch or step.check_mode:
             return False
-        _make_sound(step, [step.layers.tools])
+        make_sound(step, [step.layers.tools])
         return True
     _verify.check_layers(step, _needed(step, step.host))
     missing = missing_layers(step, step.host)
     if step.check_mode:
         outcome = f"would install {_names(missing)}"
     else:
-        passing = Round(step, "runtime", lambda host: any(map(_is_large, missing_layers(step, host))))
-        with passing.taking_part():
-            way = _install_and_offer if passing.source == step.host else _take if passing.takes else None
-            outcome = way(step, missing, passing) if way else install(step, missing)
+        relay = Relay(step, "runtime", lambda host: any(map(_is_large, missing_layers(step, host))))
+        with relay.taking_part():
+            way = _install_and_offer if relay.source == step.host else _take if relay.takes else None
+            outcome = way(step, missing, relay) if way else install(step, missing)
         _verify.trust_layers(step, missing)
-        _make_sound(step)  # a host that had no tools could not check the rest
+        make_sound(step)  # a host that had no tools could not check the rest
     step.report("Runtime", outcome if missing else "up to date")
     return bool(missing)
 
 
-def _make_sound(step: HostStep, only: list[Layer] | None = None) -> None:
+def make_sound(step: HostStep, only: list[Layer] | None = None) -> None:
     """Install or repair, from the laptop, whatever the host still lacks."""
     needed = only or _needed(step, step.host)
     for _ in ("the tools", "what they then find"):
@@ -74,41 +74,41 @@ def install(step: HostStep, missing: list[Layer]) -> str:
     return _told(missing, sum(_send(step, layer) for layer in missing))
 
 
-def _install_and_offer(step: HostStep, missing: list[Layer], passing: Round) -> str:
-    kept = f"{passing.place}/archives"
+def _install_and_offer(step: HostStep, missing: list[Layer], relay: Relay) -> str:
+    kept = f"{relay.place}/archives"
     step.link.run('mkdir -p "$kept"', kept=kept)
     for_serving = [layer for layer in missing if layer in (step.layers.tools, step.layers.tfherd)]
     sent = sum(_send(step, layer, f"{kept}/{layer.id}") for layer in for_serving)
-    with passing.serving(kept) as offer:
+    with relay.serving(kept) as offer:
         for layer in missing:
             offer(layer.id)  # the others unpack it as it comes
             sent += 0 if layer in for_serving else _send(step, layer, f"{kept}/{layer.id}")
     return _told(missing, sent)
 
 
-def _take(step: HostStep, missing: list[Layer], passing: Round) -> str:
+def _take(step: HostStep, missing: list[Layer], relay: Relay) -> str:
     rsync, sent, taken = f"{step.link.variables['tools']}/bin/rsync", 0, []
     if not step.has_tools:  # a bare host has nothing to take them with
         small = layers.archive(layers.rsync()).path
         # All wait for the source, so it has the uplink first, and then shares it with one host at a time.
-        passing.await_serving()
+        relay.await_serving()
         with step.notebook.lock("uplink"):
             unpacking = 'mkdir -p "$place"; tar -xf - -C "$place"'
-            step.link.feed(small, lambda count: None, unpacking, place=passing.place)
-        rsync, sent = f"{passing.place}/bin/rsync", small.stat().st_size
+            step.link.feed(small, lambda count: None, unpacking, place=relay.place)
+        rsync, sent = f"{relay.place}/bin/rsync", small.stat().st_size
     for layer in missing:
-        if _is_large(layer) and _install_from_source(step, layer, passing, rsync):
+        if _is_large(layer) and _install_from_source(step, layer, relay, rsync):
             taken.append(layer)
         else:
             sent += _send(step, layer)
-    step.link.run('rm -rf "$place"', place=passing.place)
-    return _told(missing, sent) + (f"; {_names(taken)} came from {passing.source}" if taken else "")
+    step.link.run('rm -rf "$place"', place=relay.place)
+    return _told(missing, sent) + (f"; {_names(taken)} came from {relay.source}" if taken else "")
 
 
-def _install_from_source(step: HostStep, layer: Layer, passing: Round, rsync: str) -> bool:
+def _install_from_source(step: HostStep, layer: Layer, relay: Relay, rsync: str) -> bool:
     pieces = step.notebook.once(f"pieces-{layer.id}", layers.archive(layer).hashes_of_pieces)
     body = f'pull_pieces "$name" | (\n{script("install_layer.sh")}\n)'
-    installed = passing.take(layer.id, rsync, body, pieces=" ".join(pieces), **_variables(step, layer, ""))
+    installed = relay.take(layer.id, rsync, body, pieces=" ".join(pieces), **_variables(step, layer, ""))
     if installed:
         step.learn(folders=step.found.folders | {layer_folder(layer.id)})
     return installed
@@ -126,7 +126,7 @@ def _send(step: HostStep, layer: Layer, keep: str = "") -> int:
             step.link.feed(archive, sent, script("install_layer.sh"), **_variables(step, layer, keep))
         except UserError as error:
             if "checksum mismatch" in str(error):
-                layers._doubt(layer)
+                layers.doubt(layer)
                 raise UserError(f"{step.host}: {layers.damaged(layer)}") from None
             raise
     step.learn(folders=step.found.folders | {layer_folder(layer.id)})

@@ -36,7 +36,7 @@ def decide(step: Step) -> Decision:
             step.all_facts(),
             restart=restart,
             fresh=fresh,
-            seed_step=seed.step if (seed := step.seed()) else None,
+            resume_step=point.step if (point := step.resume_point()) else None,
         )
         left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
         if decision.action == "start" and left_out:
@@ -54,7 +54,7 @@ def prepare(step: Step) -> dict[str, bool]:
     if starts and not step.check_mode:
         raise_all(problem for host in step.cluster.task_hosts for problem in _lacks(step, host))
     events.say("Start", decision.reason + (" (check mode: not done)" if starts and step.check_mode else ""))
-    if step.request.resume_from and not step.seed():
+    if step.request.resume_from and not step.resume_point():
         source = shown(step.request.resume_from)
         events.say("", f"The run has gone on from {source} already. A new name would start from there again.")
     if decision.resumes and order.precedes(step.facts(step.cluster.chief).run.record, step.results.record()):
@@ -67,7 +67,7 @@ def prepare(step: Step) -> dict[str, bool]:
         events.warn(f"{step.cluster.chief}: its model folder has been changed or lost since the run ended.")
     if not starts or step.check_mode:
         return {"test_network": False}
-    if not (decision.resumes or step.seed() or step.arguments["fresh"]):
+    if not (decision.resumes or step.resume_point() or step.arguments["fresh"]):
         _mention_collected_results(step)
     step.notebook.write("launch", _launch(step, decision) | {"secret": secrets.token_hex(24)})
     return {
@@ -90,9 +90,9 @@ def bring_up(step: HostStep) -> bool:
         stop.sweep(step)
     if step.found.run.launches or decide(step).stops_first:
         _verify.doubt_versions(step)
-    runtime._make_sound(step)
+    runtime.make_sound(step)
     for kind in ("code", "data", "weights") if step.is_chief else ("code", "data"):
-        folders._make_sound(step, kind)
+        folders.make_sound(step, kind)
     launch = json.dumps(step.notebook.read("launch")).encode()
     with events.bar(f"Starting on {step.host}"):
         said = step.link.tell(launch, f"{script('end_supervisors.sh')}\nlauncher bring-up", launches="")
@@ -129,7 +129,7 @@ def start_keeper(step: HostStep) -> bool:
         return False
     if _starts(step):
         watch.look(step, after="launcher start-keeper")
-    lock.give_up(step)
+    lock.release(step)
     events.emit(events.Event("submitted"))
     return _starts(step)
 
@@ -138,9 +138,9 @@ def _launch(step: Step, decision: Decision) -> Document:
     chief, launch = step.facts(step.cluster.chief), secrets.token_hex(8)
     new_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
     claim = _claim(step)
-    if seed := step.seed():
+    if point := step.resume_point():
         version = step.version("weights")
-        history = order.of_a_new_history(seed.run_id, seed.record, launch, new_id)
+        history = order.of_a_new_history(point.run_id, point.record, launch, new_id)
         return history | {"seed": version, "seeded_with": version, "claim": claim}
     if not decision.resumes:
         records = (found.history or found.run.record for found in [chief, *step.all_facts().values()])

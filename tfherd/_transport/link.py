@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol, TypeVar
 
+from _tfherd_shared import old_imports
 from tfherd._base.errors import UserError, last_lines
 from tfherd._base.paths import COLLECTION
 from tfherd._hosts.problems import Problem
@@ -75,7 +76,12 @@ def script(name: str) -> str:
 
 def source_of(program: str) -> str:
     """`program` is a path in launcher/, or the name of a file in its _standalone/."""
-    return (COLLECTION / "launcher" / (program if "/" in program else f"_standalone/{program}")).read_text()
+    path = COLLECTION / "launcher" / (program if "/" in program else f"_standalone/{program}")
+    new, renamed = (program, {}) if path.exists() else old_imports.of_file(program)
+    if new == program:
+        return path.read_text()
+    assignments = "".join(f"{name}=${old}\n" for old, name in renamed.items() if new.endswith(".sh"))
+    return assignments + source_of(new)
 
 
 class Link:
@@ -106,6 +112,8 @@ class Link:
     def ask(self, program: str, command: str, **asked: object) -> str:
         """Run one of launcher/'s stand-alone programs in `$home`, on the Python of the tools layer."""
         body = f'cd "$home"; "$tools/bin/python3" -I -c "$program" {command}'
+        renamed = old_imports.of_file(program)[1]
+        asked = {renamed.get(key, key): value for key, value in asked.items()}
         return self.tell(json.dumps(asked).encode(), body, program=source_of(program))
 
     def feed(self, source: Path, sent: Callable[[int], None], body: str, **variables: str) -> str:

@@ -53,7 +53,7 @@
 
     - name: Be the only deploy or clean of this run
       tfherd.cluster.on_host:
-        step: turn.take
+        step: lock.acquire
       delegate_to: "{{ _tfherd_cluster.chief }}"
       run_once: true
-      when: _tfherd_next.takes_turn
+      when: _tfherd_next.locks

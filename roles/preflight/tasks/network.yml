@@ -3,9 +3,9 @@
   tfherd.cluster.on_host:
     step: network.listen
 
-- name: Knock on every port
+- name: Connect to every port
   tfherd.cluster.on_host:
-    step: network.knock
+    step: network.connect
 
 - name: Stop listening
   tfherd.cluster.on_host:

@@ -13,19 +13,21 @@ def addresses(hosts, **found):
     return plan.addresses_of(job(), hosts, {host: facts(host, **found.get(host, {})) for host in hosts.hosts})
 
 
-def doors(hosts=None, fit="ab", **found):
+def endpoints(hosts=None, fit="ab", **found):
     hosts = hosts or cluster()
-    return connectivity.doors(
+    return connectivity.endpoints(
         addresses(hosts, **found), list(plan.hosts_of_tasks(job(), hosts).values()), "a", fit
     )
 
 
-def causes(knocks, listening, **found):
-    return [f"{each.host}: {each.cause}" for each in connectivity.problems(doors(**found), knocks, listening)]
+def causes(answers, listening, **found):
+    return [
+        f"{each.host}: {each.cause}" for each in connectivity.problems(endpoints(**found), answers, listening)
+    ]
 
 
 def test_all_hosts_try_each_task_and_the_chiefs_tries_the_other_supervisors():
-    assert [(door.host, door.port, "".join(door.callers)) for door in doors()] == [
+    assert [(endpoint.host, endpoint.port, "".join(endpoint.callers)) for endpoint in endpoints()] == [
         ("a", 2222, "ab"),
         ("a", 2223, "ab"),
         ("b", 2222, "ab"),
@@ -34,13 +36,13 @@ def test_all_hosts_try_each_task_and_the_chiefs_tries_the_other_supervisors():
 
 
 def test_a_host_that_has_other_trouble_is_not_tried():
-    assert [(door.host, door.callers) for door in doors(fit="b")] == [("b", ("b",))]
+    assert [(endpoint.host, endpoint.callers) for endpoint in endpoints(fit="b")] == [("b", ("b",))]
     for address in (LOOPBACK, "2001:db8::1"):
-        assert {door.host for door in doors(b={"address": address})} == {"a"}
+        assert {endpoint.host for endpoint in endpoints(b={"address": address})} == {"a"}
 
 
-def test_a_lone_host_at_loopback_needs_no_knock():
-    assert doors(cluster("a", "a"), a={"address": LOOPBACK}) == []
+def test_a_lone_host_at_loopback_needs_no_check():
+    assert endpoints(cluster("a", "a"), a={"address": LOOPBACK}) == []
 
 
 def test_two_machines_behind_ssh_tunnels_are_not_taken_for_one():
@@ -89,17 +91,17 @@ def test_our_listener_is_heard_only_by_those_who_know_the_token(tmp_path):
     with socket.create_server((LOOPBACK, 0)) as server:
         port = server.getsockname()[1]
     link, where = local.link(tmp_path), {"token": "ours", "address": LOOPBACK}
-    assert link.ask("port_check.py", "listen", **where, knocks_due=[(port, 1)]) == "listening\n"
-    assert link.ask("port_check.py", "listen", **where, knocks_due=[(port, 1)]) == ""
-    assert port_check.knock(LOOPBACK, port, b"another") == "open"
+    assert link.ask("port_check.py", "listen", **where, calls_due=[(port, 1)]) == "listening\n"
+    assert link.ask("port_check.py", "listen", **where, calls_due=[(port, 1)]) == ""
+    assert port_check.connect(LOOPBACK, port, b"another") == "open"
     assert (
-        link.ask("port_check.py", "knock", token="ours", doors=[(LOOPBACK, port)])
+        link.ask("port_check.py", "connect", token="ours", endpoints=[(LOOPBACK, port)])
         == f"{LOOPBACK} {port} heard\n"
     )
 
 
-def test_a_knock_says_why_it_failed():
+def test_a_call_says_why_it_failed():
     with socket.socket() as bound:
         bound.bind((LOOPBACK, 0))
-        assert port_check.knock(*bound.getsockname(), b"ours") == "Connection refused"
-    assert port_check.knock("a..example.org", 2222, b"ours") == "not a valid name"  # before any look-up
+        assert port_check.connect(*bound.getsockname(), b"ours") == "Connection refused"
+    assert port_check.connect("a..example.org", 2222, b"ours") == "not a valid name"  # before any look-up

@@ -73,8 +73,10 @@ def test_a_host_gets_scripts_for_its_own_tasks_and_only_the_chiefs_a_keeper():
 
 
 def test_the_same_job_gives_the_same_bytes_in_every_process():
-    program = "from tests.tfherd.planning.test_render import *;"
+    program = (
+        "from tests.tfherd.planning.test_render import *;"
         "print(files_of(job(args={'lr': '1', 'seed': '2'}))['digest'])"
+    )
     environment = os.environ | {"PYTHONHASHSEED": "7"}
     root = Path(__file__).parents[3]
     digest = subprocess.check_output([sys.executable, "-c", program], env=environment, cwd=root, text=True)

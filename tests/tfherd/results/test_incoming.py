@@ -4,7 +4,7 @@ import pytest
 
 from tests.tfherd.builders import read, write
 from tfherd._results.checkpoint_files import usable_list
-from tfherd._results.incoming import Arrivals
+from tfherd._results.incoming import Incoming
 
 
 def listing(*paths):
@@ -12,8 +12,8 @@ def listing(*paths):
     return "\n".join(lines) + "\n"
 
 
-def arrivals(root, files):
-    return Arrivals(write(root / "waiting", files), root / "home")
+def incoming(root, files):
+    return Incoming(write(root / "waiting", files), root / "home")
 
 
 def test_other_programs_files_with_a_checkpoints_names_are_ordinary(tmp_path):
@@ -24,7 +24,7 @@ def test_other_programs_files_with_a_checkpoints_names_are_ordinary(tmp_path):
         "checkpoint": "3",
         "a/checkpoint/b": "4",
     }
-    found = arrivals(tmp_path, files)
+    found = incoming(tmp_path, files)
     assert found.unverifiable().keys() == files.keys()
     assert found.settle().broken == []
     assert read(tmp_path / "home") == files
@@ -33,19 +33,19 @@ def test_other_programs_files_with_a_checkpoints_names_are_ordinary(tmp_path):
 
 def test_a_file_that_is_still_being_written_waits_and_the_earlier_one_stays(tmp_path):
     write(tmp_path / "home", {"best.h5": "good"})
-    assert arrivals(tmp_path, {"best.h5": "ha", "other": ""}).settle(["best.h5"]).placed == ["other"]
+    assert incoming(tmp_path, {"best.h5": "ha", "other": ""}).settle(["best.h5"]).placed == ["other"]
     assert read(tmp_path) == {"home/best.h5": "good", "home/other": "", "waiting/best.h5": "ha"}
 
 
 def test_only_files_that_are_of_use_at_any_length_need_no_word_from_the_host(tmp_path):
     names = ["a.log", "a.log.1", "events.out.tfevents.1.a", "tfevents/best.h5"]
-    assert list(arrivals(tmp_path, dict.fromkeys(names, "")).unverifiable()) == ["tfevents/best.h5"]
+    assert list(incoming(tmp_path, dict.fromkeys(names, "")).unverifiable()) == ["tfevents/best.h5"]
 
 
 @pytest.mark.parametrize("name", ["logs/worker-0.log", "model/events.out.tfevents.1.a"])
 def test_a_reader_that_has_a_growing_file_open_sees_what_is_new(tmp_path, name):
     path = write(tmp_path / "home", {name: "one\n"}) / name
-    found = arrivals(tmp_path, {name: "one\ntwo\n"})
+    found = incoming(tmp_path, {name: "one\ntwo\n"})
     modified = (tmp_path / "waiting" / name).stat().st_mtime_ns
     with path.open() as reader:
         reader.read()
@@ -57,7 +57,7 @@ def test_a_reader_that_has_a_growing_file_open_sees_what_is_new(tmp_path, name):
 @pytest.mark.parametrize("now", ["", "on", "another\n"])
 def test_a_log_that_began_anew_is_replaced(tmp_path, now):
     write(tmp_path / "home", {"a.log": "one\n"})
-    arrivals(tmp_path, {"a.log": now}).settle()
+    incoming(tmp_path, {"a.log": now}).settle()
     assert read(tmp_path) == {"home/a.log": now}
 
 
@@ -77,16 +77,16 @@ def test_a_log_that_began_anew_is_replaced(tmp_path, now):
 )
 def test_the_list_becomes_relative_and_names_only_what_is_here(tmp_path, text, usable):
     write(tmp_path / "home", {f"{name}.index": "" for name in ("a-1", "a-2", "best/b", "modèle")})
-    assert arrivals(tmp_path, {"checkpoint": text}).settle().placed == ["checkpoint"]
+    assert incoming(tmp_path, {"checkpoint": text}).settle().placed == ["checkpoint"]
     assert (tmp_path / "home/checkpoint").read_text() == usable
-    assert arrivals(tmp_path, {"checkpoint": text}).settle().placed == []
+    assert incoming(tmp_path, {"checkpoint": text}).settle().placed == []
 
 
 @pytest.mark.parametrize("text", ["", "model_check", listing("absent"), listing("a-1", "a-2")[:-3]])
 def test_the_list_is_kept_when_the_new_one_is_unusable_or_half_written(tmp_path, text):
     files = {"a-1.index": "", "a-2.index": "", "checkpoint": listing("a-1")}
     write(tmp_path / "home", files)
-    assert arrivals(tmp_path, {"checkpoint": text}).settle().placed == []
+    assert incoming(tmp_path, {"checkpoint": text}).settle().placed == []
     assert read(tmp_path / "home") == files
 
 
@@ -103,7 +103,7 @@ def test_nothing_is_written_through_a_link_and_no_link_leads_outside(tmp_path):
     links = {"up": "..", "absolute": "/etc", "far": "../..", "chained": "up/..", "near": "old/file"}
     for name, target in links.items():
         (waiting / "model" / name).symlink_to(target)
-    assert Arrivals(waiting, tmp_path / "home").settle().placed == [
+    assert Incoming(waiting, tmp_path / "home").settle().placed == [
         "model/near",
         "model/old/file",
         "model/up",

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.trainer.harness import run_script
-from tfherd._results.incoming import Arrivals
+from tfherd._results.incoming import Incoming
 
 KINDS = ["unsharded", "sharded", "partitioned", "strings", "empty", "many_blocks", "object_based", "iterator"]
 FOOTER_BYTES = 48  # mostly padding, which nothing reads
@@ -27,7 +27,7 @@ def arrive(tmp_path):
         waiting.mkdir()
         for name, content in files.items():
             (waiting / name).write_bytes(content)
-        return Arrivals(waiting, tmp_path / "home").settle(unfinished)
+        return Incoming(waiting, tmp_path / "home").settle(unfinished)
 
     return settle
 
@@ -86,15 +86,15 @@ def test_a_checkpoint_waits_for_its_last_file(written, arrive, tmp_path, missing
     whole = files(written / "sharded/new")
     assert arrive({name: whole[name] for name in whole if name != missing}).placed == []
     (tmp_path / "waiting" / missing).write_bytes(whole[missing])
-    Arrivals(tmp_path / "waiting", tmp_path / "home").settle()
+    Incoming(tmp_path / "waiting", tmp_path / "home").settle()
     assert files(tmp_path / "home") == whole
 
 
 def test_a_graph_that_is_still_being_written_waits_alone(written, tmp_path):
     shutil.copytree(written / "unsharded/new", tmp_path / "waiting")
-    arrivals = Arrivals(tmp_path / "waiting", tmp_path / "home")
-    assert list(arrivals.unverifiable()) == ["ckpt.meta"]
-    assert arrivals.settle(["ckpt.meta"]).placed == ["ckpt.data-00000-of-00001", "ckpt.index", "checkpoint"]
+    incoming = Incoming(tmp_path / "waiting", tmp_path / "home")
+    assert list(incoming.unverifiable()) == ["ckpt.meta"]
+    assert incoming.settle(["ckpt.meta"]).placed == ["ckpt.data-00000-of-00001", "ckpt.index", "checkpoint"]
 
 
 def test_links_to_a_checkpoint_that_came_earlier_are_placed(written, arrive, tmp_path):
@@ -103,7 +103,7 @@ def test_links_to_a_checkpoint_that_came_earlier_are_placed(written, arrive, tmp
     (tmp_path / "waiting").mkdir()
     for name in whole:
         (tmp_path / "waiting" / name.replace("ckpt", "best")).symlink_to(name)
-    assert Arrivals(tmp_path / "waiting", tmp_path / "home").settle().broken == []
+    assert Incoming(tmp_path / "waiting", tmp_path / "home").settle().broken == []
     assert (tmp_path / "home/best.index").read_bytes() == whole["ckpt.index"]
 
 

@@ -1,8 +1,8 @@
-# Start the launch script on standard input, in the folder $errand, among a copy of $code if there is any.
+# Start the launch script on standard input, in the folder $one_off, among a copy of $code if there is any.
 # It is ended, and its folder removed, when the laptop has not touched `heard` for $patience seconds.
-mkdir -p "$errand/work" "$errand/out"
-[ -z "$code" ] || { cp -R "$code/." "$errand/work" && chmod -R u+w "$errand/work"; }
-cd "$errand"
+mkdir -p "$one_off/work" "$one_off/out"
+[ -z "$code" ] || { cp -R "$code/." "$one_off/work" && chmod -R u+w "$one_off/work"; }
+cd "$one_off"
 cat >launch.sh
 (
     trap '' HUP
@@ -13,7 +13,7 @@ cat >launch.sh
         if rm heard; then silent=0; else silent=$((silent + 1)); fi
         if [ "$silent" -ge "$patience" ]; then
             kill "$task"
-            exec rm -rf "$errand"
+            exec rm -rf "$one_off"
         fi
     done
     wait "$task" && echo 0 >exit_code || echo $? >exit_code

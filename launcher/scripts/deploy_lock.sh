@@ -1,25 +1,25 @@
 # Be the only deploy or clean of this run, for as long as the laptop sends lines. The answer comes before "== end".
-turn=$home/incoming/${run##*/}.deploying
+lock=$home/incoming/${run##*/}.deploying
 # With $only_looks, just tell of a holder that has not our $mark.
 if [ -n "${only_looks:-}" ]; then
-    if [ ! -d "$turn" ] || [ -e "$turn/mark-$mark" ]; then exit; fi
-    before=$(cat "$turn/holder" 2>/dev/null) || true
+    if [ ! -d "$lock" ] || [ -e "$lock/mark-$mark" ]; then exit; fi
+    before=$(cat "$lock/holder" 2>/dev/null) || true
     sleep 3
-    if now=$(cat "$turn/holder" 2>/dev/null) && [ "$now" != "$before" ]; then
+    if now=$(cat "$lock/holder" 2>/dev/null) && [ "$now" != "$before" ]; then
         section holder
         echo "${now#* }"
     fi
     exit
 fi
-mkdir -p "${turn%/*}"
+mkdir -p "${lock%/*}"
 beat() {
-    echo "$(date +%s) $who" >"$turn/$$.new" && mv "$turn/$$.new" "$turn/holder"
+    echo "$(date +%s) $who" >"$lock/$$.new" && mv "$lock/$$.new" "$lock/holder"
 }
 
 # A holder that was killed lets go within a moment, and one that lost its network falls silent.
 waited=0 first_beat=
-until mkdir "$turn" 2>/dev/null; do
-    { read -r last_beat holder <"$turn/holder"; } 2>/dev/null || last_beat=${first_beat:-0}
+until mkdir "$lock" 2>/dev/null; do
+    { read -r last_beat holder <"$lock/holder"; } 2>/dev/null || last_beat=${first_beat:-0}
     first_beat=${first_beat:-$last_beat}
     if [ "$last_beat" -gt "$((first_beat + 1))" ] && [ "$first_beat" != 0 ]; then
         section holder
@@ -29,19 +29,19 @@ until mkdir "$turn" 2>/dev/null; do
     fi
     [ "$first_beat" != 0 ] || first_beat=
     waited=$((waited + 1))
-    [ "$waited" -lt 10 ] || rm -rf "$turn"
+    [ "$waited" -lt 10 ] || rm -rf "$lock"
     [ "$waited" -lt 12 ] || exit
     sleep 1
 done
-: >"$turn/$$"
-: >"$turn/mark-${mark:-}"
-trap '[ ! -e "$turn/$$" ] || rm -rf "$turn"' EXIT
+: >"$lock/$$"
+: >"$lock/mark-${mark:-}"
+trap '[ ! -e "$lock/$$" ] || rm -rf "$lock"' EXIT
 trap exit HUP PIPE TERM
 beat
 show_run
 section end
 lines=0
-while read -r _ && [ -e "$turn/$$" ]; do
+while read -r _ && [ -e "$lock/$$" ]; do
     lines=$((lines + 1))
     [ "$((lines % 4))" != 0 ] || beat
 done
