@@ -58,11 +58,12 @@ bench: .venv/installed-for-tests ## Measure speed against ssh, rsync, tar and tf
 test: lint ## Lint, then run every test; ARGS go to pytest
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(value ARGS)
 
-lint: .venv/installed-for-tests ## Run ruff, mypy and ansible-lint
+lint: .venv/installed-for-tests ## Run ruff, mypy, import-linter and ansible-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PATH="$(CURDIR)/$(BIN):$$PATH" PYTHONWARNINGS=ignore ansible-lint -q playbooks roles
+	$(BIN)/lint-imports --no-logo
+	PATH="$(CURDIR)/$(BIN):$$PATH" PYTHONWARNINGS=ignore ansible-lint -q playbooks roles examples/playbooks
 
 lock: setup ## Resolve the lock files again from what they want
 	$(BIN)/python -m tfherd._runtime.relock runtimes/*.lock tests/lab/*.lock

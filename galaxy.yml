@@ -10,10 +10,23 @@ license_file: LICENSE
 tags:
   - linux
   - tools
+# The archive holds only Ansible's part. All else comes with the Python package, which its plugins import.
 build_ignore:
-  - .ansible
-  - .ci
-  - .editable
-  - .venv
+  - ".*"
+  - "*.tar.gz"
+  - "*__pycache__"
+  - Makefile
+  - _tfherd_shared
+  - benchmarks
+  - data
+  - dist
+  - inventory
+  - jobs
+  - launcher
+  - pyproject.toml
   - runs
+  - runtimes
+  - templates
   - tests
+  - tfherd
+  - trainer

@@ -22,8 +22,8 @@ def resolve(name: str) -> Any:
     return functools.reduce(getattr, attributes.split(".") if attributes else [], import_module(module))
 
 
-def of_file(name: str) -> tuple[str, dict[str, str]]:
-    """A program that is sent as text: its present name, and those of its variables."""
+def of_program(name: str) -> tuple[str, dict[str, str]]:
+    """Of a file that is sent as text, or a step or play: its present name, and those of its variables."""
     variables = {old[len(name) + 1 : -1]: new for old, new in _moved().items() if old.startswith(f"{name}(")}
     return _moved().get(name, name), variables
 
@@ -78,4 +78,5 @@ def _taking(function: Any, old: str, new: str) -> Any:
     def call(*arguments: object, **named: object) -> Any:
         return function(*arguments, **{new if key == old else key: value for key, value in named.items()})
 
+    vars(call)["renamed_parameters"] = {**getattr(function, "renamed_parameters", {}), old: new}
     return call

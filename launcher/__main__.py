@@ -7,7 +7,8 @@ import logging
 import sys
 from pathlib import Path
 
-from launcher._store.run_folder import Document, RunFolder
+from _tfherd_shared.records import Document
+from launcher._store.run_folder import RunFolder
 from launcher._supervisor import start
 
 

@@ -4,7 +4,10 @@
   gather_facts: false
   strategy: linear
   any_errors_fatal: true
-  vars:
-    _tfherd_purpose: clean
-  roles:
-    - tfherd.cluster.clean
+  tasks:
+    - name: Check the job and the hosts
+      ansible.builtin.import_role: {name: tfherd.cluster.preflight, rolespec_validate: false}
+      vars: {_tfherd_needs: clean}
+
+    - name: Remove the run
+      ansible.builtin.import_role: {name: tfherd.cluster.clean, tasks_from: work}

@@ -1,19 +1,53 @@
 ---
+# A role's main.yml is these checks, then its work.yml. Here the checks are made once, for all.
 - name: Train a job on the cluster and bring the results home
   hosts: all
   gather_facts: false
   strategy: linear
   any_errors_fatal: true
-  vars:
-    _tfherd_purpose: deploy
-  roles:
-    - {role: tfherd.cluster.preflight}
-    - {role: tfherd.cluster.runtime, tags: runtime}
-    - {role: tfherd.cluster.code, tags: code}
-    - {role: tfherd.cluster.data, tags: data}
-    - {role: tfherd.cluster.configure, tags: configure}
-    - {role: tfherd.cluster.start, tags: start}
-    - {role: tfherd.cluster.watch, tags: watch, when: not tfherd_detach | bool}
-    - {role: tfherd.cluster.collect, tags: collect, when: not tfherd_detach | bool}
-    - {role: tfherd.cluster.stop, tags: [never, stop]}
-    - {role: tfherd.cluster.clean, tags: [never, clean]}
+  tasks:
+    - name: Check the job and the hosts
+      ansible.builtin.import_role: {name: tfherd.cluster.preflight, rolespec_validate: false}
+      vars: {_tfherd_needs: deploy}
+      tags: [always, preflight]
+
+    - name: Ship the runtime
+      ansible.builtin.import_role: {name: tfherd.cluster.runtime, tasks_from: work}
+      tags: runtime
+
+    - name: Ship the code
+      ansible.builtin.import_role: {name: tfherd.cluster.code, tasks_from: work}
+      tags: code
+
+    - name: Ship the data
+      ansible.builtin.import_role: {name: tfherd.cluster.data, tasks_from: work}
+      tags: data
+
+    - name: Write the launch scripts
+      ansible.builtin.import_role: {name: tfherd.cluster.configure, tasks_from: work}
+      tags: configure
+
+    - name: Start the run
+      ansible.builtin.import_role: {name: tfherd.cluster.start, tasks_from: work}
+      tags: start
+
+    - name: Follow the run
+      ansible.builtin.import_role: {name: tfherd.cluster.watch, tasks_from: work}
+      tags: watch
+      when: not tfherd_detach | bool
+
+    - name: Bring the results home
+      ansible.builtin.import_role: {name: tfherd.cluster.collect, tasks_from: work}
+      tags: collect
+      when: not tfherd_detach | bool
+
+    # By name only: a tag that this playbook is imported with would undo `never`.
+    - name: End the run
+      ansible.builtin.import_role: {name: tfherd.cluster.stop, tasks_from: work}
+      tags: [never, stop]
+      when: ansible_run_tags is contains 'stop'
+
+    - name: Remove the run
+      ansible.builtin.import_role: {name: tfherd.cluster.clean, tasks_from: work}
+      tags: [never, clean]
+      when: ansible_run_tags is contains 'clean'

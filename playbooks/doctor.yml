@@ -4,7 +4,7 @@
   gather_facts: false
   strategy: linear
   any_errors_fatal: true
-  vars:
-    _tfherd_purpose: doctor
-  roles:
-    - tfherd.cluster.preflight
+  tasks:
+    - name: Check the job and the hosts
+      ansible.builtin.import_role: {name: tfherd.cluster.preflight, rolespec_validate: false}
+      vars: {_tfherd_needs: doctor}

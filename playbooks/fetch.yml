@@ -4,7 +4,10 @@
   gather_facts: false
   strategy: linear
   any_errors_fatal: true
-  vars:
-    _tfherd_purpose: fetch
-  roles:
-    - tfherd.cluster.collect
+  tasks:
+    - name: Check the job and the hosts
+      ansible.builtin.import_role: {name: tfherd.cluster.preflight, rolespec_validate: false}
+      vars: {_tfherd_needs: fetch}
+
+    - name: Bring the results home
+      ansible.builtin.import_role: {name: tfherd.cluster.collect, tasks_from: work}

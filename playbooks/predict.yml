@@ -4,11 +4,11 @@
   gather_facts: false
   strategy: linear
   any_errors_fatal: true
-  vars:
-    _tfherd_purpose: predict
-  roles:
-    - tfherd.cluster.preflight
   tasks:
+    - name: Check the job and the hosts
+      ansible.builtin.import_role: {name: tfherd.cluster.preflight, rolespec_validate: false}
+      vars: {_tfherd_needs: predict}
+
     - name: Try it on the chief's host, and bring the results home
       tfherd.cluster.on_host:
         step: predict.predict

@@ -4,11 +4,11 @@
   gather_facts: false
   strategy: linear
   any_errors_fatal: true
-  vars:
-    _tfherd_purpose: status
-  roles:
-    - tfherd.cluster.preflight
   tasks:
+    - name: Check the job and the hosts
+      ansible.builtin.import_role: {name: tfherd.cluster.preflight, rolespec_validate: false}
+      vars: {_tfherd_needs: status}
+
     - name: Print the status
       tfherd.cluster.on_laptop:
         step: watch.show_status

@@ -4,7 +4,10 @@
   gather_facts: false
   strategy: linear
   any_errors_fatal: true
-  vars:
-    _tfherd_purpose: stop
-  roles:
-    - tfherd.cluster.stop
+  tasks:
+    - name: Check the job and the hosts
+      ansible.builtin.import_role: {name: tfherd.cluster.preflight, rolespec_validate: false}
+      vars: {_tfherd_needs: stop}
+
+    - name: End the run
+      ansible.builtin.import_role: {name: tfherd.cluster.stop, tasks_from: work}

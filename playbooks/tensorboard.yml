@@ -5,8 +5,12 @@
   strategy: linear
   any_errors_fatal: true
   vars:
-    _tfherd_purpose: tensorboard
     tfherd_events_only: true
     tfherd_follow: true
-  roles:
-    - tfherd.cluster.collect
+  tasks:
+    - name: Check the job and the hosts
+      ansible.builtin.import_role: {name: tfherd.cluster.preflight, rolespec_validate: false}
+      vars: {_tfherd_needs: tensorboard}
+
+    - name: Bring the results home
+      ansible.builtin.import_role: {name: tfherd.cluster.collect, tasks_from: work}

@@ -9,6 +9,7 @@ from pathlib import Path
 from tfherd._base.cache import cached
 
 FORMAT_1 = "cc6ffb7"
+FLAT_LAYOUT = "ee33ba3"  # the last with most modules at the top of their packages
 _ROOT = Path(__file__).parents[1]
 
 
@@ -18,11 +19,14 @@ def is_there(commit: str) -> bool:
 
 
 def program(commit: str) -> list[str]:
-    def check_out(folder: Path) -> None:
+    return ["env", f"PYTHONPATH={checkout(commit)}/.editable", sys.executable, "-Pm", "tfherd"]
+
+
+def checkout(commit: str) -> Path:
+    def unpack(folder: Path) -> None:
         archive = subprocess.run(["git", "archive", commit], cwd=_ROOT, capture_output=True, check=True)
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
             tar.extraction_filter = getattr(tarfile, "tar_filter", None)
             tar.extractall(folder)
 
-    folder = cached(f"releases/{commit}", check_out)
-    return ["env", f"PYTHONPATH={folder}/.editable", sys.executable, "-Pm", "tfherd"]
+    return cached(f"releases/{commit}", unpack)

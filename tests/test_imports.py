@@ -1,3 +1,5 @@
+"""What import-linter cannot say: that some files need nothing but the standard library."""
+
 import ast
 import sys
 from pathlib import Path
@@ -18,20 +20,27 @@ def imported(path):
 
 
 @pytest.mark.parametrize(
-    ("package", "forbidden"),
+    ("folder", "allowed"),
     [
-        ("trainer", {"tfherd", "ansible", "ansible_collections", "plugins"}),
-        ("launcher", {"tfherd", "ansible", "ansible_collections", "plugins", "trainer"}),
-        ("tfherd", {"tensorflow", "trainer", "launcher", "plugins"}),
-        ("plugins", {"tensorflow", "trainer", "launcher"}),
+        ("launcher/_standalone", set()),
+        ("launcher/_store", {"launcher", "_tfherd_shared"}),
+        ("_tfherd_shared", {"_tfherd_shared", "tensorflow"}),  # only within a function that tasks call
     ],
 )
-def test_imports_point_one_way(package, forbidden):
-    files = list((ROOT / package).rglob("*.py"))
+def test_what_is_sent_as_text_needs_only_the_standard_library(folder, allowed):
+    files = list((ROOT / folder).glob("*.py"))
+    assert files
+    assert {name for file in files for name in imported(file)} - sys.stdlib_module_names == allowed
+
+
+@pytest.mark.parametrize(
+    ("folder", "forbidden"),
+    [
+        ("plugins", {"tensorflow", "trainer", "launcher"}),
+        ("launcher/shim", {"launcher", "_tfherd_shared", "trainer"}),
+    ],
+)
+def test_folders_that_are_no_packages_keep_to_their_side(folder, forbidden):
+    files = list((ROOT / folder).rglob("*.py"))
     assert files
     assert [(file, name) for file in files for name in imported(file) & forbidden] == []
-
-
-@pytest.mark.parametrize("program", ["port_check.py", "parcel.py", "unpack.py"])
-def test_a_program_that_is_sent_as_text_needs_only_the_standard_library(program):
-    assert imported(ROOT / "launcher/_standalone" / program) <= sys.stdlib_module_names

@@ -9,6 +9,7 @@ import sys
 import traceback
 import warnings
 
+from _tfherd_shared import task_status
 from trainer import flags as command_line
 from trainer._base.errors import TrainerError, leave
 
@@ -63,6 +64,7 @@ def main() -> None:
         code = run(flags)
     except TrainerError as error:
         print(f"error: {error}", file=sys.stderr)
+        task_status.write(task_status.Status(str(error), error._final_cause))
         code = error.exit_code
     except Exception as error:
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):

@@ -8,12 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from _tfherd_shared.records import RunRecord
 from launcher._keeper import cut_saves, machine, record
 from launcher._keeper.machine import Command, Exit, Restart, Rules, Seen, Start, State
 from launcher._keeper.remote import NoAnswer, Refused, Supervisor
 from launcher._keeper.script_progress import Traces
 from launcher._store import history
-from launcher._store.run_folder import Document, RunFolder, reserve, write_into_reserve, write_json
+from launcher._store.run_folder import RunFolder, reserve, write_into_reserve, write_json
 
 log = logging.getLogger("keeper")
 
@@ -51,7 +52,7 @@ class Keeper:
         self._frozen: set[str] = set()
         self._tasks: dict[str, Exit | None] = {}
         self._started_at: dict[str, float] = {}
-        self._recorded: Document = {}
+        self._recorded: RunRecord = {}
         self._scanned_at = self._progress_at = 0.0
         self._newest_write = self._last_write()
         self._traces = Traces(run.root / "model")

@@ -11,10 +11,9 @@ import math
 import signal
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
-CHIEF = "worker-0"
-EXIT_DO_NOT_RETRY = 2  # from the built-in trainer: bad flags, bad data, NaN
+from _tfherd_shared.records import CHIEF, Outcome, Phase
+from _tfherd_shared.task_status import EXIT_DO_NOT_RETRY
 
 HOST_SILENCE = 30.0  # then all tasks are stopped
 HOST_GONE = 90.0  # then the host is no longer waited for
@@ -26,9 +25,6 @@ FAULT_GRACE = 2.0  # for the built-in trainer, which can save nothing once a tas
 START_GRACE = 60.0  # added to stall_timeout while the built-in trainer loads
 LONGEST_BACK_OFF = 10.0
 _AT_ONCE = 2.0
-
-Phase = Literal["starting", "running", "finishing", "saving", "halting", "waiting", "ended"]
-Outcome = Literal["succeeded", "failed", "stopped"]
 
 
 @dataclass(frozen=True)

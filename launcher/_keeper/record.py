@@ -2,21 +2,19 @@
 
 from collections.abc import Mapping
 
+from _tfherd_shared.records import FORMAT, HostPlan, Launch, PlannedTask, Progress, RunRecord, TaskRecord
 from launcher._keeper.machine import Seen, State
-from launcher._store.run_folder import Document
-
-FORMAT = 2
 
 
 def compose(
-    plan: Document,
-    launch: Document,
+    plan: HostPlan,
+    launch: Launch,
     began_at: float,
     state: State,
     seen: Seen,
     started_at: Mapping[str, float],
-    progress: Document,
-) -> Document:
+    progress: Progress,
+) -> RunRecord:
     """Times are Unix seconds, all by the clock of the chief's host."""
     ended = state.phase == "ended"
     fault = state.fault
@@ -28,12 +26,12 @@ def compose(
         "parent": launch.get("parent"),
         "launches": launch.get("launches", [launch["launch"]]),
         "origin": launch.get("claim", {}).get("origin"),
-        "state": state.outcome if ended else "running",
+        "state": state.outcome if ended and state.outcome else "running",
         "phase": state.phase,
         "started_at": round(began_at, 3),
         "ended_at": round(state.since, 3) if ended else None,
         "restarts": state.restarts,
-        "fault": fault and {"cause": fault.cause, "task": fault.task, "host": fault.host},
+        "fault": {"cause": fault.cause, "task": fault.task, "host": fault.host} if fault else None,
         "global_step": 0,
         "metrics": {},
         **progress,
@@ -42,17 +40,14 @@ def compose(
     }
 
 
-def _task(task: Document, seen: Seen, started_at: Mapping[str, float], run_ended: bool) -> Document:
+def _task(task: PlannedTask, seen: Seen, started_at: Mapping[str, float], run_ended: bool) -> TaskRecord:
     name = task["name"]
     ended = seen.tasks.get(name)
-    if name not in seen.tasks:
-        state = "not started"
-    else:
-        state = "exited" if ended else "lost" if run_ended else "running"
+    is_started = name in seen.tasks
     return {
         **task,
-        "state": state,
-        "started_at": started_at.get(name) if name in seen.tasks else None,
-        "ended_at": ended and round(ended.at, 3),
-        "exit_code": ended and ended.code,
+        "state": ("exited" if ended else "lost" if run_ended else "running") if is_started else "not started",
+        "started_at": started_at.get(name) if is_started else None,
+        "ended_at": round(ended.at, 3) if ended else None,
+        "exit_code": ended.code if ended else None,
     }

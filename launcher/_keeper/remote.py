@@ -4,7 +4,7 @@ import http.client
 import xmlrpc.client
 from typing import Any
 
-from launcher._store.run_folder import Document
+from _tfherd_shared.records import SupervisorPlan
 
 _SECONDS_TO_ANSWER = 5
 
@@ -25,7 +25,7 @@ class _ImpatientTransport(xmlrpc.client.Transport):
 
 
 class Supervisor:
-    def __init__(self, endpoint: Document, secret: str) -> None:
+    def __init__(self, endpoint: SupervisorPlan, secret: str) -> None:
         url = f"http://tfherd:{secret}@{endpoint['address']}:{endpoint['port']}/RPC2"
         self._proxy = xmlrpc.client.ServerProxy(url, _ImpatientTransport())
 

@@ -10,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from launcher._store.run_folder import Document
+from _tfherd_shared import checkpoints
+from _tfherd_shared.records import Progress
 
 _SECONDS_BETWEEN_READS = 2.0
 _MOST_RECORDS_A_READ = 5000  # so that a long history does not hold up the keeper
@@ -31,11 +32,14 @@ class Traces:
         self._validated_step: int | None = None
         self._metrics: dict[str, float] = {}
 
-    def progress(self, is_last: bool = False) -> Document:
+    def progress(self, is_last: bool = False) -> Progress:
         if is_last or time.monotonic() - self._read_at > _SECONDS_BETWEEN_READS:
             self._read_at = time.monotonic()
             self._read(math.inf if is_last else _MOST_RECORDS_A_READ)
-        found = {"global_step": max(self._logged_step, self._saved_step), "metrics": dict(self._metrics)}
+        found: Progress = {
+            "global_step": max(self._logged_step, self._saved_step),
+            "metrics": dict(self._metrics),
+        }
         return found if self._validated_step is None else {**found, "validated_step": self._validated_step}
 
     def _read(self, most_records: float) -> None:
@@ -81,8 +85,7 @@ class Traces:
 
 def _step_of_newest(listing: Path) -> int:
     with listing.open("rb") as file:
-        found = re.match(rb'model_checkpoint_path: ".*-(\d+)"', file.readline(8192))
-    return int(found[1]) if found else 0
+        return checkpoints.newest_step(file.readline(8192)) or 0
 
 
 def _records(file: BinaryIO) -> Iterator[bytes]:

@@ -101,6 +101,7 @@ def main() -> None:
     parser.add_argument("piece_bytes", type=int)
     for name in ("--pieces", "--keep", "--zstd", "--into"):
         parser.add_argument(name, default="")
+    parser.add_argument("--exit-mismatch", type=int, default=1)
     given = parser.parse_args()
     size = given.piece_bytes if given.pieces or given.keep else _CHUNK
     read, hashes = iter(lambda: sys.stdin.buffer.read(size), b""), given.pieces.split()
@@ -112,7 +113,8 @@ def main() -> None:
         elif not unpack(pieces, given.zstd, given.into):
             sys.exit(1)
     except Mismatch:
-        sys.exit("checksum mismatch")
+        print("checksum mismatch", file=sys.stderr)
+        sys.exit(given.exit_mismatch)
     except OSError as error:
         sys.exit(str(error))
 

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from _tfherd_shared.content import EXECUTABLE, FOLDER, Contents
 from launcher._store import manifest
-from launcher._store.manifest import EXECUTABLE, FOLDER, Contents, Listing, Manifest, Stamp
+from launcher._store.manifest import Listing, Manifest, Stamp
 
 WORK, DATA = "work", "work-data"
 WORK_MANIFEST = ".tfherd-code.json"  # in the working folder, so that it is moved aside with it

@@ -2,12 +2,12 @@
 
 import os
 import secrets
-import time
 from contextlib import suppress
 from pathlib import Path
 
-from launcher._store import FORMAT, manifest, own_file
-from launcher._store.run_folder import Document, read_json, write_json, write_whole
+from _tfherd_shared.records import FORMAT, Document, Launch, new_run_id
+from launcher._store import manifest, own_file
+from launcher._store.run_folder import read_json, write_json, write_whole
 
 _OF_A_LAUNCH = ("id", "launch", "parent", "continues", "launches", "seeded_with")
 
@@ -38,13 +38,13 @@ def write(folder: Path, history: Document) -> None:
     write_whole(folder / "id", history["id"])
 
 
-def begin(run: Path, launch: Document) -> None:
-    write(run, {key: launch[key] for key in _OF_A_LAUNCH if key in launch})
+def begin(run: Path, launch: Launch) -> None:
+    write(run, {key: value for key, value in launch.items() if key in _OF_A_LAUNCH})
 
 
-def branch(run: Path, launch: Document) -> Document:
+def branch(run: Path, launch: Launch) -> Launch:
     """Go on in the same folder, under a new id. Returns the launch as it then is."""
-    new_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    new_id = new_run_id()
     continues = [*launch.get("continues", [launch["id"]]), new_id]
     launch = launch | {"id": new_id, "parent": launch["id"], "continues": continues, "seeded_with": None}
     (run / "model").mkdir(exist_ok=True)

@@ -14,14 +14,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from launcher._store import FORMAT
+from _tfherd_shared import content
+from _tfherd_shared.content import Contents
+from _tfherd_shared.records import FORMAT
 
 Stamp = tuple[int, int, int, int]  # size, mtime, mode, ctime
 Listing = dict[str, Stamp]
-Contents = dict[str, str]  # a file's SHA-256, then EXECUTABLE if it is; LINK and a target; or FOLDER
 Entries = Mapping[str, Any]  # [content, *stamp]
 
-EXECUTABLE, LINK, FOLDER, UNREADABLE = "*", "->", "/", "?"
 OF_A_FOLDER: Stamp = (0, 0, stat.S_IFDIR, 0)
 OF_A_CLOSED_FOLDER: Stamp = (0, 0, 0, 0)
 
@@ -83,19 +83,7 @@ def stamp_of(path: Path | str, *, shared: bool = False) -> Stamp:
 
 
 def content_of(path: Path | str, stamp: Stamp) -> str:
-    mode = stamp[2]
-    with suppress(OSError):
-        if stat.S_ISDIR(mode):
-            return FOLDER
-        if stat.S_ISLNK(mode):
-            return LINK + os.readlink(path)
-        if stat.S_ISREG(mode):
-            with open(path, "rb", buffering=0) as file:
-                digest = hashlib.sha256()
-                while chunk := file.read(min(stamp[0] + 1, 1 << 20)):
-                    digest.update(chunk)
-            return digest.hexdigest() + EXECUTABLE * bool(mode & stat.S_IXUSR)
-    return UNREADABLE
+    return content.of(path, stamp[2])
 
 
 def contents(folder: Path, found: Listing, known: Entries, names: Iterable[str]) -> Contents:
@@ -141,8 +129,7 @@ def write(
     is_just = not differing and found.keys() == listed.keys()
     first = json.dumps({"format": FORMAT, **head, "digest": _digest(found) if is_just else ""})
     files = {
-        name: (content,) if name in differing else (content, *found.get(name, ()))
-        for name, content in listed.items()
+        name: (each,) if name in differing else (each, *found.get(name, ())) for name, each in listed.items()
     }
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.tempstate")

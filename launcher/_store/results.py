@@ -4,7 +4,6 @@ The exceptions are tmp/, __pycache__/, our own files, and copies of what was shi
 never replaced. It is removed only once a laptop holds the same content.
 """
 
-import hashlib
 import itertools
 import os
 import re
@@ -15,16 +14,16 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from _tfherd_shared.content import EXECUTABLE, key
 from launcher._store import OWN, copies, history, manifest, own_file, versions
 from launcher._store.copies import Copy
-from launcher._store.manifest import EXECUTABLE, LINK, UNREADABLE, Listing, Manifest
+from launcher._store.manifest import Listing, Manifest
 
 # Of the run as a whole. What is not named here belongs to one history.
 _OF_THE_RUN = (OWN, "tmp", "stop", "run.reserve", "model.tempstate")
 _OF_A_HOST = ("uses", "staging", "staged", "frozen")
 _RECORDS = ("id", "run.json", "progress.json", "inputs.json", "collected")
 _BYTECODE = ("__pycache__",)
-_OF_NOTHING = hashlib.sha256().hexdigest()
 
 
 def of_one_history(folder: Path) -> list[Path]:
@@ -82,19 +81,6 @@ def in_folder(run: Path, folder: Path, *, in_versions: bool = True) -> Listing:
 def in_version(version: Path) -> Listing:
     found = _unlisted(version, manifest.listing(version, shared=True), versions.manifest_of(version))
     return {name: manifest.stamp_of(version / name) for name in found}
-
-
-def key(name: str, content: str) -> str | None:
-    """Files with one key can stand in for each other. All that an empty one tells is its name.
-
-    tfherd/_results/history/holdings.py makes the same keys.
-    """
-    if content == UNREADABLE:
-        return None
-    if content.startswith(LINK):
-        return hashlib.sha256(os.fsencode(content.removeprefix(LINK))).hexdigest()
-    content = content.removesuffix(EXECUTABLE)
-    return f"empty {os.path.basename(name)}" if content == _OF_NOTHING else content
 
 
 class Shipped:

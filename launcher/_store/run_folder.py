@@ -1,11 +1,12 @@
 """A run's folder on a host. docs/formats.md describes it; tfherd/_hosts/layout.py is the laptop's view."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-Document = dict[str, Any]
+from _tfherd_shared.records import Document, HostPlan, Launch, Progress
 
 _SPARE_BYTES = 32_000
 
@@ -43,12 +44,12 @@ class RunFolder:
     def stop_request(self) -> Path:
         return self.root / "stop"
 
-    def plan(self, folder: Path | None = None) -> Document:
-        return read_json((folder or self.frozen) / "plan.json")
+    def plan(self, folder: Path | None = None) -> HostPlan:
+        return cast(HostPlan, read_json((folder or self.frozen) / "plan.json"))
 
-    def read_progress(self) -> Document:
+    def read_progress(self) -> Progress:
         try:
-            return read_json(self.progress)
+            return cast(Progress, read_json(self.progress))
         except ValueError:  # a power cut can leave it empty
             return {}
 
@@ -57,9 +58,11 @@ class RunFolder:
         path = self.frozen / "warnings"
         return list(dict.fromkeys(path.read_text(errors="replace").splitlines())) if path.exists() else []
 
-    def launch(self) -> Document:
-        """What sets one start apart from the next: `id`, `launch` and `secret`."""
-        return read_json(self.frozen / "launch.json")
+    def launch(self) -> Launch:
+        return cast(Launch, read_json(self.frozen / "launch.json"))
+
+    def status_file(self, task: str) -> Path:
+        return self.frozen / f"{task}.status"
 
 
 def read_json(path: Path) -> Document:
@@ -77,7 +80,7 @@ def write_whole(path: Path, text: str) -> None:
     partial.replace(path)
 
 
-def write_json(path: Path, document: Document) -> None:
+def write_json(path: Path, document: Mapping[str, object]) -> None:
     write_whole(path, json.dumps(document, indent=2) + "\n")
 
 
@@ -86,7 +89,7 @@ def reserve(path: Path) -> None:
     path.with_suffix(".reserve").write_bytes(b" " * (2 * path.stat().st_size + _SPARE_BYTES))
 
 
-def write_into_reserve(path: Path, document: Document) -> None:
+def write_into_reserve(path: Path, document: Mapping[str, object]) -> None:
     with path.with_suffix(".reserve").open("r+") as file:
         file.write(json.dumps(document, indent=2) + "\n")
         file.truncate()

@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from _tfherd_shared.content import EXECUTABLE, FOLDER, Contents, key
+from _tfherd_shared.records import Document
 from launcher._store import claims, lock, manifest, results, versions
-from launcher._store.manifest import EXECUTABLE, FOLDER, Contents, Listing, Manifest
-from launcher._store.run_folder import Document
+from launcher._store.manifest import Listing, Manifest
 
 
 def gather(run: Path, version: str, arriving: str, listed: Contents) -> list[str] | None:
@@ -76,7 +77,7 @@ def drop_unused(run: Path, used: list[str], aside: results.Aside) -> None:
         manifest.open_up(version)
         for name, stamp in results.in_version(version).items():
             content = manifest.content_of(version / name, stamp)
-            if content != FOLDER and results.key(name, content) not in shipped:
+            if content != FOLDER and key(name, content) not in shipped:
                 aside.move(version / name)
     for version in unused:
         shutil.rmtree(version, ignore_errors=True)

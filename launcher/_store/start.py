@@ -5,24 +5,14 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from launcher._store import (
-    FORMAT,
-    copies,
-    history,
-    own_file,
-    results,
-    shipping,
-    survey,
-    versions,
-    work,
-    work_folder,
-)
+from _tfherd_shared.records import FORMAT, Document, HostPlan, Launch
+from launcher._store import copies, history, own_file, results, shipping, survey, versions, work, work_folder
 from launcher._store.copies import Copy
 from launcher._store.results import Aside
-from launcher._store.run_folder import Document, write_json
+from launcher._store.run_folder import write_json
 
 
-def prepare(run: Path, plan: Document, launch: Document) -> list[Document]:
+def prepare(run: Path, plan: HostPlan, launch: Launch) -> list[Document]:
     """Under the run's lock. Returns notes for the laptop to tell."""
     before = history.read(run)
     if before["launch"] == launch["launch"]:  # a host that shares this home was quicker
@@ -32,12 +22,14 @@ def prepare(run: Path, plan: Document, launch: Document) -> list[Document]:
     goes_on = before["id"] in launch.get("continues", [launch["id"]]) or not (
         before["id"] or _has_results(run)
     )
-    for version in filter(None, (code, data)):
-        if not (version.is_dir() and versions.manifest_of(version).head):
-            raise OSError(f"{version} has been changed or removed since it was checked. Deploy again.")
+    for shipped in filter(None, (code, data)):
+        if not (shipped.is_dir() and versions.manifest_of(shipped).head):
+            raise OSError(f"{shipped} has been changed or removed since it was checked. Deploy again.")
     end = history.ended_at(run)
     aside = Aside(run) if goes_on else _move_history_aside(run, before)
-    if launch.get("seed") and (start := run / "weights" / launch["seed"]).is_dir():  # in the chief's home
+    if (version := launch.get("seed")) and (
+        start := run / "weights" / version
+    ).is_dir():  # in the chief's home
         _copy_model(start, run / "model")
     for folder in ("model", "logs", "work"):
         (run / folder).mkdir(exist_ok=True)

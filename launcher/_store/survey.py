@@ -7,15 +7,17 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from launcher._store import FORMAT, claims, copies, history, lock, manifest, own_file, results, versions
-from launcher._store.manifest import FOLDER, LINK, Listing, Stamp
-from launcher._store.run_folder import Document, write_json
+from _tfherd_shared.checkpoints import LIST_BEGINS
+from _tfherd_shared.content import FOLDER, LINK, UNREADABLE, key
+from _tfherd_shared.records import FORMAT, Document
+from launcher._store import claims, copies, history, lock, manifest, own_file, results, versions
+from launcher._store.manifest import Listing, Stamp
+from launcher._store.run_folder import write_json
 
 _LARGE_BYTES = 1_000_000  # of smaller files, no hash is remembered
 _SETTLED_NANOSECONDS = (
     2_000_000_000  # a second write within one tick of the disk's clock leaves the same stamp
 )
-_LIST_BEGINS = b"model_checkpoint_path:"
 
 
 def look(run: Path, purpose: str) -> Document:
@@ -81,7 +83,7 @@ class _Hashes:
         with suppress(OSError):
             mark += str(os.lstat(path).st_ino)
         content = self._before.get(mark) or manifest.content_of(path, stamp)
-        if stamp[3] < self._settled and content != manifest.UNREADABLE:
+        if stamp[3] < self._settled and content != UNREADABLE:
             self._now[mark] = content
         return content
 
@@ -110,7 +112,7 @@ def _history(run: Path, folder: Path, purpose: str, hashes: _Hashes, shipped: re
         file: Document = {"size": stamp[0], "mtime_ns": stamp[1], "key": ""}
         if reads or name.endswith("/") or os.path.islink(path) or not os.access(path, os.R_OK):
             content = hashes.content_of(path, stamp)
-            file["key"] = results.key(name, content)
+            file["key"] = key(name, content)
             file |= {"link": content.removeprefix(LINK)} if content.startswith(LINK) else {}
         if file["key"] is None and not os.path.lexists(path):
             continue
@@ -149,5 +151,5 @@ def _checkpoint_list(path: str, stamp: Stamp) -> str:
     """The laptop rewrites such a list, so its hash cannot tell whether it is held."""
     with suppress(OSError):
         text = Path(path).read_bytes() if stamp[0] < _LARGE_BYTES else b""
-        return text.decode(errors="surrogateescape") if text.startswith(_LIST_BEGINS) else ""
+        return text.decode(errors="surrogateescape") if text.startswith(LIST_BEGINS) else ""
     return ""

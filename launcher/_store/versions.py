@@ -1,13 +1,13 @@
 """The shipped versions in a run's folder: code/HASH, data/HASH and weights/HASH, and their manifests."""
 
-import hashlib
-import json
 import re
 from contextlib import suppress
 from pathlib import Path
 
+from _tfherd_shared import content
+from _tfherd_shared.content import Contents
 from launcher._store import manifest, own_file
-from launcher._store.manifest import EXECUTABLE, FOLDER, Contents, Manifest
+from launcher._store.manifest import Manifest
 
 KINDS = ("code", "data", "weights")
 _VERSION = re.compile(r"[0-9a-f]{16}")
@@ -47,13 +47,12 @@ def is_sound(run: Path, version: str) -> bool:
     return folder.is_dir() and listed.is_just(manifest.listing(folder, shared=True))
 
 
+def newest_listed(run: Path, kind: str) -> Contents:
+    """Of the run's newest version of that kind; empty if it has none."""
+    own = [each for each in in_run(run) if each.parent.name == kind]
+    return manifest_of(max(own, key=lambda each: each.stat().st_ctime_ns)).listed() if own else {}
+
+
 def _named(listed: Contents) -> str:
-    """As tfherd/_transport/snapshot.py names a version."""
-    names = sorted(listed, key=lambda name: name.rstrip("/").split("/"))
-    folders = [name for name in names if listed[name] == FOLDER]
-    files = [
-        (name, listed[name].removesuffix(EXECUTABLE), listed[name].endswith(EXECUTABLE))
-        for name in names
-        if listed[name] != FOLDER
-    ]
-    return hashlib.sha256(json.dumps([folders, files]).encode()).hexdigest()[:16]
+    """In the order in which the laptop walks a folder."""
+    return content.version(dict(sorted(listed.items(), key=lambda each: each[0].rstrip("/").split("/"))))

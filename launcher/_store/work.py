@@ -4,10 +4,11 @@ import itertools
 import os
 from pathlib import Path
 
+from _tfherd_shared.content import FOLDER, Contents, key
+from _tfherd_shared.records import Document
 from launcher._store import copies, history, manifest, results, versions
 from launcher._store.copies import Copy
-from launcher._store.manifest import Contents, Manifest, Stamp
-from launcher._store.run_folder import Document
+from launcher._store.manifest import Manifest, Stamp
 
 _LONGEST_STEM = 200  # bytes, so that the whole name is one that a disk takes
 
@@ -57,7 +58,7 @@ def merge(folder: Path, model: Path) -> list[str]:
 
     def is_shipped(path: Path) -> bool:
         content = manifest.content_of(path, manifest.stamp_of(path))
-        return content != manifest.FOLDER and results.key(path.name, content) in shipped
+        return content != FOLDER and key(path.name, content) in shipped
 
     def move(path: Path, taken: Path) -> None:
         if all(each.is_dir() and not each.is_symlink() for each in (path, taken)):

@@ -9,11 +9,12 @@ import sys
 import time
 from collections.abc import Callable
 
+from _tfherd_shared.records import Document, Launch
 from launcher._standalone import port_check
 from launcher._store import claims, history
 from launcher._store import lock as run_lock
 from launcher._store import start as store
-from launcher._store.run_folder import Document, RunFolder, write_json
+from launcher._store.run_folder import RunFolder, write_json
 
 _SECONDS_TO_COME_UP = 60
 
@@ -22,7 +23,7 @@ class CannotStart(Exception):
     pass
 
 
-def bring_up(run: RunFolder, launch: Document, notes: list[Document] | None = None) -> list[str]:
+def bring_up(run: RunFolder, launch: Launch, notes: list[Document] | None = None) -> list[str]:
     """Starts nothing if ports or GPUs of the plan have been taken since it was made, and returns those.
 
     `notes` gets what was moved aside or repaired.
@@ -47,7 +48,7 @@ def bring_up(run: RunFolder, launch: Document, notes: list[Document] | None = No
     return []
 
 
-def freeze(run: RunFolder, launch: Document) -> None:
+def freeze(run: RunFolder, launch: Launch) -> None:
     _prepare(run, launch)
     shutil.rmtree(run.frozen, ignore_errors=True)
     shutil.copytree(run.staged, run.frozen)
@@ -80,14 +81,14 @@ def start_keeper(run: RunFolder) -> None:
     )
 
 
-def _prepare(run: RunFolder, launch: Document) -> list[Document]:
+def _prepare(run: RunFolder, launch: Launch) -> list[Document]:
     if history.read(run.root)["launch"] == launch["launch"]:  # by a host that shares this home, or earlier
         return []
     with run_lock.exclusive(run.root):
         return store.prepare(run.root, run.plan(run.staged), launch)
 
 
-def _spawn_supervisord(run: RunFolder, launch: Document, lock: int) -> list[str]:
+def _spawn_supervisord(run: RunFolder, launch: Launch, lock: int) -> list[str]:
     """Returns its port, if another program has taken that this very moment."""
     guarding = run.plan()["supervisors"][run.host]["guarding"]
     environment = {

@@ -11,9 +11,10 @@ from typing import Any
 from supervisor import events
 from supervisor.states import SupervisorStates
 
+from _tfherd_shared.records import Document
 from launcher._keeper.machine import HOST_GONE, HOST_SILENCE
 from launcher._store import claims
-from launcher._store.run_folder import Document, RunFolder, write_whole
+from launcher._store.run_folder import RunFolder, write_whole
 from launcher._supervisor import diagnosis, processes
 
 KEEPER = "keeper"
@@ -48,6 +49,8 @@ class Supervision:
         process = self._process(name)
         if not process.pid:
             self._exits.pop(name, None)
+            with suppress(OSError):
+                self._run.status_file(name).unlink()
             if process.spawn() is None:
                 process.give_up()
                 self._exits[name] = (127, time.monotonic(), diagnosis.Diagnosis("it could not be spawned"))
@@ -97,7 +100,8 @@ class Supervision:
             _signal_group(pid, signal.SIGKILL)  # children that the task left behind
             processes.kill(processes.mark(self._launch, name))
             finish(pid, status)  # which writes its last words to the log
-            self._exits[name] = (code, at, diagnosis.of_exit(code, self._run.root / "logs" / f"{name}.log"))
+            log = self._run.root / "logs" / f"{name}.log"
+            self._exits[name] = (code, at, diagnosis.of_exit(code, log, self._run.status_file(name)))
             if name == KEEPER:
                 self.shutdown()
 

@@ -11,7 +11,7 @@ rm -rf "$unpacked/left"
 mkdir "$unpacked/tree"
 cd "$unpacked"
 
-set -- -I -c "$program" "$sha256" "$piece_bytes" --keep="$keep" --pieces="${pieces:-}"
+set -- -I -c "$program" "$sha256" "$piece_bytes" --keep="$keep" --pieces="${pieces:-}" --exit-mismatch="${exit_mismatch:-1}"
 if [ "$layer" = "$tools" ]; then
     # A bare host has nothing to hash with but what this archive brings.
     cat >archive

@@ -39,6 +39,9 @@ if [ -z "${brief:-}" ]; then
 
     section missing
     command -v tar >/dev/null || echo tar
+    has_python= # one that Ansible's own modules run on
+    for minor in 8 9 10 11 12 13 14; do ! command -v "python3.$minor" >/dev/null || has_python=yes; done
+    [ -n "$has_python" ] || echo python
     [ -z "$python" ] || [ -x "$(absolute "$python")" ] || echo tfherd_python
     [ -z "$data_on_hosts" ] || [ -e "$(absolute "$data_on_hosts")" ] || echo data_on_hosts
 

@@ -52,7 +52,8 @@ def _require_guard() -> None:
     if "TFHERD_PEERS" in os.environ and not hasattr(ctypes.CDLL(None), "tfherd_guard"):
         refuse(
             "The port guard is not loaded, so anyone could reach this server. "
-            "Let the script add to LD_PRELOAD and LD_LIBRARY_PATH, and not replace them."
+            "Let the script add to LD_PRELOAD and LD_LIBRARY_PATH, and not replace them.",
+            "it has unloaded the port guard",
         )
 
 

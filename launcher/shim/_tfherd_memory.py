@@ -8,6 +8,7 @@ import functools
 import os
 from typing import Any, Optional
 
+from _tfherd_task_status import NO_GPU
 from _tfherd_words import refuse
 
 
@@ -48,7 +49,8 @@ def _require_gpu(config: Any) -> None:
     if given and not any(device.device_type == "GPU" for device in _devices(config)):
         refuse(
             f"This worker was given GPU {given}, but TensorFlow sees no GPU. Check the NVIDIA driver, "
-            "or set tfherd_gpus=none for this host to train on its CPU."
+            "or set tfherd_gpus=none for this host to train on its CPU.",
+            NO_GPU,
         )
 
 

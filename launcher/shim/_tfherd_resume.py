@@ -4,6 +4,7 @@ import functools
 import os
 from typing import Any, Dict, Set, Tuple
 
+from _tfherd_checkpoints import damaged_at_the_end
 from _tfherd_words import warn
 
 _damaged: Dict[str, Set[Tuple[str, int]]] = {}  # by folder, which is checked once
@@ -15,28 +16,6 @@ def _identity(prefix: str) -> Tuple[str, int]:
     return prefix, os.stat(index).st_mtime_ns if os.path.exists(index) else 0
 
 
-def _is_damaged(prefix: str) -> bool:
-    from tensorflow.python.framework import dtypes, errors
-    from tensorflow.python.training.checkpoint_utils import load_checkpoint
-
-    try:
-        reader = load_checkpoint(prefix)
-        for name, dtype in reader.get_variable_to_dtype_map().items():
-            if dtype != dtypes.variant:
-                reader.get_tensor(name)
-    except (
-        errors.DataLossError,
-        errors.NotFoundError,
-        errors.OutOfRangeError,
-        IndexError,
-        RuntimeError,
-    ):
-        return True
-    except errors.OpError:  # a kind of tensor that only a session can read
-        pass
-    return False
-
-
 def _patch_checkpoint_list(module: Any) -> None:
     read = module.get_checkpoint_state
 
@@ -46,7 +25,8 @@ def _patch_checkpoint_list(module: Any) -> None:
         paths = list(state.all_model_checkpoint_paths) if state else []
         if folder not in _damaged:
             _damaged[folder] = set()
-            while paths[1:] and paths[-1] == state.model_checkpoint_path and _is_damaged(paths[-1]):
+            is_in_order = paths and paths[-1] == state.model_checkpoint_path
+            for _ in damaged_at_the_end(paths[1:] if is_in_order else []):
                 damaged, before = (os.path.relpath(path, folder) for path in (paths[-1], paths[-2]))
                 warn(f"{damaged} is damaged, so the checkpoint before it, {before}, is used.")
                 _damaged[folder].add(_identity(paths.pop()))

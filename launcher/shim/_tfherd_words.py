@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-_EXIT_DO_NOT_RETRY = 2
+import _tfherd_task_status as task_status
 
 
 def tell(message: str) -> None:
@@ -19,9 +19,10 @@ def warn(message: str) -> None:
         file.write(os.fsencode(f"{message}\n"))
 
 
-def refuse(message: str) -> NoReturn:
+def refuse(message: str, final_cause: str = "") -> NoReturn:
     try:
+        task_status.write(task_status.Status(message, final_cause))
         print(f"error: {message}", file=sys.stderr, flush=True)
         sys.stdout.flush()
     finally:
-        os._exit(_EXIT_DO_NOT_RETRY)  # SystemExit could be caught, or end only one thread
+        os._exit(task_status.EXIT_DO_NOT_RETRY)  # SystemExit could be caught, or end only one thread

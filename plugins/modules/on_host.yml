@@ -7,6 +7,6 @@ DOCUMENTATION:
   author: The tfherd authors
   options:
     step:
-      description: A function of the Python package C(tfherd.steps), as C(module.function). It gets any other options.
+      description: One of tfherd's steps, as C(module.function). It gets any other options.
       type: str
       required: true

@@ -1,20 +1,34 @@
-"""What both actions do: call a function of tfherd.steps, and turn its outcome into Ansible's."""
+"""What both actions do: call a function of tfherd/_steps/, and turn its outcome into Ansible's."""
 
 import gc
 import os
+import sys
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from ansible import constants
+from ansible import constants, context
+from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from tfherd._base import events
-from tfherd._base.errors import UserError, message_of
-from tfherd._context.state import Notebook
-from tfherd._steps import _registry as registry
+try:
+    from _tfherd_shared import old_imports
+    from tfherd._base import events
+    from tfherd._base.errors import UserError, message_of
+    from tfherd._base.paths import COLLECTION
+    from tfherd._context import published
+    from tfherd._context.options import Options
+    from tfherd._context.state import State
+    from tfherd._context.step import HostStep, Step
+    from tfherd._context.store import Lock, Store
+    from tfherd._steps import _registry as registry
+except ModuleNotFoundError as _error:
+    raise AnsibleError(
+        f"The collection tfherd.cluster needs the Python package tfherd of the same release ({_error}). "
+        f"Install it with pip for {sys.executable}, which runs Ansible."
+    ) from None
 
 if events.PIPE_VARIABLE in os.environ:
     # Ansible forks a worker for each task and host. What is loaded here, each need not load or sweep again.
@@ -27,42 +41,68 @@ if events.PIPE_VARIABLE in os.environ:
 class StepAction(ActionBase):
     _supports_check_mode = True
 
-    def make_step(self, common: dict[str, Any], task_vars: dict[str, Any]) -> Any:
+    def make_step(self, common: dict[str, Any], task_vars: dict[str, Any]) -> Step:
         raise NotImplementedError
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        task_vars = task_vars or {}
-        notebook = Notebook(Path(constants.DEFAULT_LOCAL_TMP, "tfherd"))  # Ansible deletes it at exit
-        common = {
-            "notebook": notebook,
-            "arguments": plain(self._task.args),
-            "check_mode": bool(self._task.check_mode),
-            "diff_mode": bool(self._task.diff),
-            "play_hosts": plain(task_vars["ansible_play_hosts_all"]),
-        }
+        task_vars, name = task_vars or {}, plain(self._task.args["step"])
         result: dict[str, Any] = {}
-        if events.PIPE_VARIABLE in os.environ:
-            events.end_with_listener()
 
         def listener(event: events.Event) -> None:
             if events.PIPE_VARIABLE in os.environ:
-                with notebook.lock("pipe"):  # or long events of several hosts would mix
-                    events.write_to_pipe(event)
+                _to_the_command(event)
             elif event.kind == "diff":
                 result["diff"] = {"prepared": event.text}
             else:
                 _display(event)
 
+        if events.PIPE_VARIABLE in os.environ:
+            events.end_with_listener()
         with events.listening(listener):
             try:
-                step = self.make_step(common, task_vars)
-                returned = registry.find(self._task.args["step"])(step)
-                return result | (returned if isinstance(returned, dict) else {"changed": returned is True})
+                self._check_the_play(task_vars)
+                step = self.make_step(self._common(task_vars), task_vars)
+                returned = registry.find(name)(step)
+                result |= _with_old_keys(returned) if isinstance(returned, dict) else {}
+                facts = self._new_facts(step, task_vars)
+                return result | {"changed": returned is True} | ({"ansible_facts": facts} if facts else {})
             except (UserError, OSError) as error:
                 message = message_of(error)
                 events.emit(events.Event("error", text=message))
-                return {"failed": True, "msg": message}
+                return {"failed": True, "msg": message, "step": name}
+
+    def _common(self, task_vars: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "state": State(Path(constants.DEFAULT_LOCAL_TMP, "tfherd")),  # Ansible deletes it at exit
+            "options": Options.of(plain(self._task.args)),
+            "check_mode": bool(self._task.check_mode),
+            "diff_mode": bool(self._task.diff),
+            "batch": plain(task_vars["ansible_play_batch"]),
+        }
+
+    def _check_the_play(self, task_vars: dict[str, Any]) -> None:
+        strategy = plain(self._task.get_play().strategy).rpartition(".")[2]
+        if strategy.endswith(("free", "host_pinned")):
+            raise UserError(
+                f"tfherd's roles take all hosts through a task together, and strategy: {strategy} does not. "
+                "Give this play strategy: linear."
+            )
+        # The state would then be an earlier role's, and perhaps another job's.
+        if self._task.register != "_tfherd_cluster" and "skipped" in task_vars.get("_tfherd_cluster", ()):
+            raise UserError(
+                "A `when` skips this role on the play's first host, which has to read the job. "
+                "Put the condition on include_role, or choose the hosts with the play's hosts."
+            )
+
+    def _new_facts(self, step: Step, task_vars: dict[str, Any]) -> dict[str, Any]:
+        if events.PIPE_VARIABLE in os.environ and _is_our_playbook():
+            return {}  # nothing would read them
+        facts = published.of_the_run(step)
+        if isinstance(step, HostStep) and not (self._task.run_once or self._task.delegate_to):
+            facts |= published.of_the_host(step)
+        known = task_vars.get("ansible_facts", {})
+        return {name: value for name, value in facts.items() if known.get(name) != value}
 
 
 def plain(value: Any) -> Any:
@@ -74,6 +114,28 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, bool):
         return value
     return int(value) if isinstance(value, int) else "".join(str(value))
+
+
+def _is_our_playbook() -> bool:
+    """Whether Ansible was started with ours alone."""
+    return all(
+        name.startswith("tfherd.cluster.") or Path(name).resolve().parent == COLLECTION / "playbooks"
+        for name in context.CLIARGS.get("args", ())
+    )
+
+
+class _Pipe(Store):
+    writing = Lock()  # or long events of several hosts would mix
+
+
+def _to_the_command(event: events.Event) -> None:
+    with _Pipe(Path(constants.DEFAULT_LOCAL_TMP)).writing:
+        events.write_to_pipe(event)
+
+
+def _with_old_keys(returned: dict[str, Any]) -> dict[str, Any]:
+    renamed = old_imports.of_program("step")[1]
+    return returned | {old: returned[new] for old, new in renamed.items() if new in returned}
 
 
 def _display(event: events.Event) -> None:

@@ -10,8 +10,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from _tfherd_shared.records import START_MARKER
 from tests.cluster.laptop import ROOT, Laptop
-from tfherd._planning.render import START_MARKER
 from tfherd._results import checkpoint_choice
 
 MODES = ("sync", "async", "script")

@@ -1,10 +1,11 @@
 """The manifest of an entry in the laptop's cache: each file's hash, size and time, kept beside the entry."""
 
-import hashlib
 import json
 import os
 from contextlib import suppress
 from pathlib import Path
+
+from _tfherd_shared import content
 
 Files = dict[str, tuple[str, int, int]]
 
@@ -43,13 +44,13 @@ def read(entry: Path) -> Files | None:
 def compare(entry: Path, listed: Files) -> tuple[list[str], Files]:
     """The files that are lost or changed, and the new stamps of those that were only touched."""
     damaged, touched = [], {}
-    for name, (content, size, modified) in listed.items():
+    for name, (wanted, size, modified) in listed.items():
         try:
             has = os.lstat(f"{entry}/{name}")
             if (has.st_size, has.st_mtime_ns) == (size, modified):
                 continue
-            if _content(entry / name) == content:
-                touched[name] = (content, has.st_size, has.st_mtime_ns)
+            if _content(entry / name) == wanted:
+                touched[name] = (wanted, has.st_size, has.st_mtime_ns)
                 continue
         except OSError:
             pass
@@ -58,7 +59,4 @@ def compare(entry: Path, listed: Files) -> tuple[list[str], Files]:
 
 
 def _content(path: Path) -> str:
-    if path.is_symlink():
-        return f"->{os.readlink(path)}"
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return content.of(path, path.lstat().st_mode).rstrip(content.EXECUTABLE)

@@ -53,9 +53,13 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(choices)}."
 
 
+def key_of(error: ErrorDetails) -> str:
+    return ".".join(map(str, error["loc"]))
+
+
 def explained(error: ErrorDetails, known_keys: Iterable[str]) -> str:
     """One of pydantic's errors as `key: cause. Cure.`"""
-    key = ".".join(map(str, error["loc"]))
+    key = key_of(error)
     if error["type"] == "extra_forbidden":
         problem = f"unknown name. {suggest(key, known_keys)}"
     elif error["type"] == "missing":

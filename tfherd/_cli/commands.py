@@ -36,6 +36,7 @@ class Given:
     settings: list[str] | None
     for_ansible: list[str] | None
     verbosity: int
+    playbook: Path | None = None  # the user's own
 
 
 def play(name: str, given: Given, **flags: Flag) -> None:
@@ -147,7 +148,7 @@ def _run(name: str, given: Given, flags: dict[str, Flag]) -> playbook.Outcome:
     values = {"job": str(given.job.expanduser()), "set": given.settings or [], **flags}
     variables = {f"tfherd_{key}": value for key, value in values.items()}
     inventory = (given.inventory or _LOCAL_INVENTORY).expanduser()
-    remembered = None if given.for_ansible else inventory_cache.place(inventory)
+    remembered = None if given.for_ansible or given.playbook else inventory_cache.place(inventory)
     only_asks = name in ("status", "fetch") and not (flags.get("follow") or given.verbosity)
     if only_asks and remembered and (recalled := inventory_cache.recall(remembered)):
         from tfherd._cli import direct  # here, so that the other commands start sooner
@@ -157,7 +158,8 @@ def _run(name: str, given: Given, flags: dict[str, Flag]) -> playbook.Outcome:
         except KeyboardInterrupt:
             return playbook.Outcome(signal=signal.SIGINT)
         return playbook.Outcome()
-    return playbook.run(name, inventory, variables, given.for_ansible or [], given.verbosity, remembered)
+    own = given.playbook and given.playbook.expanduser()
+    return playbook.run(name, inventory, variables, given.for_ansible or [], given.verbosity, remembered, own)
 
 
 def _say_how_to_return(given: Given) -> None:
@@ -167,5 +169,6 @@ def _say_how_to_return(given: Given) -> None:
         words += ["--set", f"{setting.partition('=')[0]}=..." if setting.startswith("env.") else setting]
     rest = shlex.join([*words, *(["--", *given.for_ansible] if given.for_ansible else [])])
     events.say("Detached", "The run goes on without this laptop")
-    for purpose, command in (("To attach:", "deploy"), ("To stop:", "stop")):
+    own = f" --playbook {shlex.quote(str(given.playbook))}" if given.playbook else ""
+    for purpose, command in (("To attach:", f"deploy{own}"), ("To stop:", "stop")):
         events.say("", f"{purpose:11}{shlex.quote(shown(Path(program)))} {command} {rest}")

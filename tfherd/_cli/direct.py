@@ -1,71 +1,61 @@
-"""The steps of playbooks/status.yml and fetch.yml in this process, for an inventory that is remembered."""
+"""Run a playbook's steps in this process, without Ansible, for an inventory that is remembered.
 
-import shlex
-import subprocess
+Tasks with a condition or a loop are left out. `status` and a plain `fetch` need none of those.
+"""
+
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tfherd._context.state import Notebook
+import yaml
+
+from tfherd._base.paths import COLLECTION
+from tfherd._context.options import Options
+from tfherd._context.state import State
 from tfherd._context.step import HostStep, Step
-from tfherd._steps import doctor, preflight, watch
-from tfherd._transport.link import MARKER, in_any_shell
+from tfherd._steps import _registry as registry
+from tfherd._transport.piped import Piped
 
 _THREADS = 32
-_DEFAULTS = {"run_tags": ["all"], "skip_tags": [], "restart": False, "fresh": False, "json": False}
-
-
-@dataclass(frozen=True)
-class _Piped:
-    """A Connection that is nothing but its pipe."""
-
-    argv: list[str]
-    takes_input: bool = True
-
-    def execute(self, command: str, stdin: bytes | None) -> tuple[int, bytes, bytes]:
-        done = subprocess.run([*self.argv, command], input=stdin or b"", capture_output=True, check=False)
-        return done.returncode, done.stdout, done.stderr
-
-    def put(self, source: Path, destination: str) -> None:
-        self._copy('cat >"$1"', destination, source.read_bytes())
-
-    def fetch(self, source: str, destination: Path) -> None:
-        destination.write_bytes(self._copy('cat "$1"', source, b""))
-
-    def pipe(self) -> list[str]:
-        return self.argv
-
-    def _copy(self, command: str, path: str, content: bytes) -> bytes:
-        code, out, err = self.execute(
-            in_any_shell(f"set -- {shlex.quote(path)}; echo {MARKER}; {command}"), content
-        )
-        if code:
-            raise ConnectionError(err.decode(errors="replace"))
-        return out.partition(f"{MARKER}\n".encode())[2]
+_ON_HOST, _ON_LAPTOP = "tfherd.cluster.on_host", "tfherd.cluster.on_laptop"
 
 
 def run(purpose: str, given: Mapping[str, Any], pipes: Mapping[str, list[str]]) -> None:
+    """`purpose` names the playbook."""
     with tempfile.TemporaryDirectory(prefix="tfherd-") as scratch, ThreadPoolExecutor(_THREADS) as pool:
-        arguments = {**_DEFAULTS, **given, "purpose": purpose}
-        step = Step(Notebook(Path(scratch, "notebook")), arguments, False, False, list(pipes))
-        common = vars(step).copy()
+        common = (
+            State(Path(scratch, "state")),
+            Options.of({**given, "needs": purpose}),
+            False,
+            False,
+            [*pipes],
+        )
+        for action, name in steps_of(purpose):
+            if action == _ON_HOST:
+                steps = [HostStep(*common, host, Piped(argv)) for host, argv in pipes.items()]
+                list(pool.map(registry.find(name), steps))
+            else:
+                registry.find(name)(Step(*common))
 
-        def on_hosts(function: Callable[[HostStep], object]) -> None:
-            steps = [HostStep(**common, host=host, connection=_Piped(argv)) for host, argv in pipes.items()]
-            list(pool.map(function, steps))
 
-        preflight.read(step)
-        on_hosts(preflight.probe)
-        doctor.examine(step)
-        doctor.judge(step)
-        if purpose == "status":
-            watch.show_status(step)
-            return
-        from tfherd._steps import collect  # here, so that status starts sooner
+def steps_of(playbook: str) -> Iterator[tuple[str, str]]:
+    """Each one's action and name, in order."""
+    return _steps(_load(COLLECTION / "playbooks" / f"{playbook}.yml")[0]["tasks"])
 
-        collect.prepare(step)
-        on_hosts(collect.fetch)
-        collect.conclude(step)
+
+def _steps(tasks: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
+    for task in (task for task in tasks if not task.keys() & {"when", "loop"}):
+        if role := task.get("ansible.builtin.import_role"):
+            path = COLLECTION / "roles" / role["name"].rpartition(".")[2] / "tasks"
+            yield from _steps(_load(path / f"{role.get('tasks_from', 'main')}.yml"))
+        elif "block" in task:
+            yield from _steps(task["block"])
+        else:
+            (action,) = task.keys() & {_ON_HOST, _ON_LAPTOP}
+            yield action, task[action]["step"]
+
+
+def _load(path: Path) -> list[dict[str, Any]]:
+    return list(yaml.load(path.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader)))

@@ -80,10 +80,13 @@ def deploy(
     adopt: Annotated[
         bool, typer.Option("--adopt", help="Go on with a run that this project started from another place.")
     ] = False,
+    playbook: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Run your own playbook in place of tfherd's.")
+    ] = None,
 ) -> None:
     """Check, ship, start, watch and collect."""
-    given = Given(job, inventory, settings, for_ansible, verbosity)
-    if commands.only_tests(given):
+    given = Given(job, inventory, settings, for_ansible, verbosity, playbook)
+    if not playbook and commands.only_tests(given):
         play("evaluate", given)
     else:
         play(

@@ -1,4 +1,4 @@
-"""Run one of our playbooks, and show its events in place of Ansible's own output."""
+"""Run a playbook, and show its events in place of Ansible's own output."""
 
 import codecs
 import locale
@@ -71,7 +71,11 @@ def run(
     options: Sequence[str],
     verbosity: int,
     remembered: Path | None = None,
+    own: Path | None = None,
 ) -> Outcome:
+    """`own` is the user's playbook, in place of ours of that `name`."""
+    if own and not own.is_file():
+        raise UserError(f"--playbook: there is no file {own}. Name one, such as examples/playbooks/best.yml.")
     if not inventory.exists():
         raise UserError(f"{inventory}: there is no such inventory. Name one with -i (make: INVENTORY=).")
     if options and not options[0].startswith("-"):
@@ -81,17 +85,23 @@ def run(
     forks = MOST_TASKS if name == "logs" else _FORKS  # to follow a host's logs takes a worker for good
     with tempfile.TemporaryDirectory(prefix="tfherd-") as scratch, tempfile.TemporaryFile() as transcript:
         # In a file, since --set may carry a secret.
-        variables_file = Path(scratch, "variables.yml")
+        variables_file = Path(scratch, "options/group_vars/all.yml")
+        variables_file.parent.mkdir(parents=True)
         variables_file.write_text(yaml.dump({k: _literal(v) for k, v in variables.items()}, Dumper=_Dumper))
         program = str(Path(sys.executable).with_name("ansible-playbook"))
         argv = [
             *(sys.executable, "-Pc", _WITH_LESS_SWEEPING, program),
-            *(str(COLLECTION / "playbooks" / f"{name}.yml"), f"--inventory={inventory.absolute()}"),
-            *(f"--extra-vars=@{variables_file}", f"--forks={forks}", *["-v"] * (verbosity - 1), *options),
+            str(own.absolute() if own else COLLECTION / "playbooks" / f"{name}.yml"),
+            f"--inventory={inventory.absolute()}",
+            _as_defaults(variables_file) if own else f"--extra-vars=@{variables_file}",
+            *(f"--forks={forks}", *["-v"] * (verbosity - 1), *options),
         ]
         # Ansible's temporary files hold the job too, and it does not remove them if it is killed.
         environment = _environment(inventory) | {"ANSIBLE_LOCAL_TEMP": scratch}
         environment |= {inventory_cache.VARIABLE: str(remembered)} if remembered else {}
+        environment |= (
+            {"ANSIBLE_STDOUT_CALLBACK": "tfherd.cluster._progress"} if own and not verbosity else {}
+        )
         outcome = _relay(argv, environment, None if verbosity else transcript.fileno())
         transcript.seek(0)
         said = transcript.read().decode(errors="replace")
@@ -99,13 +109,23 @@ def run(
         return outcome
     if outcome.code:
         raise UserError(_ansible_error(said, inventory))
-    if "no hosts matched" in said:
+    if "no hosts matched" in said and not outcome.heard:
+        if own:
+            raise UserError(f"{own}: no host of {inventory} is in any of its plays. Check their `hosts`.")
         raise UserError(f"{inventory}: it lists no hosts. Add some, in the groups ps and workers.")
     if not outcome.heard and "PLAY RECAP" not in said:
         events.output(said.strip())  # such as --list-tasks
     if unmatched := re.findall(r"Could not match supplied host pattern, ignoring: (.*)", said):
-        events.warn(f"{inventory} has no host or group {', '.join(unmatched)}. Check --limit.")
+        cure = "Check --limit, and the plays' hosts." if own else "Check --limit."
+        events.warn(f"{inventory} has no host or group {', '.join(unmatched)}. {cure}")
     return outcome
+
+
+def _as_defaults(variables_file: Path) -> str:
+    """As an inventory's variables. Extra variables would win over the job that a play gives a role."""
+    folder = variables_file.parents[1]
+    (folder / "hosts.yml").write_text("all: {}\n")
+    return f"--inventory={folder}"
 
 
 def _literal(value: object) -> object:
@@ -196,4 +216,6 @@ def _ansible_error(said: str, inventory: Path) -> str:
             cause = "It holds a no-break space, as text copied from a web page may. Type plain spaces."
         return f"{place}: Ansible cannot read it. {cause}\nSee the examples in inventory/."
     errors = re.findall(r"^(?:\[ERROR\]|ansible-playbook: error): (.*)", said, flags=re.MULTILINE)
-    return f"Ansible stopped: {errors[0] if errors else last_lines(said, 10)}\nAdd -v to see all its output."
+    where = "".join(f" ({each})" for each in re.findall(r"^\[ERROR\]: .*\nOrigin: (.*:\d+):", said, re.M)[:1])
+    cause = errors[0] if errors else last_lines(said, 10)
+    return f"Ansible stopped{where}: {cause}\nAdd -v to see all its output."

@@ -1,55 +1,85 @@
-"""What the steps of one command have found out.
+"""What one role's steps, or one command's, have found out. Each preflight begins it anew.
 
-Ansible runs each in a new process. Its own facts could carry this, but they are printed and cached,
-and a job's `env` may hold secrets.
+What only one module needs is a `Store` of that module's own.
 """
 
-import pickle
 import shutil
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
 
-from filelock import FileLock
+from _tfherd_shared.records import Document, Launch, RunRecord
+from tfherd._context.needs import Needs
+from tfherd._context.options import Options
+from tfherd._context.store import Field, Store
+from tfherd._hosts.facts import Facts
+from tfherd._hosts.inventory import Cluster
+from tfherd._hosts.problems import Problem
+from tfherd._job.schema import Job
+from tfherd._planning.plan import Plan
+from tfherd._planning.redeploy import Decision
+from tfherd._results.checkpoint_choice import Checkpoint
+from tfherd._results.resume_from import ResumePoint
+from tfherd._runtime.layers import Layer, Layers
+from tfherd._transport.snapshot import Snapshot
+from tfherd._transport.summary import Summary
 
-from tfherd._base.cache import write_whole
 
-_T = TypeVar("_T")
+@dataclass(frozen=True)
+class Request:
+    job: Job
+    cluster: Cluster
+    runs: Path
+    private_files: list[Path]  # the inventory's, and keys and passwords that Ansible was given
+    resume_from: Path | None = None
+    job_file: Path = Path("job.yml")
 
 
-class Notebook:
-    def __init__(self, private_folder: Path) -> None:
-        self._folder = private_folder
+class HostState(Store):
+    facts = Field[Facts]()  # if it was reached
+    problem = Field[Problem]()  # if it was not
+    has_broken_tools = Field[bool]()
 
-    def clear(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
-        self._folder.mkdir(mode=0o700, parents=True)
 
-    def forget(self, *names: str) -> None:
-        for name in names:
-            (self._folder / name).unlink(missing_ok=True)
+class Shipment(Store):
+    """The code, the data or the weights."""
 
-    def lock(self, name: str) -> FileLock:
-        return FileLock(self._folder / f"{name}.lock")
+    snapshot = Field[Snapshot | None]()
+    summary = Field[Summary]()
 
-    def path(self, name: str) -> Path:
-        return self._folder / name
 
-    def has(self, name: str) -> bool:
-        return (self._folder / name).exists()
+class EarlierRoles(Store):
+    """What this playbook has done about a run so far. It outlasts the `State`."""
 
-    def write(self, name: str, value: object) -> None:
-        write_whole(self._folder / name, pickle.dumps(value))
+    configured = Field[Document]()  # the inputs of the launch scripts that it wrote
+    plan = Field[Document]()  # as tfherd_plan
+    launch = Field[str]()  # that it started or attached to
 
-    def read(self, name: str) -> Any:
-        return pickle.loads((self._folder / name).read_bytes())
 
-    def once(self, name: str, work_out: Callable[[], _T]) -> _T:
-        """The first step that asks works it out; the others wait for that."""
-        if not self.has(name):
-            with self.lock(name):
-                if not self.has(name):
-                    self.write(name, worked_out := work_out())
-                    return worked_out
-        value: _T = self.read(name)
-        return value
+class State(Store):
+    needs = Field[Needs]()
+    request = Field[Request]()
+    start_options = Field[Options]()  # restart, fresh and adopt
+    skipped_hosts = Field[list[str]]()  # of the play, but a condition keeps the role from them
+    layers = Field[Layers]()
+    requirements = Field[Layer | None]()
+    gpus = Field[dict[str, list[int]]]()
+    to_finetune = Field[Checkpoint | None]()
+    resume_point = Field[ResumePoint | None]()
+    plan = Field[Plan]()
+    decision = Field[Decision]()
+    launch = Field[Launch]()  # only if the run is really to start
+    results_name = Field[str]()  # of its folder in runs/
+    collected = Field[RunRecord]()
+
+    def begin(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir(mode=0o700, parents=True)
+
+    def host(self, name: str) -> HostState:
+        return HostState(self.folder, name)
+
+    def shipment(self, kind: str) -> Shipment:
+        return Shipment(self.folder, kind)
+
+    def earlier_roles(self, run: str) -> EarlierRoles:
+        return EarlierRoles(self.folder.with_name(f"{self.folder.name}-earlier"), run)

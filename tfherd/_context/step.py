@@ -2,17 +2,21 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from _tfherd_shared.records import Document
 from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._base.paths import cache_dir
-from tfherd._context.state import Notebook
+from tfherd._context.needs import Needs
+from tfherd._context.options import Options
+from tfherd._context.state import EarlierRoles, Request, State
+from tfherd._context.store import Field, Store, Value
 from tfherd._hosts import facts
-from tfherd._hosts.facts import Document, Facts
+from tfherd._hosts.facts import Facts
 from tfherd._hosts.inventory import Cluster
 from tfherd._hosts.layout import Layout, layer_folder
 from tfherd._job.schema import Job
@@ -32,41 +36,38 @@ from tfherd._transport.link import Connection, Link
 from tfherd._transport.snapshot import Snapshot
 
 _MOST_HOSTS_NAMED = 3
-
-
-@dataclass(frozen=True)
-class Request:
-    purpose: str  # a command, one role's name, or "roles"
-    job: Job
-    cluster: Cluster
-    runs: Path
-    private_files: list[Path]  # the inventory's, and keys and passwords that Ansible was given
-    resume_from: Path | None = None
-    job_file: Path = Path("job.yml")
-
-    @property
-    def only_looks_in(self) -> bool:
-        """Then it needs neither the code nor the data, and no host but the chief's."""
-        return self.purpose in ("status", "logs", "watch", "fetch", "tensorboard", "collect", "stop", "clean")
-
-    @property
-    def is_one_off(self) -> bool:
-        """Then it needs only the chief's host, and ships what it needs by itself."""
-        return self.purpose in ("evaluate", "predict", "export")
+_T = TypeVar("_T")
 
 
 @dataclass
 class Step:
-    notebook: Notebook
-    arguments: Mapping[str, Any]
+    state: State
+    options: Options
     check_mode: bool
     diff_mode: bool
-    play_hosts: list[str]  # those that --limit leaves
+    batch: list[str]  # the play's hosts that --limit and `serial` leave, and that have not failed
+
+    @property
+    def play_hosts(self) -> list[str]:
+        """Those on which this role runs."""
+        skipped = self.state.skipped_hosts.get() or ()
+        return [host for host in self.batch if host not in skipped]
+
+    @cached_property
+    def needs(self) -> Needs:
+        return self._from_preflight(self.state.needs)
 
     @cached_property
     def request(self) -> Request:
-        request: Request = self.notebook.read("request")
-        return request
+        return self._from_preflight(self.state.request)
+
+    @property
+    def earlier_roles(self) -> EarlierRoles:
+        return self.state.earlier_roles(self.job.name)
+
+    @property
+    def start_options(self) -> Options:
+        return self.state.start_options.get() or self.options
 
     @property
     def job(self) -> Job:
@@ -79,38 +80,34 @@ class Step:
     @property
     def results(self) -> Results:
         """Of the run as its chief has it. That is runs/NAME/, unless a later state has been fetched there."""
-        name = self.notebook.read("results-name") if self.notebook.has("results-name") else self.job.name
-        return Results(self.request.runs, name)
+        return Results(self.request.runs, self.state.results_name.get() or self.job.name)
 
     @property
     def layers(self) -> Layers:
-        return self.notebook.once("layers", lambda: Layers.of(self.job.runtime))
+        return self.state.layers.once(lambda: Layers.of(self.job.runtime))
 
     @property
     def nothing_to_start(self) -> bool:
-        return self.notebook.has("decision") and self.notebook.read("decision").action != "start"
+        return (decision := self.state.decision.get()) is not None and decision.action != "start"
 
     def claim_results(self, run_id: str) -> bool:
         """Returns whether another run's had to make way."""
         record, before = self.facts_or_guesses()[self.cluster.chief].run.record, self.results.run_id()
         record = record if record.get("id") == run_id else {}
         with folders.opened(self.request.runs, self.job.name, run_id, record, True) as results:
-            self.notebook.write("results-name", results.folder.name)
+            self.state.results_name.write(results.folder.name)
         return before not in (None, run_id)
 
     def requirements(self) -> Layer | None:
         """Apart from `layers`, since looking in on a run must not need the file or the internet."""
         path = self.job.requirements
-        return self.notebook.once(
-            "requirements", lambda: of_requirements(path, self.job.runtime) if path else None
-        )
+        return self.state.requirements.once(lambda: of_requirements(path, self.job.runtime) if path else None)
 
     def reached(self, host: str) -> bool:
-        return self.notebook.has(f"facts-{host}")
+        return self.state.host(host).facts.exists
 
     def facts(self, host: str) -> Facts:
-        found: Facts = self.notebook.read(f"facts-{host}")
-        return found
+        return self.state.host(host).facts.read()
 
     def all_facts(self) -> dict[str, Facts]:
         return {host: self.facts(host) for host in self.cluster.hosts if self.reached(host)}
@@ -122,11 +119,9 @@ class Step:
         return plan.addresses_of(self.job, self.cluster, self.facts_or_guesses())
 
     def gpus_of(self, host: str) -> list[int]:
-        if self.request.is_one_off:
+        if self.needs.is_one_off:
             return gpus.spare(self.job, self.cluster.hosts[host], self.facts(host))
-        chosen, _ = self.notebook.once(
-            "gpus", lambda: gpus.choose(self.job, self.cluster, self.facts_or_guesses())
-        )
+        chosen = self.state.gpus.once(lambda: gpus.choose(self.job, self.cluster, self.facts_or_guesses())[0])
         return chosen.get(host, [])
 
     def to_finetune(self) -> Checkpoint | None:
@@ -134,11 +129,11 @@ class Step:
 
         def find() -> Checkpoint | None:
             resumes = self.facts_or_guesses()[self.cluster.chief].checkpoint_step is not None
-            if not self.job.finetune or self.resume_point() or (resumes and not self.notebook.read("fresh")):
+            if not self.job.finetune or self.resume_point() or (resumes and not self.start_options.fresh):
                 return None
             return checkpoint_choice.find(self.job.finetune, "args.finetune (relative to the job file)")
 
-        return self.notebook.once("finetune", find)
+        return self.state.to_finetune.once(find)
 
     def resume_point(self) -> ResumePoint | None:
         """None if the chief's run has gone on from there already, so that a command can be repeated."""
@@ -146,7 +141,7 @@ class Step:
         def find() -> ResumePoint | None:
             if not self.request.resume_from:
                 return None
-            if self.notebook.read("fresh"):
+            if self.start_options.fresh:
                 raise UserError("--fresh starts at step 0, and --resume-from does not. Keep one.")
             found, chief = (
                 find_resume_point(self.request.resume_from),
@@ -165,33 +160,37 @@ class Step:
                 else found
             )
 
-        return self.notebook.once("seed", find)
+        return self.state.resume_point.once(find)
 
     def size(self, kind: str) -> int:
-        return self._summary(kind).size
+        return self.summary(kind).size
 
-    def _summary(self, kind: str) -> summaries.Summary:
+    def summary(self, kind: str) -> summaries.Summary:
         """Without loading the list of files, or even making it."""
 
         def work_out() -> summaries.Summary:
-            if kind == "data" and not self.notebook.has(kind) and (root := self.data_folder()):
+            if (
+                kind == "data"
+                and not self.state.shipment(kind).snapshot.exists
+                and (root := self.data_folder())
+            ):
                 return summaries.of_all_in(root, lambda: self.snapshot(kind))
             return summaries.of(self.snapshot(kind))
 
-        return self.notebook.once(f"{kind}-summary", work_out)
+        return self.state.shipment(kind).summary.once(work_out)
 
     def snapshot(self, kind: str) -> Snapshot | None:
-        return self.notebook.once(
-            kind, {"code": self._code, "data": self._data, "weights": self._weights}[kind]
+        return self.state.shipment(kind).snapshot.once(
+            {"code": self._code, "data": self._data, "weights": self._weights}[kind]
         )
 
     def version(self, kind: str) -> str | None:
-        return self._summary(kind).version
+        return self.summary(kind).version
 
     def versions(self, code: str | None, data: str | None) -> plan.Versions:
         layers = self.layers
         ids = (layers.tools.id, layers.tfherd.id, layers.runtime.id, layers.cuda.id)
-        if self.request.purpose == "plan":
+        if not self.needs.hosts:
             added = "requirements-VERSION" if self.job.requirements else None
         else:
             added = layer.id if (layer := self.requirements()) else None
@@ -203,8 +202,8 @@ class Step:
             versions = replace(versions, weights=f"{self.version('weights')}/{checkpoint.prefix.name}")
         elif self.resume_point():
             versions = replace(versions, weights=self.version("weights"))
-        return self.notebook.once(
-            "plan", lambda: plan.make(self.job, self.cluster, self.facts_or_guesses(), versions)
+        return self.state.plan.once(
+            lambda: plan.make(self.job, self.cluster, self.facts_or_guesses(), versions)
         )
 
     def inputs(self) -> Document:
@@ -225,6 +224,12 @@ class Step:
             return dict(json.loads((root / "dataset.json").read_bytes()))
         except (ValueError, TypeError) as error:
             raise UserError(f"{root / 'dataset.json'} is not a JSON object ({error}). Mend it.") from None
+
+    @staticmethod
+    def _from_preflight(value: Value[_T]) -> _T:
+        if not value.exists:
+            raise UserError("The role preflight has not run, and this task needs it. Do not skip its tag.")
+        return value.read()
 
     def _code(self) -> Snapshot | None:
         root, data = self.job.code, self.job.data_folder
@@ -253,11 +258,17 @@ def _snapshot_of(point: ResumePoint) -> Snapshot:
     return snapshot.take(point.model, point.files, whole=False)
 
 
+class _Phase(Store):
+    outcome = Field[str]()  # by host
+    printer = Field[str]()
+
+
 @dataclass
 class HostStep(Step):
     host: str
     connection: Connection
     hosts_work_at_once: bool = False  # so that one's step may wait for another's
+    environment: Mapping[str, str] = field(default_factory=dict)  # by Ansible's keyword
 
     @property
     def is_chief(self) -> bool:
@@ -283,23 +294,29 @@ class HostStep(Step):
                 (name for name in sorted(self.found.folders) if name.startswith("layers/tools-")), tools
             )
         folders = {"tools": layout.path(tools)}
-        if not self.request.only_looks_in:  # which runs no launcher, and so need not hash it
+        if not self.needs.only_looks_in:  # which runs no launcher, and so need not hash it
             folders["tfherd"] = layout.layer(self.layers.tfherd.id)
-        return Link(self.host, self.connection, home=layout.home, run=layout.run, **folders)
+        return self.link_with(home=layout.home, run=layout.run, **folders)
+
+    def link_with(self, **variables: str) -> Link:
+        link = Link(self.host, self.connection, **variables)
+        link.environment = self.environment
+        return link
 
     def learn(self, **facts: Any) -> None:
-        self.notebook.write(f"facts-{self.host}", replace(self.found, **facts))
+        self.state.host(self.host).facts.write(replace(self.found, **facts))
 
     def report(self, phase: str, outcome: str) -> None:
         """The last host to report prints a line for each different outcome."""
-        self.notebook.write(f"{phase}-{self.host}", outcome)
-        if not all(self.notebook.has(f"{phase}-{host}") for host in self.play_hosts):
+        _Phase(self.state.folder, phase, self.host).outcome.write(outcome)
+        outcomes = {host: _Phase(self.state.folder, phase, host).outcome for host in self.play_hosts}
+        if not all(each.exists for each in outcomes.values()):
             return
-        if self.notebook.once(f"{phase}.printer", lambda: self.host) != self.host:
+        if _Phase(self.state.folder, phase).printer.once(lambda: self.host) != self.host:
             return
         hosts_by_outcome: dict[str, list[str]] = {}
-        for host in self.play_hosts:
-            hosts_by_outcome.setdefault(self.notebook.read(f"{phase}-{host}"), []).append(host)
+        for host, each in outcomes.items():
+            hosts_by_outcome.setdefault(each.read(), []).append(host)
         for text, hosts in hosts_by_outcome.items():
             if text:
                 named = ", ".join(hosts) if len(hosts) <= _MOST_HOSTS_NAMED else f"{len(hosts)} hosts"

@@ -6,16 +6,21 @@ import re
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
 from pathlib import PurePosixPath
-from typing import Any
+from typing import cast
 
+from _tfherd_shared import checkpoints
+from _tfherd_shared.records import READABLE_FORMATS, Document, Launch, RunRecord
 from tfherd._base.errors import UserError
 from tfherd._hosts import nvidia
 from tfherd._hosts.inventory import Host
 
-Document = dict[str, Any]
-
 SUPPORTED_SYSTEM = "Linux x86_64"
-_FORMATS = (1, 2)
+
+
+class Unreadable(UserError):
+    def __init__(self, cause: str, cure: str) -> None:
+        self.cause, self.cure = cause, cure
+        super().__init__(f"{cause}. {cure}")
 
 
 @dataclass(frozen=True)
@@ -32,14 +37,14 @@ class Claims:
 
 @dataclass(frozen=True)
 class RunOnHost:
-    record: Document = field(default_factory=dict)  # run.json, which only a chief's host has
+    record: RunRecord = field(default_factory=RunRecord)  # run.json, which only a chief's host has
     launches: tuple[str, ...] = ()  # of this run, whose supervisord is alive here
     claims: Claims = Claims()
 
     @classmethod
     def parse(cls, found: dict[str, str]) -> "RunOnHost":
         launches = tuple(line.split()[0] for line in found["launches"].splitlines())
-        return cls(_document(found, "run.json"), launches, Claims.parse(found["launches"]))
+        return cls(cast(RunRecord, _document(found, "run.json")), launches, Claims.parse(found["launches"]))
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ class Facts:
     run_id: str = ""
     results_stamp: str = ""  # changes with any file of the run's logs and model; empty if not known
     has_results: bool = False  # whether tasks have ever run in the run's folder
-    history: Document = field(default_factory=dict)  # its history.json, which format 1 lacks
+    history: Launch = field(default_factory=Launch)  # its history.json, which format 1 lacks
     claim: Document = field(default_factory=dict)  # its origin.json
     model_is_lost: bool = False  # in whole or in part, since the tasks last wrote it; asked only for a start
 
@@ -88,8 +93,7 @@ def sections(output: str) -> dict[str, str]:
 def parse(output: str, host: Host) -> Facts:
     found = sections(output)
     connection = found["ssh_connection"].split()
-    newest_checkpoint = re.match(r'model_checkpoint_path: ".*-(\d+)"', found["checkpoint"])
-    history = _mapping(found.get("history.json", "")) or {}
+    history = cast(Launch, _mapping(found.get("history.json", "")) or {})
     brief = Facts(
         user_home=found["user_home"],
         home=found["home"],
@@ -101,7 +105,7 @@ def parse(output: str, host: Host) -> Facts:
         run=RunOnHost.parse(found),
         inputs=_document(found, "inputs.json"),
         trainer=_about_the_trainer(found),
-        checkpoint_step=int(newest_checkpoint[1]) if newest_checkpoint else None,
+        checkpoint_step=checkpoints.newest_step(found["checkpoint"].encode()),
         staged=found["staged"],
         run_id=found["id"],
         has_run=bool(found["has_run"]),
@@ -175,7 +179,7 @@ def _mapping(text: str) -> Document | None:
 def _document(found: dict[str, str], name: str) -> Document:
     document = _mapping(found[name])
     if document is None:
-        raise UserError(f"The run's {name} on the host is damaged. Delete it there, or use a new name.")
-    if document.get("format", 1) not in _FORMATS:
-        raise UserError(f"The run's {name} has format {document['format']}. Upgrade tfherd to read it.")
+        raise Unreadable(f"The run's {name} on the host is damaged", "Delete it there, or use a new name.")
+    if document.get("format", 1) not in READABLE_FORMATS:
+        raise Unreadable(f"The run's {name} has format {document['format']}", "Upgrade tfherd to read it.")
     return document

@@ -9,12 +9,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from tfherd._base import events
-from tfherd._base.errors import UserError, explained, raise_all
+from tfherd._base.errors import UserError, explained, key_of, raise_all
 from tfherd._job.schema import passable, settable
 
 MOST_TASKS = 1024
 PREFIX = "tfherd_"
-_GROUPS = ("ps", "worker", "workers", "evaluator")
+GROUPS = ("ps", "worker", "workers", "evaluator")
 
 
 class Settings(BaseModel):
@@ -75,6 +75,9 @@ class Settings(BaseModel):
         return path and path.rstrip("/")
 
 
+VARIABLES = [PREFIX + name for name in Settings.model_fields]
+
+
 @dataclass(frozen=True)
 class Host:
     name: str
@@ -99,6 +102,11 @@ class Cluster:
         return list(dict.fromkeys([*self.ps, *self.workers]))
 
 
+@dataclass
+class _Invalid(Exception):
+    problems: list[tuple[str, str]]  # each with the variable that it is about
+
+
 def looks_like_ours(variable: str) -> bool:
     """Also with the prefix misspelt, as in tfheard_gpus, which would otherwise be ignored in silence."""
     name = variable.lower()
@@ -106,6 +114,11 @@ def looks_like_ours(variable: str) -> bool:
         return True
     prefixes = [name.removesuffix(f"_{rest}") for rest in Settings.model_fields if name.endswith(f"_{rest}")]
     return bool(get_close_matches("tfherd", prefixes, cutoff=0.8))
+
+
+def is_near_a_variable(name: str, other_variables: Collection[str]) -> bool:
+    endings = [known.removeprefix(PREFIX) for known in [*VARIABLES, *other_variables]]
+    return not name.startswith(PREFIX) or bool(get_close_matches(name.lower().removeprefix(PREFIX), endings))
 
 
 def read(
@@ -123,10 +136,9 @@ def read(
     for name, given in variables.items():
         try:
             hosts[name] = _host(name, given, other_variables)
-        except UserError as error:
+        except _Invalid as invalid:
             files = (origins or {}).get(name, {})
-            for line in str(error).splitlines():
-                problems.append(f"{files.get(line.partition(':')[0], source)}: {name}: {line}")
+            problems += [f"{files.get(key, source)}: {name}: {problem}" for key, problem in invalid.problems]
     raise_all(problems)
 
     ps = list(groups.get("ps", []))
@@ -142,16 +154,16 @@ def read(
 
 def _host(name: str, given: Mapping[str, Any], other_variables: Collection[str]) -> Host:
     if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.@:+-]*", name):
-        raise UserError(
-            "a host's name may hold letters, digits and _.@:+- only. Rename it; set ansible_host."
+        raise _Invalid(
+            [("", "a host's name may hold letters, digits and _.@:+- only. Rename it; set ansible_host.")]
         )
     ours = {key: value for key, value in given.items() if looks_like_ours(key) and key not in other_variables}
     try:
         settings = Settings.model_validate(ours)
     except ValidationError as invalid:
-        known = [PREFIX + field for field in Settings.model_fields]
-        known += [other for key in ours for other in get_close_matches(key, other_variables, 1, 0.85)]
-        raise UserError("\n".join(explained(error, known) for error in invalid.errors())) from None
+        near = [other for key in ours for other in get_close_matches(key, other_variables, 1, 0.85)]
+        known = [*VARIABLES, *near]
+        raise _Invalid([(key_of(error), explained(error, known)) for error in invalid.errors()]) from None
     is_laptop = str(given.get("ansible_connection")).rpartition(".")[2] == "local"
     return Host(name, settings, str(given.get("ansible_host", name)).rpartition("@")[2], is_laptop)
 
@@ -160,15 +172,15 @@ def _check_groups(
     source: str, groups: Mapping[str, Sequence[str]], workers: list[str], evaluators: list[str]
 ) -> None:
     for group in groups:
-        if group != group.lower() and group.lower() in _GROUPS:
+        if group != group.lower() and group.lower() in GROUPS:
             raise UserError(f"{source}: group names are case-sensitive. Rename {group} to {group.lower()}.")
     if not workers:
         found = ", ".join(sorted(set(groups) - {"all", "ungrouped"})) or "none"
-        near = get_close_matches("workers", set(groups) - set(_GROUPS), n=1, cutoff=0.75)
+        near = get_close_matches("workers", set(groups) - set(GROUPS), n=1, cutoff=0.75)
         cure = f"Rename {near[0]} to workers." if near else "Add at least one."
         raise UserError(f"{source}: the group workers has no hosts (groups found: {found}). {cure}")
     for group, hosts in groups.items():
-        for meant in get_close_matches(group, ["ps", "workers"], 1, 0.75) if group not in _GROUPS else ():
+        for meant in get_close_matches(group, ["ps", "workers"], 1, 0.75) if group not in GROUPS else ():
             if set(hosts) - set(workers if meant == "workers" else groups.get("ps", ())):
                 events.warn(f"{source}: the group {group} gives its hosts no task. Did you mean {meant}?")
     if evaluators not in ([], workers[:1]):

@@ -3,10 +3,6 @@
 import posixpath
 from dataclasses import dataclass
 
-# In the tfherd layer.
-GUARD_LIBRARY = "launcher/guard/libtfherd-guard.so"
-SHIM = "launcher/shim"
-
 
 @dataclass(frozen=True)
 class Layout:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
-from tfherd._hosts.facts import Document
+from _tfherd_shared.records import Document
 from tfherd._hosts.inventory import Cluster
 from tfherd._job import trainer_flags
 from tfherd._job.schema import Job

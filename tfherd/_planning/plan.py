@@ -6,15 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 
+from _tfherd_shared import task_status
 from tfherd._base.errors import UserError
 from tfherd._hosts.facts import Facts
 from tfherd._hosts.inventory import Cluster, Host, Settings
-from tfherd._hosts.layout import GUARD_LIBRARY, SHIM, Layout
+from tfherd._hosts.layout import Layout
 from tfherd._hosts.problems import raise_blocking
 from tfherd._job import placeholders, trainer_flags
 from tfherd._job.schema import Job
 from tfherd._planning import gpus
 from tfherd._planning.addresses import Addresses
+from tfherd._runtime.catalog import GUARD_LIBRARY, SHIM
 
 _MOST_WORKERS_A_PS = 8
 _FOR_ONE_OFFS = ("kind", "batch_size", "dataset_dir", "input_fn", "read_fn", "val_batches", "min_score")
@@ -264,6 +266,7 @@ def _environment(job: Job, place: Place, layout: Layout, values: Mapping[str, st
         # Nothing is written outside tfherd_home.
         "TMPDIR": f"{layout.run}/tmp/{place.name}",
         "TFHERD_PEERS": f"{layout.own}/frozen/peers",
+        task_status.VARIABLE: f"{layout.own}/frozen/{place.name}.status",
         "KERAS_HOME": layout.path("cache/keras"),
     }
     if visible:

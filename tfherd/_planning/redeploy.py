@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from _tfherd_shared.records import CHIEF, Document, FaultRecord, RunRecord, TaskRecord
 from tfherd._base.errors import UserError
-from tfherd._hosts.facts import Document, Facts, RunOnHost
+from tfherd._hosts.facts import Facts, RunOnHost
 from tfherd._job import trainer_flags
 from tfherd._job.schema import Job
 from tfherd._planning import inputs
@@ -33,20 +34,22 @@ class Decision:
     branches: bool = False  # it resumes, but not from just what the tasks left, and so under a new id
 
 
-def standing(run: RunOnHost) -> Document:
+def standing(run: RunOnHost) -> RunRecord:
     """The run's record, corrected if it says `running` when nothing is left to end it."""
     record = run.record
     if record.get("state") != "running" or record["launch"] in run.launches:
         return record
     host = chief_of(record)
     cause = f"The run's keeper on {host} is gone (was the host rebooted, or the process killed?)"
-    tasks = [{**task, "state": "lost"} if task["state"] == "running" else task for task in record["tasks"]]
-    fault = {"cause": cause, "task": None, "host": host}
+    tasks: list[TaskRecord] = [
+        {**task, "state": "lost"} if task["state"] == "running" else task for task in record["tasks"]
+    ]
+    fault: FaultRecord = {"cause": cause, "task": None, "host": host}
     return {**record, "state": "failed", "phase": "ended", "fault": fault, "tasks": tasks}
 
 
-def chief_of(record: Document) -> str:
-    return str(next(task["host"] for task in record["tasks"] if task["name"] == "worker-0"))
+def chief_of(record: RunRecord) -> str:
+    return str(next(task["host"] for task in record["tasks"] if task["name"] == CHIEF))
 
 
 def decide(
@@ -104,7 +107,7 @@ def decide(
     return Decision("start", reason, True, running, branches=found.model_is_lost or not found.run_id)
 
 
-def _live_runs(facts: Mapping[str, Facts]) -> dict[str, Document]:
+def _live_runs(facts: Mapping[str, Facts]) -> dict[str, RunRecord]:
     """Records by host. Hosts that share a home all see one, but only its keeper's host can vouch for it."""
     records = {host: standing(found.run) for host, found in facts.items()}
     return {

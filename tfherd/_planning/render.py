@@ -8,13 +8,12 @@ from collections.abc import Collection
 from dataclasses import asdict
 from typing import Any
 
+from _tfherd_shared.records import START_MARKER, Document, HostPlan, PlannedTask, SupervisorPlan
 from tfherd._base.paths import COLLECTION, VERSION
-from tfherd._hosts.facts import Document
 from tfherd._job.schema import Job
 from tfherd._planning.addresses import LOOPBACK, is_loopback
 from tfherd._planning.plan import Plan, Task, guarding
 
-START_MARKER = "=== tfherd starts"
 _FORMAT = 1
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy")  # gRPC would obey them
 _UNSET = [
@@ -92,7 +91,19 @@ def without_values(launch_script: str, kept: Collection[str]) -> str:
     )
 
 
-def _supervisors(plan: Plan) -> dict[str, Document]:
+def planned_tasks(plan: Plan) -> list[PlannedTask]:
+    return [
+        {"name": task.name, "host": task.host, "address": task.address, "port": task.port, "gpus": task.gpus}
+        for task in plan.tasks
+    ]
+
+
+def overridden(names: Collection[str], tasks: list[Task]) -> list[str]:
+    """Those of these environment variables that a launch script unsets, or sets itself."""
+    return [name for name in names if name in _UNSET or any(name in task.env for task in tasks)]
+
+
+def _supervisors(plan: Plan) -> dict[str, SupervisorPlan]:
     """Only the keeper calls them, so the one on its own host listens on loopback alone."""
     chief = plan.chief.host
     return {
@@ -106,21 +117,12 @@ def _supervisors(plan: Plan) -> dict[str, Document]:
     }
 
 
-def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> Document:
+def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> HostPlan:
     resolved = job.model_dump(mode="json") | {"env": dict.fromkeys(job.env, "(not recorded)")}
     return {
         "format": _FORMAT,
         "name": job.name,
-        "tasks": [
-            {
-                "name": task.name,
-                "host": task.host,
-                "address": task.address,
-                "port": task.port,
-                "gpus": task.gpus,
-            }
-            for task in plan.tasks
-        ],
+        "tasks": planned_tasks(plan),
         "supervisors": _supervisors(plan),
         "peers": plan.peers,
         "rules": {

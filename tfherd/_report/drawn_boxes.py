@@ -5,10 +5,10 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
+from _tfherd_shared.records import Document
 from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._data import pictures
-from tfherd._hosts.facts import Document
 
 _LEAST_SIDE = 480  # a smaller picture is enlarged, or the labels would hide it
 _HUE_STEP = 0.381966  # the golden angle, which keeps neighbouring labels apart

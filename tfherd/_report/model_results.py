@@ -3,9 +3,9 @@
 import json
 from collections import Counter
 
+from _tfherd_shared.records import Document
 from tfherd._base import wording
 from tfherd._base.wording import printable
-from tfherd._hosts.facts import Document
 from tfherd._report.status import table
 
 _MOST_CLASSES_LISTED = 50

@@ -4,15 +4,16 @@ import json
 import signal
 from collections.abc import Mapping, Sequence
 
+from _tfherd_shared.records import RunRecord, TaskRecord
+from _tfherd_shared.task_status import EXIT_BY_SIGNAL
 from tfherd._base import wording
-from tfherd._hosts.facts import Document, Facts
+from tfherd._hosts.facts import Facts
 from tfherd._hosts.nvidia import Gpu
 from tfherd._planning.plan import Plan
 from tfherd._planning.render import command_lines
 
 _HEADLINE_SCORES = {"accuracy": ".1%", "mAP": ".3f", "loss": ".4f"}  # the first that a run has
 _STEP_RATE = "global_step/sec"  # of the whole cluster, as TensorFlow's own training loops log it
-_SHELLS_CODE_FOR_SIGNALS = 128  # plus the signal's number; the keeper sends them to what is left
 _PHASES = {
     "starting": "starting the tasks",
     "finishing": "finishing",
@@ -50,7 +51,7 @@ def task_counts(plan: Plan) -> str:
     return f"{listed} on {wording.counted(len(plan.layouts), 'host')}, {devices}"
 
 
-def status(record: Document, facts: Mapping[str, Facts]) -> str:
+def status(record: RunRecord, facts: Mapping[str, Facts]) -> str:
     """`facts` are of the hosts that were reached."""
     rows = [row for task in record["tasks"] for row in _status_rows(record, task, facts.get(task["host"]))]
     lines = [headline(record)]
@@ -62,17 +63,17 @@ def status(record: Document, facts: Mapping[str, Facts]) -> str:
     )
 
 
-def overlooked_failures(record: Document) -> list[str]:
-    """Of a run that has succeeded because its chief did."""
+def overlooked_failures(record: RunRecord) -> list[str]:
+    """Of a run that has succeeded because its chief did. The keeper ends what is left by signals."""
     return [
         f"{task['name']} on {task['host']} exited with code {task['exit_code']}, though the chief finished. "
         "See its log."
         for task in record["tasks"]
-        if record["state"] == "succeeded" and 0 < (task["exit_code"] or 0) < _SHELLS_CODE_FOR_SIGNALS
+        if record["state"] == "succeeded" and 0 < (task["exit_code"] or 0) < EXIT_BY_SIGNAL
     ]
 
 
-def headline(record: Document) -> str:
+def headline(record: RunRecord) -> str:
     """As in `mnist succeeded at step 200 in 45 s; validation accuracy 97.1%`."""
     text = f"{record['name']} {'is running' if record['state'] == 'running' else record['state']}"
     if record["global_step"]:
@@ -90,7 +91,7 @@ def headline(record: Document) -> str:
     return text
 
 
-def progress(record: Document) -> str:
+def progress(record: RunRecord) -> str:
     if record["state"] != "running":
         return headline(record)
     if record["phase"] != "running":
@@ -106,11 +107,11 @@ def progress(record: Document) -> str:
     return text
 
 
-def _status_rows(record: Document, task: Document, found: Facts | None) -> list[list[str]]:
+def _status_rows(record: RunRecord, task: TaskRecord, found: Facts | None) -> list[list[str]]:
     """One row, and one more for each further GPU."""
     step = speed = "-"
     if task["name"].startswith("worker") and (record["global_step"] or "max_steps" in record):
-        step = "/".join(f"{record[key]:,}" for key in ("global_step", "max_steps") if key in record)
+        step = f"{record['global_step']:,}" + (f"/{record['max_steps']:,}" if "max_steps" in record else "")
     if found and task["state"] == "running" and task["name"] in found.paces:
         pace = found.paces[task["name"]]
         speed = _speed(pace, "examples")
@@ -137,7 +138,7 @@ def _devices(gpus: Sequence[int]) -> str:
     return f"GPU {','.join(map(str, gpus))}" if gpus else "CPU"
 
 
-def _task_state(record: Document, task: Document) -> str:
+def _task_state(record: RunRecord, task: TaskRecord) -> str:
     code = task["exit_code"]
     if code == -signal.SIGTERM and record["state"] in ("succeeded", "stopped"):
         return "stopped"  # by the keeper, as a ps in server.join() always is

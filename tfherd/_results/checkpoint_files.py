@@ -17,7 +17,6 @@ from google.protobuf.message import DecodeError
 
 from tfherd._data.records import masked
 
-LIST_BEGINS = b"model_checkpoint_path:"
 PART = re.compile(r"(.*)\.(index|meta|data-\d+-of-\d+)")  # a checkpoint's prefix, and one of its endings
 _FOOTER_BYTES = 48
 _MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")

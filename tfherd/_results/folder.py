@@ -8,13 +8,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 from filelock import FileLock
 
+from _tfherd_shared.records import START_MARKER, RunRecord
 from tfherd._base.cache import write_whole
 from tfherd._base.errors import last_lines
-from tfherd._hosts.facts import Document
-from tfherd._planning.render import START_MARKER
 
 _LONGEST_NAME = 255
 _TAIL_BYTES = 64_000
@@ -52,14 +52,14 @@ class Results:
         write_whole(self._id_file, run_id.encode())
         return aside
 
-    def record(self) -> Document:
+    def record(self) -> RunRecord:
         """Empty if there is none that can be read."""
         try:
-            return dict(json.loads((self.folder / "run.json").read_bytes()))
+            return cast(RunRecord, dict(json.loads((self.folder / "run.json").read_bytes())))
         except (OSError, ValueError, TypeError):
             return {}
 
-    def write_record(self, record: Document) -> bool:
+    def write_record(self, record: RunRecord) -> bool:
         """Returns whether it differs from the one that was there."""
         path, content = self.folder / "run.json", (json.dumps(record, indent=2) + "\n").encode()
         changed = not path.exists() or path.read_bytes() != content

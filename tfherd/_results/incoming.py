@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from _tfherd_shared.checkpoints import LIST_BEGINS
 from tfherd._base.cache import write_whole
 from tfherd._results import checkpoint_files
 from tfherd._results.folder import move_aside
@@ -96,7 +97,7 @@ class Incoming:
 
     def _is_list(self, name: str) -> bool:
         copies = (root / name for root in (self._waiting, self._target) if Path(name).name == "checkpoint")
-        return any(_begins(copy, checkpoint_files.LIST_BEGINS) for copy in copies)
+        return any(_begins(copy, LIST_BEGINS) for copy in copies)
 
     def _place(self, name: str) -> None:
         new, old = self._waiting / name, self._target / name

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from _tfherd_shared.records import RunRecord
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
-from tfherd._hosts.facts import Document
 from tfherd._results import checkpoint_choice
 from tfherd._results.checkpoint_files import PART
 from tfherd._results.folder import Results
@@ -20,7 +20,7 @@ class ResumePoint:
     files: list[str]
     step: int  # 0 if its name has none
     run_id: str
-    record: Document = field(default_factory=dict)
+    record: RunRecord = field(default_factory=RunRecord)
 
 
 def find_resume_point(path: Path) -> ResumePoint:

@@ -29,3 +29,7 @@ RUNTIMES = {
     "tf1.14": Runtime("1.14.0", "10.0", (2, 23), (410, 48), (3, 5), (7, 5), ("protobuf<3.21",)),
     "tf2.15": Runtime("2.15.1", "12.2", (2, 17), (525, 60, 13), (5, 0), (9, 0), ()),
 }
+
+# In the tfherd layer.
+GUARD_LIBRARY = "launcher/guard/libtfherd-guard.so"
+SHIM = "launcher/shim"

@@ -11,8 +11,8 @@ from tfherd._base import events
 from tfherd._base.cache import cached
 from tfherd._base.errors import UserError, last_lines
 from tfherd._base.paths import COLLECTION
-from tfherd._hosts.layout import GUARD_LIBRARY
 from tfherd._runtime import install
+from tfherd._runtime.catalog import GUARD_LIBRARY
 from tfherd._runtime.lock import Lock
 
 SOURCE = Path("launcher/guard/guard.c")

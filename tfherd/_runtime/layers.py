@@ -13,6 +13,7 @@ from pathlib import Path
 
 import zstandard
 
+from _tfherd_shared import content
 from tfherd._base import cache_manifest, events, wording
 from tfherd._base.cache import cached, write_whole
 from tfherd._base.errors import UserError
@@ -148,12 +149,12 @@ def manifest(layer: Layer) -> dict[str, tuple[str, int]]:
         with events.bar(f"Reading {layer.name}"), _opened(layer) as tar:
             for member in (each for each in tar if "__pycache__" not in each.name.split("/")):
                 if member.issym():
-                    listed[member.name] = (f"->{member.linkname}", -1)
+                    listed[member.name] = (content.LINK + member.linkname, -1)
                 elif member.islnk():
                     listed[member.name] = listed[member.linkname]
                 elif file := tar.extractfile(member):
                     sha256 = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-                    listed[member.name] = (sha256 + "*" * bool(member.mode & 0o100), member.size)
+                    listed[member.name] = (content.of_a_file(sha256, bool(member.mode & 0o100)), member.size)
         (folder / "files.json").write_text(json.dumps(listed))
 
     return dict(json.loads((cached(f"manifests/{packed.sha256[:16]}", read) / "files.json").read_bytes()))
@@ -215,8 +216,7 @@ def _build(layer: Layer, folder: Path) -> None:
     with events.bar(f"Packing {layer.name}") as update:
         _pack(tree, packed, layer.compressed, update)
     shutil.rmtree(tree)
-    with packed.open("rb") as stream:
-        (folder / "sha256").write_text(hashlib.file_digest(stream, "sha256").hexdigest())
+    (folder / "sha256").write_text(content.sha256_of(packed))
     if layer.lock:
         took = wording.duration(time.monotonic() - began)
         events.say("Runtime", f"Built {layer.name}: {wording.size(packed.stat().st_size)} in {took}")

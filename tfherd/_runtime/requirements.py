@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
+from _tfherd_shared.content import sha256_of
 from tfherd._base import events
 from tfherd._base.cache import cached
 from tfherd._base.errors import UserError
@@ -98,8 +99,7 @@ def _package_digest(path: Path, name: str, cure: str) -> bytes:
     package = path.parent / os.path.expandvars(name)
     if not package.is_file():
         raise UserError(f"{shown(path)}: {name} is no wheel or source archive. {cure}")
-    with package.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+    return bytes.fromhex(sha256_of(package))
 
 
 def _compiled(path: Path, runtime: str, lock: Lock) -> str:

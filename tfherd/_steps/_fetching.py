@@ -3,19 +3,23 @@
 import os
 import platform
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
+from _tfherd_shared import content
+from _tfherd_shared.content import FOLDER
+from _tfherd_shared.records import RunRecord
 from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
 from tfherd._context.step import HostStep
-from tfherd._hosts.facts import Document
+from tfherd._context.store import Field, Store
 from tfherd._results.folder import Results, names_beside
 from tfherd._results.history import folders, holdings, placing
 from tfherd._results.history.holdings import LINK_ENDING, Holdings
 from tfherd._results.history.placing import Place
-from tfherd._results.history.survey import FOLDER, File, History, Receipt, Survey
+from tfherd._results.history.survey import File, History, Receipt, Survey
 from tfherd._results.incoming import Incoming, Settled
-from tfherd._steps._fetched import Fetched
+from tfherd._steps._fetched import Extent, Fetched, LeftOut
 from tfherd._transport import calls as _calls
 from tfherd._transport import files as _files
 from tfherd._transport import parcels
@@ -24,19 +28,23 @@ from tfherd._transport import parcels
 _UNFINISHED = ["*.tempstate*", "checkpoint.tmp*", "*.meta.tmp*", "*_temp_" + "?" * 32]
 
 
-def survey_of(step: HostStep, calls: _calls.Calls, purpose: str) -> Survey:
-    survey = Survey.parse(step.host, calls("survey.look", purpose=purpose))
-    if survey.has_unlisted_data and purpose != "events" and _has_data(step):
+class _Home(Store):
+    fetcher = Field[str]()  # of the hosts that share it
+
+
+def survey_of(step: HostStep, calls: _calls.Calls, extent: Extent | Literal["clean"]) -> Survey:
+    survey = Survey.parse(step.host, calls("survey.look", purpose=extent))
+    if survey.has_unlisted_data and extent != "events" and _has_data(step):
         files = data.files if (data := step.snapshot("data")) else {}
-        return survey.with_shipped({holdings.key(name, f.size, f.sha256) for name, f in files.items()})
+        return survey.with_shipped({content.key(name, f.sha256) for name, f in files.items()})
     return survey
 
 
 class Pass:
-    """`purpose` is events, fetch or all. `present` is the run's record, and `source` the host that has it."""
+    """`present` is the run's record, and `source` the host that has it."""
 
-    def __init__(self, step: HostStep, purpose: str, present: Document, source: str) -> None:
-        self._step, self._purpose, self._present, self._source = step, purpose, present, source
+    def __init__(self, step: HostStep, extent: Extent, present: RunRecord, source: str) -> None:
+        self._step, self._extent, self._present, self._source = step, extent, present, source
         self._holdings = Holdings(step.request.runs, step.job.name)
         self._collected: dict[str, str] = {}
         self.fetched = Fetched()
@@ -44,13 +52,13 @@ class Pass:
     def run(self) -> Fetched:
         with _calls.to(self._step.link) as self._calls:
             self._calls("lock.share")
-            survey = survey_of(self._step, self._calls, self._purpose)
+            survey = survey_of(self._step, self._calls, self._extent)
             if not survey.histories or self._is_left_to_another_host(survey):
                 return self.fetched
             self._launch = survey.histories[0].launch
             for history in survey.histories:
                 self._fetch(history)
-            if self._purpose != "events":
+            if self._extent != "events":
                 self._account_for(survey)
         self._holdings.remember()
         return self.fetched
@@ -66,7 +74,7 @@ class Pass:
             and self._source in step.play_hosts
         ):
             return True
-        return step.notebook.once(f"fetcher-{survey.place}", lambda: step.host) != step.host
+        return _Home(step.state.folder, survey.place).fetcher.once(lambda: step.host) != step.host
 
     def _fetch(self, history: History) -> None:
         step, is_source = self._step, self._step.host == self._source
@@ -78,7 +86,7 @@ class Pass:
         runs, name = step.request.runs, step.job.name
         with folders.opened(runs, name, place.run_id, place.record, place.is_present) as results:
             if place.is_present:
-                step.notebook.write("results-name", results.folder.name)
+                step.state.results_name.write(results.folder.name)
             else:
                 events.say("Collect", f"{step.host}: bringing more results to {shown(results.folder)}/")
             self._fetch_in_place(history, place.in_place, results)
@@ -90,9 +98,9 @@ class Pass:
 
     def _is_wanted(self, history: History, place: Place) -> bool:
         """An earlier one comes by itself only once, so that one which was deleted here stays so."""
-        if self._purpose == "all":
+        if self._extent == "all":
             return any(map(self._is_lacking, history.files.values()))
-        is_asked = self._purpose == self._step.request.purpose == "fetch" and not history.was_collected
+        is_asked = self._extent == "fetch" and self._step.needs.all_histories and not history.was_collected
         return is_asked and any(map(self._is_lacking, place.in_place.values()))
 
     def _is_lacking(self, file: File) -> bool:
@@ -106,7 +114,7 @@ class Pass:
             wanted |= {
                 name: file for name, file in files.items() if file.checkpoint_list and name not in temporary
             }
-        kind = "events" if self._purpose == "events" else "all"
+        kind = "events" if self._extent == "events" else "all"
         with results.incoming_folder(self._step.host, kind) as waiting:
             self._bring(history, wanted, results.folder, waiting)
             here = folders.generations(results)
@@ -135,9 +143,9 @@ class Pass:
         wanted = {}
         for name, file in history.files.items():
             if name in in_place:
-                comes = self._purpose == "all" and history.path(name) in self.fetched.left_out
+                comes = self._extent == "all" and history.path(name) in self.fetched.left_out
             else:
-                comes = self._purpose == "all" or (name.startswith("logs/") and self._is_lacking(file))
+                comes = self._extent == "all" or (name.startswith("logs/") and self._is_lacking(file))
             if comes and file.key != FOLDER and not (file.is_shipped and name.startswith("data/")):
                 wanted[name] = file
         target = results.folder / "hosts" / self._step.host
@@ -200,7 +208,7 @@ class Pass:
         return f"runs/{self._step.job.name}/{history.folder}".rstrip("/")
 
     def _note_collected(self, history: History) -> None:
-        if not history.was_collected and self._purpose != "events":
+        if not history.was_collected and self._extent != "events":
             self._collected[history.folder] = history.launch
 
     def _account_for(self, survey: Survey) -> None:
@@ -234,7 +242,7 @@ class Pass:
     def _grows_in_place(self, history: History, name: str) -> bool:
         """What has just come from a live run may have changed again."""
         is_model = name.startswith("model/") and self._step.host == self._source
-        return history.is_live and (is_model or name.startswith("logs/") or self._purpose == "all")
+        return history.is_live and (is_model or name.startswith("logs/") or self._extent == "all")
 
 
 def _has_data(step: HostStep) -> bool:
@@ -246,13 +254,13 @@ def _is_temporary(name: str) -> bool:
     return any(part.match(pattern) for part in [path, *path.parents[:-1]] for pattern in _UNFINISHED)
 
 
-def _why_left_out(name: str, file: File, broken: list[str]) -> str:
+def _why_left_out(name: str, file: File, broken: list[str]) -> LeftOut:
     if file.key is None:
-        return "it cannot be read there"
+        return LeftOut.UNREADABLE
     if file.link is not None:
-        return "it is a link that leads out of the run"
+        return LeftOut.LINK
     if name.rpartition(".")[0] in broken:
-        return "the checkpoint is not whole there"
+        return LeftOut.BROKEN
     if file.checkpoint_list:
-        return "it names no whole checkpoint"
-    return "it did not arrive as it is there"
+        return LeftOut.EMPTY_LIST
+    return LeftOut.DIFFERENT

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
+from _tfherd_shared.records import Document
 from tfherd._base import events, wording
 from tfherd._context.step import HostStep
-from tfherd._hosts.facts import Document
 
 _WORDS = {
     "repaired": "repaired {files} that had been changed or lost: {names}",

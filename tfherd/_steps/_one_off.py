@@ -1,6 +1,5 @@
 """Run the trainer once on the chief's host, beside any running job, and bring home what it writes."""
 
-import re
 import secrets
 import tarfile
 import tempfile
@@ -10,20 +9,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from _tfherd_shared import task_status
 from tfherd._base import events
 from tfherd._base.errors import UserError, last_lines
 from tfherd._context.step import HostStep
 from tfherd._hosts import facts
 from tfherd._planning import plan, render
 from tfherd._steps import folders, runtime
-from tfherd._transport import folders as transport
+from tfherd._transport import files as _files
+from tfherd._transport import parcels
 from tfherd._transport.link import script
-from tfherd._transport.order import Order
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_WITHOUT_LAPTOP = 30
 _LAST_LINES = 15
-_LOOK = 'cd "$one_off"; : >heard; show_file exit_code exit_code\nsection log; [ ! -f log ] || tail -n 50 log'
+_LOOK = 'cd "$one_off"; : >heard; show_file exit_code exit_code; show_file status status'
 
 
 class OneOff:
@@ -67,35 +67,40 @@ class OneOff:
         host, gpus = step.cluster.hosts[step.host], step.gpus_of(step.host)
         flags = {**flags, "output_dir": f"{self.path}/out"}
         task = plan.one_off_task(step.job, host, step.layout, step.versions(None, None), gpus, flags)
-        launch = render.launch_script(step.job, replace(task, cwd=f"{self.path}/work"))
-        label = step.request.purpose.capitalize()
+        env = task.env | {task_status.VARIABLE: f"{self.path}/status"}
+        launch = render.launch_script(step.job, replace(task, cwd=f"{self.path}/work", env=env))
+        label = step.needs.name.capitalize()
         events.say(label, f"on {step.host}, with {f'GPU {gpus[0]}' if gpus else 'its CPU'}")
         patience = str(_SECONDS_WITHOUT_LAPTOP)
         step.link.tell(
             launch.encode(), script("one_off.sh"), one_off=self.path, code=self._code, patience=patience
         )
-        code, log = self._wait(label)
-        transport.pull(step.link, Order(self._folder, ["out"], [], "*", scratch, scratch / "new"), _ignore)
+        failure = self._wait(label)
+        listed, out = parcels.listing(step.link, f"{self._folder}/out"), scratch / "new/out"
+        stamps = {name: stamp for name, stamp in listed.items() if stamp}
+        _files.pull(step.link, f"{self._folder}/out", stamps, scratch / "out", out, _ignore)
+        for folder in listed.keys() - stamps.keys():
+            (out / folder).mkdir(parents=True, exist_ok=True)
         step.link.run('rm -rf "$one_off"', one_off=self.path)
-        return scratch / "new/out", UserError(f"{step.host}: {_failure(code, log)}") if code else None
+        return out, UserError(f"{step.host}: {failure}") if failure else None
 
-    def _wait(self, label: str) -> tuple[int, str]:
+    def _wait(self, label: str) -> str:
+        """Returns why it failed, if it did."""
         with events.bar(label) as update:
             while True:
                 found = facts.sections(self._step.link.run(_LOOK, one_off=self.path))
-                if found["exit_code"]:
-                    return int(found["exit_code"]), found["log"]
-                for done, total in re.findall(r"(\d+) of (\d+) examples", found["log"])[-1:]:
-                    update(int(done), int(total), f"{int(done):,} of {int(total):,} examples")
+                status = task_status.parse(found["status"])
+                if code := found["exit_code"]:
+                    return "" if code == "0" else status.error or self._last_words(code)
+                if status.total:
+                    update(status.done, status.total, f"{status.done:,} of {status.total:,} examples")
                 time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    def _last_words(self, code: str) -> str:
+        log = self._step.link.run('tail -n 50 "$one_off/log"', one_off=self.path)
+        last_words = textwrap.indent(last_lines(log, _LAST_LINES), "  | ")
+        return f"the trainer exited with code {code}. Its last lines:\n{last_words}"
 
 
 def _ignore(share: float) -> None:
     pass
-
-
-def _failure(code: int, log: str) -> str:
-    if told := re.search(r"^error: (.*)", log, re.MULTILINE):
-        return told[1]
-    last_words = textwrap.indent(last_lines(log, _LAST_LINES), "  | ")
-    return f"the trainer exited with code {code}. Its last lines:\n{last_words}"

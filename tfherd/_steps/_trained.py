@@ -4,12 +4,12 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from _tfherd_shared.records import Document
 from tfherd._base import events
 from tfherd._base.cache import write_whole
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
 from tfherd._context.step import HostStep, Step
-from tfherd._hosts.facts import Document
 from tfherd._job import trainer_flags
 from tfherd._results import checkpoint_choice
 from tfherd._results.checkpoint_choice import Checkpoint
@@ -31,7 +31,7 @@ class Choice:
 
 
 def choose(step: HostStep, by_its_graph: bool = False) -> Choice:
-    job, given, found = step.job, step.arguments["checkpoint"], step.found
+    job, given, found = step.job, step.options.checkpoint, step.found
     wanted = given or trainer_flags.value(job.args if job.built_in else {}, "checkpoint")
 
     def on_laptop(checkpoint: Checkpoint) -> Choice:
@@ -80,7 +80,9 @@ def select_data(step: Step, choice: Choice, splits: list[str]) -> bool:
     if not (step.job.args.get("input_fn") or choice.about.get("input_fn")):
         described = [name for name in ["dataset.json"] if (root / name).is_file()]
         names = [*described, *(_records(root, split) for split in splits)]
-        step.notebook.write("data", snapshot.take(root, list(dict.fromkeys(names)), whole=False))
+        step.state.shipment("data").snapshot.write(
+            snapshot.take(root, list(dict.fromkeys(names)), whole=False)
+        )
     return True
 
 
@@ -96,7 +98,7 @@ def _records(root: Path, split: str) -> str:
 
 def only_checks(step: HostStep) -> bool:
     if step.check_mode:
-        events.say(step.request.purpose.capitalize(), f"would run on {step.host}")
+        events.say(step.needs.name.capitalize(), f"would run on {step.host}")
     return step.check_mode
 
 
@@ -104,7 +106,7 @@ def checkpoint_flag(step: Step, one_off: OneOff, choice: Choice) -> dict[str, st
     if not (checkpoint := choice.on_laptop):
         return {"checkpoint": choice.wanted}
     files = checkpoint.files(with_graph=not choice.about)
-    step.notebook.write("weights", snapshot.take(checkpoint.prefix.parent, files, whole=False))
+    step.state.shipment("weights").snapshot.write(snapshot.take(checkpoint.prefix.parent, files, whole=False))
     return {"checkpoint": f"{one_off.send('weights')}/{checkpoint.prefix.name}"}
 
 
@@ -120,5 +122,5 @@ def results(step: HostStep, choice: Choice, file: Path) -> Document:
 def deliver(step: Step, document: Document, path: Path, text: str) -> None:
     as_json = json.dumps(document, indent=2)
     write_whole(path, f"{as_json}\n".encode())
-    events.output(as_json if step.arguments["json"] else text)
+    events.output(as_json if step.options.json else text)
     events.say("Results", shown(path))

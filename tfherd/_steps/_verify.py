@@ -2,12 +2,20 @@
 
 from tfherd._base import events, wording
 from tfherd._context.step import HostStep
+from tfherd._context.store import Field, Store
 from tfherd._hosts.layout import layer_folder, version_folder
 from tfherd._runtime import layers
 from tfherd._runtime.layers import Layer
 from tfherd._steps import _notes
 from tfherd._transport import calls as _calls
 from tfherd._transport.link import script
+
+
+class _Verified(Store):
+    """By host."""
+
+    is_sound = Field[dict[str, bool]]()  # by folder
+    damaged_layers = Field[set[str]]()
 
 
 def has_version(step: HostStep, kind: str, version: str) -> bool:
@@ -26,7 +34,7 @@ def note_sound(step: HostStep, folder: str) -> None:
 def doubt_versions(step: HostStep) -> None:
     """The tasks that have just been stopped may have written in them."""
     layers_only = {name: is_sound for name, is_sound in _checked(step).items() if name.startswith("layers/")}
-    step.notebook.write(f"checked-{step.host}", layers_only)
+    _verified(step).is_sound.write(layers_only)
 
 
 def check_layers(step: HostStep, needed: list[Layer]) -> None:
@@ -37,7 +45,7 @@ def check_layers(step: HostStep, needed: list[Layer]) -> None:
     claim = "" if step.check_mode else script("claim_layers.sh")
     given = {
         "layers": " ".join(layer.id for layer in needed),
-        "only": "" if step.request.is_one_off or step.nothing_to_start else "yes",
+        "only": "" if step.needs.is_one_off or step.nothing_to_start else "yes",
     }
     try:
         with _calls.to(step.link, claim, **given) as calls:
@@ -49,7 +57,7 @@ def check_layers(step: HostStep, needed: list[Layer]) -> None:
             _check_versions_too(step, calls)
     except _calls.NoTools:
         if step.has_tools:
-            step.notebook.write(f"damaged-{step.layers.tools.id}-{step.host}", True)
+            _note_damaged(step, step.layers.tools)
             events.say("Runtime", f"{step.host}: the layer tools does not work any more, so it is repaired")
         _note(step, {layer_folder(step.layers.tools.id): False})
     checked = _checked(step)
@@ -59,7 +67,7 @@ def check_layers(step: HostStep, needed: list[Layer]) -> None:
 
 
 def is_damaged(step: HostStep, layer: Layer) -> bool:
-    return step.notebook.has(f"damaged-{layer.id}-{step.host}")
+    return layer.id in (_verified(step).damaged_layers.get() or ())
 
 
 def trust_layers(step: HostStep, installed: list[Layer]) -> None:
@@ -76,7 +84,7 @@ def _is_sound(step: HostStep, calls: _calls.Calls, layer: Layer, state: str) -> 
         "layers.verify", layer=layer.id, listed=layers.manifest(layer), mtime_ns=layers.MTIME * 10**9
     )
     if damaged:
-        step.notebook.write(f"damaged-{layer.id}-{step.host}", True)
+        _note_damaged(step, layer)
         files = wording.counted(len(damaged), "file")
         events.say(
             "Runtime",
@@ -88,7 +96,7 @@ def _is_sound(step: HostStep, calls: _calls.Calls, layer: Layer, state: str) -> 
 
 def _check_versions_too(step: HostStep, calls: _calls.Calls) -> None:
     """In the same call, since a deploy will ask."""
-    for kind in ("code", "data") if step.request.purpose == "deploy" else ():
+    for kind in ("code", "data") if step.needs.decides_first else ():
         version = step.version(kind)
         if version and version_folder(step.job.name, kind, version) in step.found.folders:
             _check_version(step, calls, kind, version)
@@ -100,8 +108,17 @@ def _check_version(step: HostStep, calls: _calls.Calls, kind: str, version: str)
 
 
 def _checked(step: HostStep) -> dict[str, bool]:
-    return step.notebook.once(f"checked-{step.host}", dict[str, bool])
+    return _verified(step).is_sound.get() or {}
 
 
 def _note(step: HostStep, found: dict[str, bool]) -> None:
-    step.notebook.write(f"checked-{step.host}", _checked(step) | found)
+    _verified(step).is_sound.write(_checked(step) | found)
+
+
+def _note_damaged(step: HostStep, layer: Layer) -> None:
+    damaged = _verified(step).damaged_layers
+    damaged.write({*(damaged.get() or ()), layer.id})
+
+
+def _verified(step: HostStep) -> _Verified:
+    return _Verified(step.state.folder, step.host)

@@ -8,6 +8,7 @@ from pathlib import Path
 from tfherd._base import events, wording
 from tfherd._base.errors import UserError, raise_all
 from tfherd._context.step import HostStep, Step
+from tfherd._context.store import Field, Store
 from tfherd._planning import redeploy
 from tfherd._results.history.holdings import Holdings
 from tfherd._results.history.survey import Survey
@@ -26,6 +27,11 @@ class _Finding:
     relied_on: list[str] = field(default_factory=list)  # other laptops' folders
 
 
+class _Cleaning(Store):
+    force = Field[bool]()
+    finding = Field[_Finding]()  # by host
+
+
 def look(step: HostStep) -> None:
     finding = _Finding(step.host)
     if step.reached(step.host) and not step.check_mode and not step.is_chief:
@@ -33,26 +39,26 @@ def look(step: HostStep) -> None:
     if (
         step.reached(step.host)
         and step.found.has_results
-        and not (step.arguments.get("force") or _is_running(step, step.host))
+        and not (step.options.force or _is_running(step, step.host))
     ):
         try:
             with _calls.to(step.link) as calls:
                 finding = _judged(step, _fetching.survey_of(step, calls, "clean"))
         except _calls.NoTools as error:
             finding.objections = [f"{error} Until then its results cannot be checked; {_FORCE}"]
-    step.notebook.write(f"finding-{step.host}", finding)
+    _Cleaning(step.state.folder, step.host).finding.write(finding)
 
 
 def check(step: Step) -> None:
     stop.check(step)
-    if not step.arguments["force"]:
+    if not step.options.force:
         hosts = [host for host in dict.fromkeys([step.cluster.chief, *step.play_hosts]) if step.reached(host)]
         raise_all(problem for host in hosts if (problem := _is_under_way(step, host)))
         by_place = {_finding(step, host).place: host for host in reversed(hosts)}
         raise_all(
             problem for host in reversed(by_place.values()) for problem in _finding(step, host).objections
         )
-    step.notebook.write("force", step.arguments["force"])
+    _Cleaning(step.state.folder).force.write(step.options.force)
 
 
 def remove(step: HostStep) -> bool:
@@ -61,7 +67,7 @@ def remove(step: HostStep) -> bool:
         return False
     stop.sweep(step)
     said = _remove_the_run(step)
-    if step.arguments["runtimes"]:
+    if step.options.runtimes:
         said += step.link.run(
             script("clean.sh"), pretend="yes" * step.check_mode, runtimes="yes", keeps_run="yes"
         )
@@ -91,13 +97,18 @@ def conclude(step: Step) -> None:
 
 def _remove_the_run(step: HostStep) -> str:
     """The host looks once more, under the run's lock."""
-    how, force = {"pretend": "yes" * step.check_mode, "runtimes": ""}, step.notebook.read("force")
+    how, force = (
+        {"pretend": "yes" * step.check_mode, "runtimes": ""},
+        _Cleaning(step.state.folder).force.read(),
+    )
     if step.found.has_run and not step.check_mode:
         held = None if force else _finding(step, step.host).held
         try:
             with _calls.to(step.link) as calls:
-                said = calls("survey.remove", held=held, removal=step.link._script(script("clean.sh"), how))
-            return step.link._answer(0, said.encode(), b"")
+                said = calls(
+                    "survey.remove", held=held, removal=step.link.whole_script(script("clean.sh"), how)
+                )
+            return step.link.answer(0, said.encode(), b"")
         except _calls.NoTools:
             if not force and step.link.run('[ ! -e "$run/id" ] && [ ! -e "$run/work" ] || echo there'):
                 raise
@@ -107,7 +118,7 @@ def _remove_the_run(step: HostStep) -> str:
 
 
 def _finding(step: Step, host: str) -> _Finding:
-    return step.notebook.once(f"finding-{host}", lambda: _Finding(host))
+    return _Cleaning(step.state.folder, host).finding.get() or _Finding(host)
 
 
 def _is_running(step: Step, host: str) -> bool:

@@ -4,16 +4,17 @@ import textwrap
 import time
 from dataclasses import replace
 
+from _tfherd_shared.records import RunRecord
 from tfherd._base import events, wording
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
 from tfherd._context.step import HostStep, Step
-from tfherd._hosts.facts import Document
+from tfherd._context.store import Field, Store
 from tfherd._planning import redeploy
 from tfherd._report import status
 from tfherd._results.history import folders
 from tfherd._steps import _notes, watch
-from tfherd._steps._fetched import Fetched
+from tfherd._steps._fetched import Extent, Fetched, LeftOut
 from tfherd._transport.link import Unreachable
 
 _LAST_LINES = 15
@@ -21,11 +22,17 @@ _MOST_NAMED = 10
 _SECONDS_BETWEEN_FETCHES = 3
 
 
+class _Collecting(Store):
+    extent = Field[Extent]()
+    source = Field[str]()
+    fetched = Field[Fetched]()  # by host
+
+
 def prepare(step: Step) -> bool:
-    if step.arguments["events_only"] and step.arguments.get("all"):
+    if step.options.events_only and step.options.all:
         raise UserError("--events-only fetches less, and --all more. Keep one.")
-    wanted = "events" if step.arguments["events_only"] else "all" if step.arguments.get("all") else "fetch"
-    step.notebook.write("fetching", wanted)
+    wanted: Extent = "events" if step.options.events_only else "all" if step.options.all else "fetch"
+    _Collecting(step.state.folder).extent.write(wanted)
     if step.check_mode:
         events.say("Collect", f"Would bring what is new to {shown(step.results.folder)}/")
     elif wanted == "events" or not any(found.has_results for found in step.all_facts().values()):
@@ -49,7 +56,7 @@ def follow(step: HostStep) -> None:
     """Until the run ends; for TensorBoard, through later resumes too."""
     if step.check_mode:
         return
-    for_good = step.request.purpose == "tensorboard"
+    for_good = step.needs.follows_resumes
     events.emit(events.Event("fetched"))
     with events.bar("Following") as update:
         while (now := watch.record(step))["state"] == "running" or for_good:
@@ -74,7 +81,7 @@ def conclude(step: Step) -> bool:
     changed = any(fetched.changed_record for fetched in by_host.values())
     if record and not by_host[_source(step)].record:
         with folders.opened(step.request.runs, step.job.name, record["id"], record, True) as results:
-            step.notebook.write("results-name", results.folder.name)
+            step.state.results_name.write(results.folder.name)
             changed |= folders.write_record(results, record)
     _tell_what_came(by_host)
     _tell_what_did_not(step, record, by_host)
@@ -89,10 +96,15 @@ def conclude(step: Step) -> bool:
             f"{_source(step)} has an earlier state of the run than runs/{step.job.name}/, "
             "which is left as it is."
         )
-    deploying = step.notebook.has("decision") and record["state"] != "running"
+    step.state.collected.write(record)
+    is_ours = step.state.decision.exists or step.earlier_roles.launch.get() == record["launch"]
+    deploying = is_ours and record["state"] != "running"
     if deploying and record["state"] != "succeeded":
         events.say("Results", f"{folder}/: what there is so far")
-        raise UserError(_failure(step, record))
+        if not step.options.allow_failure:
+            raise UserError(_failure(step, record))
+        events.warn(_failure(step, record))
+        return changed
     for failure in status.overlooked_failures(record):
         events.warn(failure)
     events.say("Done" if deploying else "Run", status.headline(record))
@@ -115,18 +127,18 @@ def _tell_what_came(by_host: dict[str, Fetched]) -> None:
         events.say("Collect", "up to date: nothing new")
 
 
-def _tell_what_did_not(step: Step, record: Document, by_host: dict[str, Fetched]) -> None:
+def _tell_what_did_not(step: Step, record: RunRecord, by_host: dict[str, Fetched]) -> None:
     if unfinished := {name for fetched in by_host.values() for name in fetched.unfinished}:
         named = _notes.named(unfinished, _MOST_NAMED)
         events.say("Collect", f"Left for a later fetch, as still being written: {named}")
     for host, fetched in by_host.items():
-        for reason in sorted(set(fetched.left_out.values())):
+        for reason in (each for each in LeftOut if each in fetched.left_out.values()):
             named = _notes.named(
                 [name for name, why in fetched.left_out.items() if why == reason], _MOST_NAMED
             )
-            is_hopeless = _wanted(step) == "all" or "cannot be read" in reason
+            is_hopeless = _wanted(step) == "all" or reason is LeftOut.UNREADABLE
             cure = "Look at it there." if is_hopeless else "fetch --all brings what there is."
-            events.warn(f"{host}: left out, as {reason}: {named}. {cure}")
+            events.warn(f"{host}: left out, as {reason.value}: {named}. {cure}")
     elsewhere = [f"{name} on {host}" for host, fetched in by_host.items() for name in fetched.elsewhere]
     in_work = [name for fetched in by_host.values() for name in fetched.elsewhere if name.startswith("work/")]
     has_ended = bool(record) and record["state"] != "running"
@@ -142,7 +154,7 @@ def _tell_what_did_not(step: Step, record: Document, by_host: dict[str, Fetched]
         events.say("Collect", f"fetch --all brings {files} that tasks wrote: {_notes.named(elsewhere)}")
 
 
-def _fetch_once(step: HostStep, wanted: str, stamp: str = "") -> bool:
+def _fetch_once(step: HostStep, wanted: Extent, stamp: str = "") -> bool:
     """The host's `stamp` must be from before this call, so that what changes meanwhile is not missed."""
     record, source = _record(step), _source(step)
     if wanted == "events" and step.host != source:
@@ -161,8 +173,7 @@ def _fetch_once(step: HostStep, wanted: str, stamp: str = "") -> bool:
     if not (fetched.unfinished or fetched.left_out or fetched.elsewhere):
         step.results.note_mirroring(step.host, stamp, names)
     before = _fetched(step, step.host)
-    step.notebook.write(
-        f"fetched-{step.host}",
+    _Collecting(step.state.folder, step.host).fetched.write(
         replace(
             fetched,
             files=before.files | fetched.files,
@@ -176,24 +187,24 @@ def _fetch_once(step: HostStep, wanted: str, stamp: str = "") -> bool:
 def _source(step: Step) -> str:
     """The host whose model is the run's. It need not be the one that this inventory makes the chief."""
     hosts = [host for host in [step.cluster.chief, *step.cluster.hosts] if step.reached(host)]
-    return step.notebook.once(
-        "source", lambda: next((host for host in hosts if step.facts(host).run.record), step.cluster.chief)
+    return _Collecting(step.state.folder).source.once(
+        lambda: next((host for host in hosts if step.facts(host).run.record), step.cluster.chief)
     )
 
 
-def _record(step: Step) -> Document:
+def _record(step: Step) -> RunRecord:
     return redeploy.standing(step.facts(_source(step)).run)
 
 
 def _fetched(step: Step, host: str) -> Fetched:
-    return step.notebook.once(f"fetched-{host}", Fetched)
+    return _Collecting(step.state.folder, host).fetched.get() or Fetched()
 
 
-def _wanted(step: Step) -> str:
-    return str(step.notebook.read("fetching"))
+def _wanted(step: Step) -> Extent:
+    return _Collecting(step.state.folder).extent.read()
 
 
-def _failure(step: Step, record: Document) -> str:
+def _failure(step: Step, record: RunRecord) -> str:
     fault, lines = record["fault"], [f"{status.headline(record)}."]
     if not fault:
         return f"{lines[0]} Deploy again to resume."

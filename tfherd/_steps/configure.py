@@ -13,10 +13,13 @@ from tfherd._transport.link import script
 def stage(step: HostStep) -> bool:
     if step.nothing_to_start:
         return False
+    plan = step.plan()
+    if not step.check_mode:
+        step.earlier_roles.configured.write(step.inputs())
     if step.host not in step.cluster.task_hosts:
         step.report("Configure", "")
         return False
-    files = render.host_files(step.job, step.plan(), step.inputs(), step.host)
+    files = render.host_files(step.job, plan, step.inputs(), step.host)
     if files["digest"] == step.found.staged:
         step.report("Configure", "up to date")
         return False

@@ -6,34 +6,35 @@ from dataclasses import asdict, replace
 from tfherd._base import events, wording
 from tfherd._base.errors import UserError
 from tfherd._context.step import Step
+from tfherd._context.store import Field, Store
 from tfherd._hosts.layout import version_folder
 from tfherd._hosts.problems import Problem, raise_blocking
 from tfherd._planning import checks, gpus
 from tfherd._report import status
 from tfherd._runtime import layers
-from tfherd._steps import network, runtime, start
+from tfherd._steps import network, preflight, runtime, start
 
-_FULL_CHECKUP = ("deploy", "doctor", "preflight")
+
+class _Examined(Store):
+    problems = Field[list[Problem]]()
 
 
 def examine(step: Step) -> dict[str, bool]:
-    purpose = step.request.purpose
-    unreached = [
-        step.notebook.read(f"problem-{h}") for h in step.cluster.hosts if step.notebook.has(f"problem-{h}")
-    ]
-    step.notebook.write("fresh", step.arguments["fresh"])
-    step.notebook.write("adopt", step.arguments.get("adopt", False))
-    needed = (
-        [step.cluster.chief] if step.request.only_looks_in or step.request.is_one_off else step.play_hosts
-    )
-    if purpose in ("stop", "clean") and step.all_facts():
+    needs = step.needs
+    if not needs.hosts:
+        return {"test_network": False, "locks": False}
+    step.state.start_options.write(step.options)
+    unreached = list(filter(None, (step.state.host(host).problem.get() for host in step.cluster.hosts)))
+    _note_skipped_hosts(step, [found.host for found in unreached])
+    needed = [step.cluster.chief] if needs.only_looks_in or needs.is_one_off else step.play_hosts
+    if needs.any_host_will_do and step.all_facts():
         needed = []  # what can be reached is freed
     # A host that is not needed is worth a warning, no more.
     problems = [replace(found, blocks=found.host in needed) for found in unreached]
-    if purpose == "deploy" and not unreached:
+    if needs.decides_first and not unreached:
         start.decide(step)  # which may refuse, before anything is shipped
 
-    if step.request.only_looks_in and step.reached(step.cluster.chief):
+    if step.needs.only_looks_in and step.reached(step.cluster.chief):
         recorded = [task["host"] for task in step.facts(step.cluster.chief).run.record.get("tasks", [])]
         if unlisted := [host for host in dict.fromkeys(recorded) if host not in step.cluster.hosts]:
             events.warn(
@@ -41,45 +42,60 @@ def examine(step: Step) -> dict[str, bool]:
             )
 
     test_network = False
-    if not step.request.only_looks_in and not step.nothing_to_start:
+    if not step.needs.only_looks_in and not step.nothing_to_start:
         reached = [host for host in needed if step.reached(host)]
         problems += [problem for host in reached for problem in checks.of_host(_case(step, host))]
-        if purpose in _FULL_CHECKUP:
+        if needs.all_checks:
             step.snapshot("weights")  # which may refuse, before anything is shipped
             _, gpu_problems = gpus.choose(step.job, step.cluster, step.facts_or_guesses())
             problems += [
                 found for found in [*gpu_problems, *step.addresses().problems()] if found.host in reached
             ]
             unusable = {found.host for found in problems if found.check in ("architecture", "glibc", "home")}
-            is_known = purpose == "deploy" and network.has_worked(step)
+            is_known = needs.decides_first and network.has_worked(step)
             test_network = not is_known and network.prepare(
                 step, [host for host in reached if host not in unusable]
             )
-    step.notebook.write("problems", problems)
-    starts = purpose in ("deploy", "roles", "start") and not step.nothing_to_start and not step.check_mode
-    cleans = purpose == "clean" and step.reached(step.cluster.chief)
-    return {"test_network": test_network, "locks": starts or (cleans and not step.check_mode)}
+    _Examined(step.state.folder).problems.write(problems)
+    changes = (needs.starts and not step.nothing_to_start) or (
+        needs.cleans and step.reached(step.cluster.chief)
+    )
+    locks = changes and not step.check_mode
+    return {"test_network": test_network, "locks": locks}
+
+
+def _note_skipped_hosts(step: Step, unreached: list[str]) -> None:
+    """Nothing may wait for a host that a `when` keeps the role from."""
+    skipped = [host for host in step.batch if not step.reached(host) and host not in unreached]
+    if needed := [host for host in preflight.needed_hosts(step) if host in skipped]:
+        raise UserError(
+            f"{needed[0]}: the role is skipped there, and {step.job.name} needs that host. Run it there too."
+        )
+    step.state.skipped_hosts.write(skipped)
 
 
 def judge(step: Step) -> None:
-    purpose, order = step.request.purpose, list(step.cluster.hosts)
-    problems: list[Problem] = [*step.notebook.read("problems"), *network.problems(step)]
+    needs = step.needs
+    if not needs.hosts:
+        return
+    order = list(step.cluster.hosts)
+    problems = [*_Examined(step.state.folder).problems.read(), *network.problems(step)]
     problems.sort(key=lambda problem: order.index(problem.host))
     blocking = [problem for problem in problems if problem.blocks]
-    if purpose == "doctor" and step.arguments["json"]:
+    if needs.lists_problems and step.options.json:
         listed = [asdict(problem) for problem in problems]
         events.output(json.dumps({"ok": not blocking, "problems": listed}, indent=2))
         if blocking:
             raise UserError(f"Found {wording.counted(len(blocking), 'problem')}.")
         return
     for problem in problems:
-        if not problem.blocks and (problem.check != "ports" or purpose != "deploy"):
+        if not problem.blocks and (problem.check != "ports" or not needs.decides_first):
             events.warn(str(problem))
     if len(blocking) > 1:
         raise UserError("\n  ".join([f"{len(blocking)} problems on the hosts:", *map(str, blocking)]))
     raise_blocking(blocking)
 
-    if purpose in _FULL_CHECKUP:
+    if needs.all_checks:
         hosts = wording.counted(len(step.play_hosts), "host")
         state = "reached" if step.nothing_to_start else "ready"
         events.say("Check", f"{step.job.name}: job and inventory are valid; {hosts} {state}")
@@ -88,13 +104,13 @@ def judge(step: Step) -> None:
 
 
 def _case(step: Step, host: str) -> checks.Case:
-    found, purpose = step.facts(host), step.request.purpose
+    found, room_for = step.facts(host), step.needs.room_for
     least = most = 0
-    if purpose in (*_FULL_CHECKUP, "runtime") or step.request.is_one_off:
+    if "runtime" in room_for:
         least = most = sum(layers.room_needed(layer) for layer in runtime.missing_layers(step, host))
     # The tasks work in a copy of the code, and a script in one of the data, which may be a reflink.
     for kind, copies in (("code", 2), ("data", 1 + step.job._copies_data)):
-        version = step.version(kind) if purpose in (*_FULL_CHECKUP, kind) else None
+        version = step.version(kind) if kind in room_for else None
         if version and version_folder(step.job.name, kind, version) not in found.folders:
             most += copies * step.size(kind)
             least += 0 if found.versions_of(kind) else step.size(kind) * (copies if kind == "code" else 1)

@@ -17,7 +17,7 @@ from tfherd._steps._one_off import OneOff
 def evaluate(step: HostStep) -> bool:
     choice = _trained.choose(step)
     try:
-        split = step.arguments["split"] or trainer_flags.value(step.job.args, "split")
+        split = step.options.split or trainer_flags.value(step.job.args, "split")
         flags = trainer_flags.checked({"mode": "testing", "split": split})
     except ValueError as error:
         raise UserError(str(error).replace("args.", "--", 1)) from None

@@ -4,14 +4,15 @@ import json
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from _tfherd_shared.records import Document
 from tfherd._base import events
 from tfherd._base.errors import UserError, suggest
 from tfherd._base.paths import shown
 from tfherd._context.step import HostStep, Step
-from tfherd._hosts.facts import Document
 from tfherd._report import model_results
 from tfherd._results.folder import move_aside
 from tfherd._steps import _trained
@@ -21,8 +22,8 @@ FORMATS = ("pb", "saved_model", "tflite", "tflite-int8")
 
 
 def export(step: HostStep) -> bool:
-    given, formats = step.arguments, named(step.arguments["formats"])
-    flags = {name: ",".join(given[name]) for name in ("inputs", "outputs")}
+    options, formats = step.options, named(step.options.formats)
+    flags = {"inputs": ",".join(options.inputs), "outputs": ",".join(options.outputs)}
     by_its_graph = any(flags.values()) or not step.job.built_in
     examples = _examples(step, by_its_graph)
     choice = _trained.choose(step, by_its_graph)
@@ -31,7 +32,7 @@ def export(step: HostStep) -> bool:
     if _trained.only_checks(step):
         return False
     one_off = OneOff(step)
-    flags |= {name: str(given[name]) for name in ("samples", "tolerance")}
+    flags |= {"samples": options.samples, "tolerance": options.tolerance}
     flags |= {"mode": "exporting", "formats": ",".join(formats), "by_its_graph": str(by_its_graph)}
     if ships_data:
         flags["dataset_dir"] = one_off.send("data")
@@ -49,7 +50,7 @@ def export(step: HostStep) -> bool:
     return True
 
 
-def named(given: list[str]) -> list[str]:
+def named(given: Sequence[str]) -> list[str]:
     """Formats as people spell them, with commas or one at a time."""
     known = {re.sub("[-_]", "", name): name for name in FORMATS}
     formats = []
@@ -85,9 +86,9 @@ def place(made: Document, out: Path, folder: Path) -> Document:
 
 
 def _examples(step: Step, by_its_graph: bool) -> Path | None:
-    if not step.arguments["examples"]:
+    if not step.options.examples:
         return None
-    path = Path(step.arguments["examples"]).expanduser()
+    path = Path(step.options.examples).expanduser()
     if not by_its_graph:
         raise UserError(
             "--examples goes with --inputs and --outputs. This job's own data is used; leave it out."

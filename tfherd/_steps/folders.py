@@ -3,28 +3,38 @@
 import json
 from pathlib import Path
 
+from _tfherd_shared.content import Contents
 from tfherd._base import events, wording
 from tfherd._base.cache import write_whole
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
 from tfherd._context.step import HostStep, Step
+from tfherd._context.store import Field, File, Lock, Store
 from tfherd._hosts.layout import version_folder
 from tfherd._steps import _notes, _verify
 from tfherd._steps._relay import SMALLEST_BYTES, Relay
 from tfherd._transport import calls as _calls
 from tfherd._transport import files as _files
-from tfherd._transport import parcels
+from tfherd._transport.rsync import write_names
 from tfherd._transport.snapshot import Snapshot
 
 _MOST_CHANGES_LISTED = 100
 
 
+class _Listing(Store):
+    in_memory = Lock()
+    root = Field[Path]()  # by version, as are the next two
+    contents = File()
+    names = File()
+    lacking = File()  # by host
+
+
 def ship(step: HostStep) -> bool:
-    kind = step.arguments["kind"]
+    kind = step.options.kind
     phase = kind.capitalize()
     version = None if step.nothing_to_start else step.version(kind)
     if version is None:
-        if step.request.purpose == kind:
+        if step.needs.room_for == (kind,):
             step.report(phase, f"the job has no {kind} to send")
         return False
     content = _content(step, kind)
@@ -94,25 +104,24 @@ def _complete(step: HostStep, kind: str, version: str, given: Snapshot | None = 
     """Send what the host's home has nowhere, be the version new there or damaged. Returns the bytes sent."""
     if not step.has_tools:
         raise UserError(f"{step.host}: it has no runtime yet. Run the role runtime first.")
-    root, listing = step.notebook.once(
-        f"listing-{version}", lambda: _write_listing(step, version, given or _snapshot(step, kind))
-    )
+    listing = _Listing(step.state.folder, version)
+    root = listing.root.once(lambda: _write_listing(listing, given or _snapshot(step, kind)))
     target, arriving = version_folder(step.job.name, kind, version), f"{step.layout.incoming(kind)}/{version}"
     where = {"version": f"{kind}/{version}", "arriving": step.layout.path(arriving)}
     # Other jobs on the host often hold a file of the same name to patch. This run's own are tried first.
     earlier = list(dict.fromkeys([*_own_versions(step, kind), *step.found.versions_of(kind)]))
     with _calls.to(step.link) as calls, events.bar(f"{kind} to {step.host}") as update:
         # One host at a time has the whole list in memory, since it may be long and the hosts many.
-        with step.notebook.lock("listing"):
-            calls.send("shipping.gather", b', "listed": ' + listing.read_bytes(), **where)
+        with _Listing(step.state.folder).in_memory:
+            calls.send("shipping.gather", b', "listed": ' + listing.contents.read_bytes(), **where)
         lacking = calls.answer()
-        names = listing.with_suffix(".names")
+        names = listing.names
         if lacking is not None:
-            names = _files.write_names(step.notebook.path(f"lacking-{step.host}"), lacking)
+            names = write_names(_Listing(step.state.folder, step.host).lacking, lacking)
         sent = _files.push(step.link, root, names, arriving, earlier, lambda share: update(share, 1, ""))
         calls.send("shipping.protect", b"", **where)
         if sent:
-            with step.notebook.lock("listing"):
+            with _Listing(step.state.folder).in_memory:
                 (given or _snapshot(step, kind)).check_unchanged()
         calls.answer()
         _notes.tell(step, kind.capitalize(), calls("shipping.seal", **where))
@@ -120,13 +129,10 @@ def _complete(step: HostStep, kind: str, version: str, given: Snapshot | None = 
     return sent
 
 
-def _write_listing(step: Step, version: str, snapshot: Snapshot) -> tuple[Path, Path]:
-    """Each name's content, as launcher/_store/manifest.py has it."""
-    files = {name: file.sha256 + "*" * file.executable for name, file in snapshot.files.items()}
-    path = step.notebook.path(f"listing-{version}.json")
-    write_whole(path, json.dumps(dict.fromkeys(snapshot.folders, "/") | files).encode())
-    _files.write_names(path.with_suffix(".names"), files)
-    return snapshot.root, path
+def _write_listing(listing: _Listing, snapshot: Snapshot) -> Path:
+    write_whole(listing.contents, json.dumps(snapshot.contents()).encode())
+    write_names(listing.names, snapshot.files)
+    return snapshot.root
 
 
 def _snapshot(step: Step, kind: str) -> Snapshot:
@@ -137,7 +143,7 @@ def _snapshot(step: Step, kind: str) -> Snapshot:
 
 
 def _content(step: Step, kind: str) -> str:
-    return f"{wording.counted(step._summary(kind).files, 'file')}, {wording.size(step.size(kind))}"
+    return f"{wording.counted(step.summary(kind).files, 'file')}, {wording.size(step.size(kind))}"
 
 
 def _own_versions(step: HostStep, kind: str) -> list[str]:
@@ -145,8 +151,16 @@ def _own_versions(step: HostStep, kind: str) -> list[str]:
 
 
 def _changes(step: HostStep, kind: str, snapshot: Snapshot) -> str:
-    own = _own_versions(step, kind)
-    changes = parcels.compare(step.link, snapshot, own) if own else dict.fromkeys(snapshot.files, "added")
+    before: Contents = {}
+    if _own_versions(step, kind) and step.has_tools:
+        with _calls.to(step.link) as calls:
+            before = calls("versions.newest_listed", kind=kind)
+    now = snapshot.contents()
+    changes = {
+        name: "added" if name not in before else "changed" if name in now else "removed"
+        for name in before | now
+        if before.get(name) != now.get(name) and not name.endswith("/")
+    }
     lines = [f"  {change:8}{name}" for name, change in sorted(changes.items())]
     if rest := lines[_MOST_CHANGES_LISTED:]:
         lines[_MOST_CHANGES_LISTED:] = [f"  ... and {len(rest):,} more"]

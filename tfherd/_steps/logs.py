@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from tfherd._base import events
 from tfherd._base.errors import UserError, suggest
 from tfherd._context.step import HostStep, Step
+from tfherd._context.store import Field, Store
 from tfherd._planning import redeploy
 from tfherd._steps import watch
 
@@ -15,8 +16,14 @@ _LINES_BEFORE_FOLLOWING = 100
 _SECONDS_BETWEEN_READS = 0.7
 
 
+class _Logs(Store):
+    hosts = Field[dict[str, str]]()  # of the tasks chosen
+    piece = Field[str]()  # by task and number, since logs can be long
+    marks = Field[dict[str, object]]()  # by host: how far each task's log has been read
+
+
 def choose(step: Step) -> None:
-    record, wanted = watch.record(step), step.arguments["task"]
+    record, wanted = watch.record(step), step.options.task
     hosts = {task["name"]: task["host"] for task in record["tasks"]}
     if wanted:
         hosts["keeper"] = redeploy.chief_of(record)
@@ -28,32 +35,32 @@ def choose(step: Step) -> None:
         raise UserError(
             f"The output is on {where}, which was not reached. Check the inventory, and any --limit."
         )
-    step.notebook.write("log-hosts", hosts)
+    _Logs(step.state.folder).hosts.write(hosts)
 
 
 def read(step: HostStep) -> None:
-    follows, lines = step.arguments["follow"], step.arguments["tail"]
+    follows, lines = step.options.follow, step.options.tail
     if follows and lines < 0:
         lines = _LINES_BEFORE_FOLLOWING
     marks = dict.fromkeys(_own_tasks(step))
     counts = dict.fromkeys(marks, 0)
     for task, text in _news(step, marks, lines, to_the_end=not follows):
-        step.notebook.write(f"log-{task}-{counts[task]}", text)  # piece by piece, since logs can be long
+        _Logs(step.state.folder, task, counts[task]).piece.write(text)
         counts[task] += 1
-    step.notebook.write(f"log-marks-{step.host}", marks)
+    _Logs(step.state.folder, step.host).marks.write(marks)
 
 
 def show(step: Step) -> None:
     """What there is so far, one task after the other."""
-    for task in step.notebook.read("log-hosts"):
+    for task in _Logs(step.state.folder).hosts.read():
         count = 0
-        while step.notebook.has(f"log-{task}-{count}"):
-            _print(step, task, step.notebook.read(f"log-{task}-{count}"))
+        while text := _Logs(step.state.folder, task, count).piece.get():
+            _print(step, task, text)
             count += 1
 
 
 def follow(step: HostStep) -> None:
-    marks = step.notebook.read(f"log-marks-{step.host}")
+    marks = _Logs(step.state.folder, step.host).marks.read()
     running = bool(marks)
     while running:
         running = bool(watch.look_patiently(step).launches)
@@ -63,7 +70,7 @@ def follow(step: HostStep) -> None:
 
 
 def _own_tasks(step: HostStep) -> list[str]:
-    hosts = step.notebook.read("log-hosts")
+    hosts = _Logs(step.state.folder).hosts.read()
     return [
         task for task in hosts if hosts[task] == step.host and step.reached(step.host) and step.found.has_run
     ]
@@ -83,6 +90,6 @@ def _news(
 
 
 def _print(step: Step, task: str, text: str) -> None:
-    width = max(map(len, step.notebook.read("log-hosts")))
+    width = max(map(len, _Logs(step.state.folder).hosts.read()))
     lines = re.split(r"\r*\n|\r+", text.rstrip("\r").removesuffix("\n"))
     events.output("\n".join(f"{task:{width}} | {line}".rstrip() for line in lines))

@@ -7,6 +7,7 @@ cannot, so a firewall that refuses connections goes unseen until `start` repeats
 import secrets
 
 from tfherd._context.step import HostStep, Step
+from tfherd._context.store import Field, Store
 from tfherd._hosts.problems import Problem, raise_blocking
 from tfherd._planning import connectivity, plan
 from tfherd._planning.addresses import LOOPBACK
@@ -14,11 +15,19 @@ from tfherd._planning.connectivity import Endpoint
 from tfherd._transport.link import script
 
 
+class _Check(Store):
+    endpoints = Field[list[Endpoint]]()
+    token = Field[str]()  # by which a listener knows our calls
+    listened = Field[bool]()  # by host
+    outcomes = Field[str]()  # by calling host
+
+
 def prepare(step: Step, fit: list[str]) -> bool:
     """Returns whether there is anything to try."""
     hosts_of_tasks = list(plan.hosts_of_tasks(step.job, step.cluster).values())
     endpoints = connectivity.endpoints(step.addresses(), hosts_of_tasks, step.cluster.chief, fit)
-    step.notebook.write("endpoints", (endpoints, secrets.token_hex(8)))
+    _Check(step.state.folder).endpoints.write(endpoints)
+    _Check(step.state.folder).token.write(secrets.token_hex(8))
     return bool(endpoints)
 
 
@@ -35,7 +44,7 @@ def has_worked(step: Step) -> bool:
 
 
 def was_exact(step: Step) -> bool:
-    return step.notebook.has("endpoints") and all(
+    return _Check(step.state.folder).endpoints.exists and all(
         _listened(step, endpoint.host) for endpoint in _endpoints(step)
     )
 
@@ -47,7 +56,7 @@ def listen(step: HostStep) -> None:
     if own and step.has_tools and not step.check_mode and not step.found.run.launches:
         asked = {"address": "0.0.0.0", "calls_due": own, "peers": step.addresses().peers()}
         answer = step.link.ask("port_check.py", "listen", token=_token(step), **asked)
-        step.notebook.write(f"listened-{step.host}", "listening" in answer)
+        _Check(step.state.folder, step.host).listened.write("listening" in answer)
 
 
 def connect(step: HostStep) -> None:
@@ -61,7 +70,7 @@ def connect(step: HostStep) -> None:
     else:
         listed = " ".join(f"{address}:{port}" for address, port in endpoints)
         lines = step.link.run(script("port_check.sh"), token=_token(step), endpoints=listed)
-    step.notebook.write(f"outcomes-{step.host}", lines)
+    _Check(step.state.folder, step.host).outcomes.write(lines)
 
 
 def hang_up(step: HostStep) -> None:
@@ -76,7 +85,7 @@ def hang_up(step: HostStep) -> None:
 
 
 def problems(step: Step) -> list[Problem]:
-    if not step.notebook.has("endpoints"):
+    if not _Check(step.state.folder).endpoints.exists:
         return []
     listening = [host for host in step.play_hosts if _listened(step, host)]
     return list(connectivity.problems(_endpoints(step), _outcomes(step), listening))
@@ -87,18 +96,16 @@ def judge(step: Step) -> None:
 
 
 def _endpoints(step: Step) -> list[Endpoint]:
-    endpoints: list[Endpoint] = step.notebook.read("endpoints")[0]
-    return endpoints
+    return _Check(step.state.folder).endpoints.read()
 
 
 def _token(step: Step) -> str:
-    return str(step.notebook.read("endpoints")[1])
+    return _Check(step.state.folder).token.read()
 
 
 def _listened(step: Step, host: str) -> bool:
-    return step.notebook.has(f"listened-{host}") and bool(step.notebook.read(f"listened-{host}"))
+    return bool(_Check(step.state.folder, host).listened.get())
 
 
 def _outcomes(step: Step) -> dict[str, str]:
-    callers = [host for host in step.play_hosts if step.notebook.has(f"outcomes-{host}")]
-    return {host: step.notebook.read(f"outcomes-{host}") for host in callers}
+    return {host: _Check(step.state.folder, host).outcomes.get() or "" for host in step.play_hosts}

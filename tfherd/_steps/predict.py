@@ -5,13 +5,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from _tfherd_shared.records import Document
 from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
 from tfherd._context.step import HostStep
 from tfherd._data import listing, unlabelled
 from tfherd._data.data_folder import Finding
-from tfherd._hosts.facts import Document
 from tfherd._report import drawn_boxes, model_results
 from tfherd._steps import _trained
 from tfherd._steps._one_off import OneOff
@@ -22,7 +22,7 @@ _FOLDER = "predictions"  # for drawn boxes and large outputs
 
 def predict(step: HostStep) -> bool:
     choice = _trained.choose(step)
-    paths = [Path(name).expanduser() for name in step.arguments["files"]]
+    paths = [Path(name).expanduser() for name in step.options.files]
     if _trained.only_checks(step):
         return False
     with tempfile.TemporaryDirectory() as scratch:

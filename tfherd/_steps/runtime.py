@@ -3,12 +3,20 @@
 from tfherd._base import events, wording
 from tfherd._base.errors import UserError
 from tfherd._context.step import HostStep, Step
+from tfherd._context.store import Field, Lock, Store
 from tfherd._hosts.layout import layer_folder
 from tfherd._runtime import layers
 from tfherd._runtime.layers import Layer
 from tfherd._steps import _verify
 from tfherd._steps._relay import SMALLEST_BYTES, Relay
-from tfherd._transport.link import script, source_of
+from tfherd._transport.link import CommandFailed, script, source_of
+
+_EXIT_MISMATCH = 65
+
+
+class _Sending(Store):
+    uplink = Lock()
+    hashes_of_pieces = Field[list[str]]()  # by layer
 
 
 def missing_layers(step: Step, host: str) -> list[Layer]:
@@ -39,7 +47,9 @@ def build(step: Step) -> None:
 def ship(step: HostStep) -> bool:
     if step.nothing_to_start:
         has_none = not any(name.startswith("layers/tools-") for name in step.found.folders)
-        cannot_fetch = step.found.has_results and (has_none or step.notebook.has(f"no-tools-{step.host}"))
+        cannot_fetch = step.found.has_results and (
+            has_none or step.state.host(step.host).has_broken_tools.exists
+        )
         if not cannot_fetch or step.check_mode:
             return False
         make_sound(step, [step.layers.tools])
@@ -92,7 +102,7 @@ def _take(step: HostStep, missing: list[Layer], relay: Relay) -> str:
         small = layers.archive(layers.rsync()).path
         # All wait for the source, so it has the uplink first, and then shares it with one host at a time.
         relay.await_serving()
-        with step.notebook.lock("uplink"):
+        with _Sending(step.state.folder).uplink:
             unpacking = 'mkdir -p "$place"; tar -xf - -C "$place"'
             step.link.feed(small, lambda count: None, unpacking, place=relay.place)
         rsync, sent = f"{relay.place}/bin/rsync", small.stat().st_size
@@ -106,7 +116,9 @@ def _take(step: HostStep, missing: list[Layer], relay: Relay) -> str:
 
 
 def _install_from_source(step: HostStep, layer: Layer, relay: Relay, rsync: str) -> bool:
-    pieces = step.notebook.once(f"pieces-{layer.id}", layers.archive(layer).hashes_of_pieces)
+    pieces = _Sending(step.state.folder, layer.id).hashes_of_pieces.once(
+        layers.archive(layer).hashes_of_pieces
+    )
     body = f'pull_pieces "$name" | (\n{script("install_layer.sh")}\n)'
     installed = relay.take(layer.id, rsync, body, pieces=" ".join(pieces), **_variables(step, layer, ""))
     if installed:
@@ -124,8 +136,8 @@ def _send(step: HostStep, layer: Layer, keep: str = "") -> int:
 
         try:
             step.link.feed(archive, sent, script("install_layer.sh"), **_variables(step, layer, keep))
-        except UserError as error:
-            if "checksum mismatch" in str(error):
+        except CommandFailed as error:
+            if error.code == _EXIT_MISMATCH:
                 layers.doubt(layer)
                 raise UserError(f"{step.host}: {layers.damaged(layer)}") from None
             raise
@@ -143,6 +155,7 @@ def _variables(step: HostStep, layer: Layer, keep: str) -> dict[str, str]:
         "keep": keep,
         "is_damaged": "yes" * _verify.is_damaged(step, layer),
         "program": source_of("unpack.py"),
+        "exit_mismatch": str(_EXIT_MISMATCH),
         "piece_bytes": str(layers.PIECE_BYTES),
     }
 

@@ -6,26 +6,34 @@ import secrets
 import time
 from collections.abc import Iterator
 
+from _tfherd_shared.records import FORMAT, Document, Launch, new_run_id
 from tfherd._base import events
 from tfherd._base.errors import UserError, raise_all
 from tfherd._base.paths import shown
 from tfherd._context.step import HostStep, Step
-from tfherd._hosts.facts import Document
+from tfherd._context.store import Field, Store
 from tfherd._hosts.layout import version_folder
 from tfherd._planning import redeploy, render
 from tfherd._planning.redeploy import Decision
 from tfherd._results.history import order, origin
-from tfherd._steps import _notes, _verify, folders, lock, network, preflight, runtime, stop, watch
+from tfherd._steps import _notes, _verify, configure, folders, lock, network, preflight, runtime, stop, watch
 from tfherd._transport.link import script
 
 _MOST_TRIES = 5
+
+
+class _Starting(Store):
+    claim = Field[Document]()
+    tries = Field[int]()
+    plan_has_moved = Field[bool]()  # since the role configure
+    taken = Field[list[str]]()  # by host: the ports and GPUs that others got first
 
 
 def decide(step: Step) -> Decision:
     def work_out() -> Decision:
         if step.job.only_tests:
             raise UserError(f"{step.job.name} has mode: testing, so there is nothing to start. Run evaluate.")
-        restart, fresh = step.arguments["restart"], step.arguments["fresh"]
+        restart, fresh = step.options.restart, step.options.fresh
         if not (fresh or _adopts(step)):
             origin.refuse_another(step.job.name, _claim(step), _claims_in_the_way(step))
         decision = redeploy.decide(
@@ -40,12 +48,10 @@ def decide(step: Step) -> Decision:
         )
         left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
         if decision.action == "start" and left_out:
-            raise UserError(
-                f"A run starts on all its hosts, and --limit leaves out {', '.join(left_out)}. Remove it."
-            )
+            raise UserError(f"A run starts on all its hosts, and {stop.leaving_out(left_out)}")
         return decision
 
-    return step.notebook.once("decision", work_out)
+    return step.state.decision.once(work_out)
 
 
 def prepare(step: Step) -> dict[str, bool]:
@@ -67,9 +73,9 @@ def prepare(step: Step) -> dict[str, bool]:
         events.warn(f"{step.cluster.chief}: its model folder has been changed or lost since the run ended.")
     if not starts or step.check_mode:
         return {"test_network": False}
-    if not (decision.resumes or step.resume_point() or step.arguments["fresh"]):
+    if not (decision.resumes or step.resume_point() or step.options.fresh):
         _mention_collected_results(step)
-    step.notebook.write("launch", _launch(step, decision) | {"secret": secrets.token_hex(24)})
+    step.state.launch.write(_launch(step, decision) | {"secret": secrets.token_hex(24)})
     return {
         "test_network": not (network.was_exact(step) or network.has_worked(step))
         and network.prepare(step, step.play_hosts)
@@ -90,36 +96,41 @@ def bring_up(step: HostStep) -> bool:
         stop.sweep(step)
     if step.found.run.launches or decide(step).stops_first:
         _verify.doubt_versions(step)
+    if _Starting(step.state.folder).plan_has_moved.exists:
+        configure.stage(step)
+    only_by_keyword = step.environment.keys() - {*step.job.env, *step.cluster.hosts[step.host].settings.env}
+    if lost := render.overridden(sorted(only_by_keyword), step.plan().on(step.host)):
+        events.warn(f"{step.host}: the tasks do not get {', '.join(lost)} from environment:. Use tfherd_env.")
     runtime.make_sound(step)
     for kind in ("code", "data", "weights") if step.is_chief else ("code", "data"):
         folders.make_sound(step, kind)
-    launch = json.dumps(step.notebook.read("launch")).encode()
+    launch = json.dumps(step.state.launch.read()).encode()
     with events.bar(f"Starting on {step.host}"):
         said = step.link.tell(launch, f"{script('end_supervisors.sh')}\nlauncher bring-up", launches="")
     taken, notes = said.splitlines()
     step.learn(has_results=True)
     _notes.tell(step, "Start", json.loads(notes))
-    step.notebook.write(f"taken-{step.host}", taken.split())
+    _Starting(step.state.folder, step.host).taken.write(taken.split())
     return not taken
 
 
 def review(step: Step) -> dict[str, bool]:
     """Jobs deployed at the same moment may plan on the same ports and GPUs. The later plans again."""
     hosts = step.cluster.task_hosts if _starts(step) else []
-    taken = {host: found for host in hosts if (found := step.notebook.read(f"taken-{host}"))}
+    taken = {host: found for host in hosts if (found := _Starting(step.state.folder, host).taken.read())}
     if taken:
-        tries = step.notebook.once("tries", lambda: 0) + 1
-        step.notebook.write("tries", tries)
+        tries = (_Starting(step.state.folder).tries.get() or 0) + 1
+        _Starting(step.state.folder).tries.write(tries)
         what = "; ".join(f"{host}: {', '.join(found).replace('=', ' ')}" for host, found in taken.items())
         if tries == _MOST_TRIES:
             raise UserError(f"Others keep taking what was planned for this run ({what}). Deploy again.")
         events.say("Start", f"Planning again, since others were quicker to take {what}")
-        step.notebook.forget("plan")
+        step.state.plan.forget()
     return {"again": bool(taken)}
 
 
 def withdraw(step: HostStep) -> None:
-    step.link.run(script("end_supervisors.sh"), launches=step.notebook.read("launch")["launch"])
+    step.link.run(script("end_supervisors.sh"), launches=step.state.launch.read()["launch"])
     time.sleep(random.uniform(0, 3))  # or two jobs could keep making way for each other
     preflight.probe(step)
 
@@ -130,13 +141,14 @@ def start_keeper(step: HostStep) -> bool:
     if _starts(step):
         watch.look(step, after="launcher start-keeper")
     lock.release(step)
+    step.earlier_roles.launch.write(step.found.run.record["launch"])
     events.emit(events.Event("submitted"))
     return _starts(step)
 
 
-def _launch(step: Step, decision: Decision) -> Document:
+def _launch(step: Step, decision: Decision) -> Launch:
     chief, launch = step.facts(step.cluster.chief), secrets.token_hex(8)
-    new_id = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    new_id = new_run_id()
     claim = _claim(step)
     if point := step.resume_point():
         version = step.version("weights")
@@ -144,7 +156,7 @@ def _launch(step: Step, decision: Decision) -> Document:
         return history | {"seed": version, "seeded_with": version, "claim": claim}
     if not decision.resumes:
         records = (found.history or found.run.record for found in [chief, *step.all_facts().values()])
-        before = next(filter(None, records), {})
+        before = next(filter(None, records), Launch())
         return order.of_a_new_history(before.get("id"), before, launch, new_id) | {"claim": claim}
     if decision.branches:
         lost = (
@@ -159,7 +171,9 @@ def _launch(step: Step, decision: Decision) -> Document:
 
 
 def _claim(step: Step) -> Document:
-    return step.notebook.once("claim", lambda: origin.claim(origin.of(step.request.job_file), step.inputs()))
+    return _Starting(step.state.folder).claim.once(
+        lambda: origin.claim(origin.of(step.request.job_file), step.inputs())
+    )
 
 
 def _claims_in_the_way(step: Step) -> dict[str, Document]:
@@ -174,7 +188,7 @@ def _claims_in_the_way(step: Step) -> dict[str, Document]:
 
 
 def _adopts(step: Step) -> bool:
-    return bool(step.notebook.read("adopt"))
+    return step.start_options.adopt
 
 
 def _adopt(step: HostStep) -> bool:
@@ -183,7 +197,7 @@ def _adopt(step: HostStep) -> bool:
     if not step.found.has_results or (before and not (_adopts(step) and before["origin"] != claim["origin"])):
         return False
     writing = 'mkdir -p "$run/.tfherd"; cd "$run/.tfherd"; cat >"origin.$host"; mv "origin.$host" origin.json'
-    step.link.tell(json.dumps({"format": 2, **claim}).encode(), writing)
+    step.link.tell(json.dumps({"format": FORMAT, **claim}).encode(), writing)
     return True
 
 
@@ -196,7 +210,7 @@ def _mention_collected_results(step: Step) -> None:
 
 
 def _starts(step: Step) -> bool:
-    return step.notebook.has("launch")
+    return step.state.launch.exists
 
 
 def _lacks(step: Step, host: str) -> Iterator[str]:
@@ -216,6 +230,9 @@ def _lacks(step: Step, host: str) -> Iterator[str]:
         ):
             roles.append(role)
     if render.host_files(step.job, step.plan(), step.inputs(), host)["digest"] != found.staged:
-        roles.append("configure")
+        if step.earlier_roles.configured.get() == step.inputs():  # but another run has taken a port or GPU
+            _Starting(step.state.folder).plan_has_moved.write(True)
+        else:
+            roles.append("configure")
     if roles:
         yield f"{host}: it is not up to date. Run these roles first: {', '.join(roles)}."

@@ -3,24 +3,34 @@
 from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._context.step import HostStep, Step
+from tfherd._context.store import Field, Store
 from tfherd._planning import redeploy
 from tfherd._report import status
 from tfherd._steps import watch
 from tfherd._transport.link import script
 
 
+class _Stopping(Store):
+    keeper_host = Field[str]()  # if the run was running
+
+
 def check(step: Step) -> None:
     left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
     if left_out and any(found.run.launches for found in step.all_facts().values()):
-        raise UserError(
-            f"A run stops on all its hosts, and --limit leaves out {', '.join(left_out)}. Remove it."
-        )
+        raise UserError(f"A run stops on all its hosts, and {leaving_out(left_out)}")
+
+
+def leaving_out(hosts: list[str]) -> str:
+    return (
+        f"--limit leaves out {', '.join(hosts)}. Remove it. "
+        "In a playbook of your own, check the play's hosts and serial, and earlier failures."
+    )
 
 
 def ask_keeper(step: HostStep) -> bool:
     if not step.reached(step.host) or redeploy.standing(step.found.run).get("state") != "running":
         return False
-    step.notebook.write("was-running", step.host)
+    _Stopping(step.state.folder).keeper_host.write(step.host)
     if not step.check_mode:
         step.link.run('touch "$run/stop"')
         watch.until_gone(step, "Stopping")
@@ -37,12 +47,14 @@ def sweep(step: HostStep) -> bool:
 
 def conclude(step: Step) -> None:
     """The run may have another chief than this inventory's."""
-    if not step.reached(step.cluster.chief) and not step.notebook.has("was-running"):
+    keeper_host = _Stopping(step.state.folder).keeper_host.get()
+    step.earlier_roles.launch.forget()  # so that collecting it is no failure
+    if not step.reached(step.cluster.chief) and not keeper_host:
         raise UserError(
             f"{step.cluster.chief}: it was not reached, so the run was stopped only on the other hosts. "
             "If that host is up, it stops the rest within a few minutes."
         )
-    if not step.notebook.has("was-running"):
+    if not keeper_host:
         holders = [step.facts(step.cluster.chief), *step.all_facts().values()]
         last = next((redeploy.standing(found.run) for found in holders if found.run.record), None)
         why = status.headline(last) if last else f"there is no run named {step.job.name}"
@@ -50,7 +62,5 @@ def conclude(step: Step) -> None:
     elif step.check_mode:
         events.say("Stop", f"Would stop {step.job.name}")
     else:
-        events.say(
-            "Stop", status.headline(redeploy.standing(step.facts(step.notebook.read("was-running")).run))
-        )
+        events.say("Stop", status.headline(redeploy.standing(step.facts(keeper_host).run)))
         events.say("", "deploy resumes it; fetch brings the results home")

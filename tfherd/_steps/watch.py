@@ -3,11 +3,13 @@
 import json
 import time
 
+from _tfherd_shared.records import RunRecord
 from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._context.step import HostStep, Step
+from tfherd._context.store import Field, Store
 from tfherd._hosts import facts
-from tfherd._hosts.facts import Document, RunOnHost
+from tfherd._hosts.facts import RunOnHost
 from tfherd._planning import redeploy
 from tfherd._report import status
 from tfherd._transport.link import Unreachable
@@ -16,7 +18,12 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_OF_PATIENCE = 120
 
 
-def record(step: Step) -> Document:
+class _Told(Store):
+    warnings = Field[list[str]]()
+    finetune = Field[bool]()
+
+
+def record(step: Step) -> RunRecord:
     """The run's record, as last seen."""
     chief = step.cluster.chief
     found = redeploy.standing(step.facts(chief).run)
@@ -36,7 +43,7 @@ def look(step: HostStep, after: str = "") -> RunOnHost:
 def show_status(step: Step) -> None:
     found = record(step)
     events.output(
-        json.dumps(found, indent=2) if step.arguments["json"] else status.status(found, step.all_facts())
+        json.dumps(found, indent=2) if step.options.json else status.status(found, step.all_facts())
     )
 
 
@@ -48,7 +55,7 @@ def follow(step: HostStep) -> None:
         events.emit(events.Event("submitted"))
         until_gone(step, "Training")
     _pass_on_news(step, record(step))
-    if step.request.purpose == "watch":
+    if step.needs.tells_outcome:
         events.say("Run", status.headline(record(step)))
 
 
@@ -74,17 +81,18 @@ def until_gone(step: HostStep, label: str) -> None:
                 events.warn(f"Its model folder was lost, so it starts over with the id {run.record['id']}.")
 
 
-def _pass_on_news(step: Step, now: Document) -> None:
-    if now.get("warnings") and step.notebook.once("warnings", list[str]) != now["warnings"]:
-        step.notebook.write("warnings", now["warnings"])
+def _pass_on_news(step: Step, now: RunRecord) -> None:
+    told = _Told(step.state.folder)
+    if now.get("warnings") and told.warnings.get() != now["warnings"]:
+        told.warnings.write(now["warnings"])
         events.warn(" ".join(now["warnings"]))
-    if now.get("finetune") and not step.notebook.has("told-of-finetuning"):
-        step.notebook.write("told-of-finetuning", True)
+    if now.get("finetune") and not told.finetune.exists:
+        told.finetune.write(True)
         for number, line in enumerate(now["finetune"]):
             events.say("" if number else "Finetune", line)
 
 
-def show_progress(now: Document, update: events.Progress) -> None:
+def show_progress(now: RunRecord, update: events.Progress) -> None:
     total = now.get("max_steps") if "loss" in now["metrics"] else None
     update(now["global_step"], total, status.progress(now))
 

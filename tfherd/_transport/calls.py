@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any
 
 from tfherd._base.errors import UserError
-from tfherd._base.paths import COLLECTION
-from tfherd._transport.link import MARKER, Link, Unreachable, cure_for, source_of
+from tfherd._base.paths import COLLECTION, SHARED
+from tfherd._transport.link import MARKER, CommandFailed, Link, source_of
 from tfherd._transport.streams import Stream
 
 _SERVE = 'exec "$tools/bin/python3" -ISc "$program" "$run"'
@@ -28,7 +28,7 @@ class Calls:
         self._variables = {"program": source_of("_store/serve.py"), **variables}
         self._unsent = b""
         self._sending, self._ended = threading.Lock(), threading.Event()
-        self._stream: Stream | None = link._open(self._body, **self._variables)
+        self._stream: Stream | None = link.open(self._body, **self._variables)
         if self._stream:
             self._send(_sources())
             threading.Thread(target=self._show_life, daemon=True).start()
@@ -36,7 +36,7 @@ class Calls:
                 if line == f"{MARKER}\n".encode():
                     return
             code, said = self._finish()
-            link._answer(code, b"", said)
+            link.answer(code, b"", said)
 
     def __call__(self, function: str, **arguments: object) -> Any:
         self.send(function, b"", **arguments)
@@ -51,16 +51,14 @@ class Calls:
     def answer(self) -> Any:
         try:
             answer = json.loads(self._read())
-        except Unreachable:
-            raise
-        except UserError as error:
-            if cure_for(str(error)):
+        except CommandFailed as error:
+            if error.cure:
                 raise
             raise NoTools(
                 f"{error}\nIf its tools layer is damaged, `tfherd role runtime` repairs it."
             ) from None
         if "error" in answer:
-            raise UserError(f"{self._link.host}: {answer['error']}{cure_for(answer['error'])}")
+            raise CommandFailed(self._link.host, 1, answer["error"])
         return answer["returned"]
 
     def _read(self) -> bytes | str:
@@ -69,7 +67,7 @@ class Calls:
         if (line := next(self._stream.lines, b"")).endswith(b"\n"):
             return line
         code, said = self._finish()
-        return self._link._answer(code or 1, f"{MARKER}\n".encode(), said)
+        return self._link.answer(code or 1, f"{MARKER}\n".encode(), said)
 
     def _send(self, content: bytes) -> None:
         with self._sending, suppress(OSError, ValueError, EOFError):  # its own error says why it has ended
@@ -100,9 +98,13 @@ def to(link: Link, before: str = "", **variables: str) -> Iterator[Calls]:
 
 @cache
 def _sources() -> bytes:
-    files = list(COLLECTION.glob("launcher/_store/*.py"))
-    names = (".".join(file.relative_to(COLLECTION).with_suffix("").parts) for file in files)
+    packages = {
+        "launcher._store": list(COLLECTION.glob("launcher/_store/*.py")),
+        SHARED.name: [SHARED / f"{name}.py" for name in ("__init__", "checkpoints", "content", "records")],
+    }
     sources = {
-        name.removesuffix(".__init__"): file.read_text() for name, file in zip(names, files, strict=True)
+        f"{package}.{file.stem}".removesuffix(".__init__"): file.read_text()
+        for package, files in packages.items()
+        for file in files
     }
     return json.dumps({"launcher": "", **sources}).encode() + b"\n"

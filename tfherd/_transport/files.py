@@ -7,21 +7,19 @@ from pathlib import Path
 from tfherd._transport import parcels
 from tfherd._transport.link import Link
 from tfherd._transport.order import Order
-from tfherd._transport.rsync import Rsync, _write_names
-
-write_names = _write_names
+from tfherd._transport.rsync import Rsync
 
 
 def push(
     link: Link, root: Path, names: Path, target: str, earlier: list[str], done: Callable[[float], None]
 ) -> int:
-    """`names` is from `write_names`. An `earlier` folder's files are patched. Returns the bytes sent."""
+    """`names` is from rsync.write_names. An `earlier` folder's files are patched. Returns the bytes sent."""
     if not names.stat().st_size:
         return 0
     if rsync := Rsync.over(link):
-        return rsync._push_listed(root, names, target, earlier, done, "rX")
+        return rsync.push_listed(root, names, target, earlier, done, "rX")
     listed = (os.fsdecode(name.removeprefix(b"./")) for name in names.read_bytes().split(b"\0")[:-1])
-    return parcels._send(link, root, listed, target, done)
+    return parcels.send(link, root, listed, target, done)
 
 
 def pull(
@@ -38,7 +36,7 @@ def pull(
         return 0
     order = Order(source, list(stamps), [], "*", target, waiting)
     rsync = Rsync.over(link, may_download=False)  # a laptop that only fetches needs no internet
-    received = rsync._pull_named(order, done) if rsync else parcels._receive(link, order, dict(stamps), done)
+    received = rsync.pull_named(order, done) if rsync else parcels.receive(link, order, dict(stamps), done)
     _keep_only(waiting, stamps)
     return received
 

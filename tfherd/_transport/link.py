@@ -7,7 +7,7 @@ import re
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol, TypeVar
@@ -21,7 +21,7 @@ from tfherd._transport import streams
 # What a login shell prints before this line is its own banner.
 MARKER = "tfherd-begins"
 # Any login shell can start this. The script then comes on standard input, out of the process list.
-_READ_SCRIPT = """sh -c 'read -r size && eval "$(dd bs=1 count="$size" 2>/dev/null)"'"""
+READ_SCRIPT = """sh -c 'read -r size && eval "$(dd bs=1 count="$size" 2>/dev/null)"'"""
 _READ_ALL = """sh -c 'eval "$(cat)"'"""  # quicker, where nothing follows the script
 _FEED_LINES = """owner=$1; shift
 { { cat "$0"; while [ -e "$0" ] && kill -0 "$owner" && ! grep -qs ') Z' "/proc/$owner/stat"; do
@@ -54,6 +54,13 @@ class Unreachable(UserError):
         super().__init__(str(self.problem))
 
 
+class CommandFailed(UserError):
+    def __init__(self, host: str, code: int, said: str) -> None:
+        self.code, self.cause = code, last_lines(said, 4) or f"a command failed ({code})"
+        self.cure = cure_for(said).strip()
+        super().__init__(f"{host}: {self.cause}{cure_for(said)}")
+
+
 class Connection(Protocol):
     """Each method may raise ConnectionError."""
 
@@ -77,7 +84,7 @@ def script(name: str) -> str:
 def source_of(program: str) -> str:
     """`program` is a path in launcher/, or the name of a file in its _standalone/."""
     path = COLLECTION / "launcher" / (program if "/" in program else f"_standalone/{program}")
-    new, renamed = (program, {}) if path.exists() else old_imports.of_file(program)
+    new, renamed = (program, {}) if path.exists() else old_imports.of_program(program)
     if new == program:
         return path.read_text()
     assignments = "".join(f"{name}=${old}\n" for old, name in renamed.items() if new.endswith(".sh"))
@@ -90,6 +97,7 @@ class Link:
     def __init__(self, host: str, connection: Connection, **variables: str) -> None:
         self.host = host
         self.variables = {"host": host, **variables}
+        self.environment: Mapping[str, str] = {}  # exported to each script
         self._connection = connection
 
     def pipe(self) -> list[str] | None:
@@ -99,12 +107,16 @@ class Link:
         text = self._script(f"{{\n{body}\n}} </dev/null", variables)
         if self._connection.takes_input:
             return self._execute(_READ_ALL, os.fsencode(text))
+        if self.environment and (stream := self.open(f"{{\n{body}\n}} </dev/null", **variables)):
+            out = b"".join(stream.lines)  # as an argument, a secret would be in the process list
+            code, err = stream.finish()
+            return self.answer(code, out, err)
         return self._execute(in_any_shell(text), None)
 
     def tell(self, content: bytes, body: str, **variables: str) -> str:
         """Run a script with a little `content` on its standard input."""
         if self._connection.takes_input:
-            return self._execute(_READ_SCRIPT, _framed(self._script(body, variables)) + content)
+            return self._execute(READ_SCRIPT, _framed(self._script(body, variables)) + content)
         with tempfile.NamedTemporaryFile() as file:
             Path(file.name).write_bytes(content)
             return self._spool(Path(file.name), body, variables)
@@ -112,7 +124,7 @@ class Link:
     def ask(self, program: str, command: str, **asked: object) -> str:
         """Run one of launcher/'s stand-alone programs in `$home`, on the Python of the tools layer."""
         body = f'cd "$home"; "$tools/bin/python3" -I -c "$program" {command}'
-        renamed = old_imports.of_file(program)[1]
+        renamed = old_imports.of_program(program)[1]
         asked = {renamed.get(key, key): value for key, value in asked.items()}
         return self.tell(json.dumps(asked).encode(), body, program=source_of(program))
 
@@ -122,7 +134,7 @@ class Link:
         if pipe is None:
             return self._spool(source, body, variables)
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err, source.open("rb") as file:
-            process = subprocess.Popen([*pipe, _READ_SCRIPT], stdin=subprocess.PIPE, stdout=out, stderr=err)
+            process = subprocess.Popen([*pipe, READ_SCRIPT], stdin=subprocess.PIPE, stdout=out, stderr=err)
             assert process.stdin
             with suppress(BrokenPipeError), process.stdin:  # the script's own error says why
                 process.stdin.write(_framed(self._script(body, variables)))
@@ -130,7 +142,7 @@ class Link:
                     process.stdin.write(chunk)
                     sent(file.tell())
             code = process.wait()
-            return self._answer(code, _contents(out), _contents(err))
+            return self.answer(code, _contents(out), _contents(err))
 
     def hold(self, body: str, token: Path, owner: int, **variables: str) -> str:
         """Leave a script running, fed with lines while the file `token` and the process `owner` last.
@@ -143,9 +155,9 @@ class Link:
             return ""
         token.write_bytes(_framed(self._script(body, variables)))
         if channels:
-            return _until_the_end(streams.held_by_a_child(channels, _READ_SCRIPT, token, owner))
+            return _until_the_end(streams.held_by_a_child(channels, READ_SCRIPT, token, owner))
         process = subprocess.Popen(
-            ["sh", "-c", _FEED_LINES, token, str(owner), *(pipe or ()), _READ_SCRIPT],
+            ["sh", "-c", _FEED_LINES, token, str(owner), *(pipe or ()), READ_SCRIPT],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -158,12 +170,12 @@ class Link:
     def fetch(self, source: str, destination: Path) -> None:
         self._connected(lambda: self._connection.fetch(source, destination))
 
-    def _open(self, body: str, **variables: str) -> streams.Stream | None:
+    def open(self, body: str, **variables: str) -> streams.Stream | None:
         """Start a script that goes on reading its input. None on a connection that cannot be held open."""
         if pipe := self.pipe():
-            stream = streams.of_program([*pipe, _READ_SCRIPT])
+            stream = streams.of_program([*pipe, READ_SCRIPT])
         elif channels := self._channels():
-            stream = streams.of_channel(self._connected(lambda: channels._channel(_READ_SCRIPT)))
+            stream = streams.of_channel(self._connected(lambda: channels._channel(READ_SCRIPT)))
         else:
             return None
         with suppress(OSError):  # its own error says why
@@ -183,13 +195,17 @@ class Link:
         return self.run(f'exec <"$spool"\nrm "$spool"\n{body}', spool=spool, **variables)
 
     def _script(self, body: str, variables: dict[str, str]) -> str:
+        exports = [f"export {name}={shlex.quote(value)}\n" for name, value in self.environment.items()]
+        return "".join([*exports, self.whole_script(body, variables)])
+
+    def whole_script(self, body: str, variables: dict[str, str]) -> str:
         assignments = [f"{name}={shlex.quote(value)}" for name, value in (self.variables | variables).items()]
         return "\n".join([f"echo; echo {MARKER}", *assignments, script("common.sh"), body])
 
     def _execute(self, command: str, stdin: bytes | None) -> str:
-        return self._answer(*self._connected(lambda: self._connection.execute(command, stdin)))
+        return self.answer(*self._connected(lambda: self._connection.execute(command, stdin)))
 
-    def _answer(self, code: int, out: bytes, err: bytes) -> str:
+    def answer(self, code: int, out: bytes, err: bytes) -> str:
         said = err.decode(errors="replace")
         banner, marker, answer = out.decode(errors="replace").partition(f"{MARKER}\n")
         if code == _SSH_FAILED:
@@ -197,9 +213,7 @@ class Link:
         if not marker:
             raise Unreachable(self.host, f"its login shell ran no command: {last_lines(said + banner, 1)}")
         if code:
-            raise UserError(
-                f"{self.host}: {last_lines(said, 4) or f'a command failed ({code})'}{cure_for(said)}"
-            )
+            raise CommandFailed(self.host, code, said)
         return answer
 
     def _connected(self, call: Callable[[], _T]) -> _T:

@@ -1,6 +1,5 @@
 """Changed files in parcels, by the connection's own put and fetch: for where rsync cannot go."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -10,16 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from _tfherd_shared.content import sha256_of
 from tfherd._base.errors import UserError
 from tfherd._transport.link import Link
 from tfherd._transport.order import Order
-from tfherd._transport.snapshot import Snapshot
 
 _PARCEL_BYTES = 16 << 20  # the most that a cut loses
 _Piece = tuple[str, int, int]  # a file's name, an offset and a length
 
 
-def _send(link: Link, root: Path, names: Iterable[str], target: str, done: Callable[[float], None]) -> int:
+def send(link: Link, root: Path, names: Iterable[str], target: str, done: Callable[[float], None]) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         parcel = Path(scratch, "parcel")
         with tarfile.open(parcel, "w", format=tarfile.GNU_FORMAT) as tar:
@@ -33,29 +32,22 @@ def _send(link: Link, root: Path, names: Iterable[str], target: str, done: Calla
     return size
 
 
-def compare(link: Link, snapshot: Snapshot, earlier: list[str]) -> dict[str, str]:
-    """By name: added, changed or removed, since the newest of the `earlier` versions."""
-    return dict(_ask(link, "compare", files=_contents(snapshot), earlier=earlier))
+def listing(link: Link, source: str) -> dict[str, list[int] | None]:
+    """The size and time of each file in a folder; None for a folder in it."""
+    found = dict(_ask(link, "listing", source=source))
+    refuse_outside(link.host, found)
+    return found
 
 
-def pull(link: Link, order: Order, done: Callable[[float], None]) -> int:
-    """A file that has only grown, or whose transfer was cut, goes on from where the laptop's copy ends."""
-    there = _ask(
-        link, "survey", source=order.source, names=order.names, unfinished=order.unfinished, only=order.only
-    )
-    for name in there:
+def refuse_outside(host: str, names: Iterable[str]) -> None:
+    for name in names:
         if name.startswith("/") or ".." in name.split("/"):
             raise UserError(
-                f"{link.host}: it offers the file {name!r}, which is outside the run. Check that host."
+                f"{host}: it offers the file {name!r}, which is outside the run. Check that host."
             )
-    stale = {name: stamp for name, stamp in there.items() if _stamp(order.target / name) != stamp}
-    for path in [path for path in order.waiting.rglob("*") if not path.is_dir()]:
-        if str(path.relative_to(order.waiting)) not in stale:
-            path.unlink()
-    return _receive(link, order, stale, done)
 
 
-def _receive(link: Link, order: Order, stale: dict[str, list[int]], done: Callable[[float], None]) -> int:
+def receive(link: Link, order: Order, stale: dict[str, list[int]], done: Callable[[float], None]) -> int:
     offsets = _take_up(link, order, {name: size for name, (size, _) in stale.items()})
     total = sum(stale[name][0] - offset for name, offset in offsets.items())
     asked = received = 0
@@ -84,8 +76,7 @@ def _take_up(link: Link, order: Order, sizes: dict[str, int]) -> dict[str, int]:
     for name, size in sizes.items():
         base = next((root / name for root in (order.waiting, order.target) if (root / name).is_file()), None)
         if base and 0 < base.stat().st_size <= size:
-            with base.open("rb") as file:
-                beginnings[name] = (base.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
+            beginnings[name] = (base.stat().st_size, sha256_of(base))
             bases[name] = base
     alike = set(_ask(link, "begin_alike", source=order.source, beginnings=beginnings) if bases else ())
     for name in sizes:
@@ -128,14 +119,6 @@ def _fetch_pieces(link: Link, order: Order, pieces: list[_Piece]) -> list[int]:
                 with (order.waiting / name).open("ab") as file:
                     file.write(joined.read(length))
     return list(lengths)
-
-
-def _stamp(path: Path) -> list[int] | None:
-    return [path.stat().st_size, path.stat().st_mtime_ns] if path.is_file() else None
-
-
-def _contents(snapshot: Snapshot) -> dict[str, tuple[str, bool]]:
-    return {name: (file.sha256, file.executable) for name, file in snapshot.files.items()}
 
 
 def _ask(link: Link, function: str, **asked: object) -> Any:

@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfherd._base.errors import UserError
-from tfherd._transport.link import Link, Unreachable, script
+from tfherd._transport.link import CommandFailed, Link, script
 
 _PROBE_BYTES = 12_000_000
 _SLOW_BYTES_A_SECOND = 25_000_000
@@ -58,8 +57,6 @@ def pull(link: Link, server: Server, rsync: str, body: str, **variables: str) ->
     """Whether a script that has the functions of launcher/scripts/relay_pull.sh went well."""
     try:
         link.run(f"{script('relay_pull.sh')}\n{body}", rsync=rsync, **vars(server), **variables)
-    except Unreachable:
-        raise
-    except UserError:
+    except CommandFailed:
         return False
     return True

@@ -16,7 +16,6 @@ from tfherd._transport.link import MARKER, Link, Unreachable, cure_for, in_any_s
 from tfherd._transport.order import Order
 
 _FILES_VANISHED = 24
-_MOST_TRIES = 3
 _MANY_NAMES = 1000
 _MOST_LINK_DESTS = 20  # rsync's limit
 
@@ -34,16 +33,7 @@ class Rsync:
         program = pipe and _on_laptop(may_download)
         return cls(link, program, pipe) if pipe and program else None
 
-    def push(
-        self, root: Path, names: Iterable[str], target: str, earlier: list[str], done: Callable[[float], None]
-    ) -> int:
-        """Files that an `earlier` folder has are linked, or patched from there. Returns the bytes sent."""
-        with tempfile.NamedTemporaryFile() as listing:
-            return self._push_listed(
-                root, _write_names(Path(listing.name), names), target, earlier, done, "rwX"
-            )
-
-    def _push_listed(
+    def push_listed(
         self,
         root: Path,
         listing: Path,
@@ -60,7 +50,7 @@ class Rsync:
         comparison += [] if bases else ["--inplace", "--whole-file"]  # which is quicker for many files
         return self._run([*selection, *comparison, *bases, f"{root}/", f"host:{target}/"], done, "sent")
 
-    def _pull_named(self, order: Order, done: Callable[[float], None]) -> int:
+    def pull_named(self, order: Order, done: Callable[[float], None]) -> int:
         """Each of `order.names` is a file that is known to differ. What the laptop has of it is patched."""
         base = [f"--compare-dest={os.path.relpath(order.target, order.waiting)}"] * order.target.is_dir()
         how = [
@@ -77,33 +67,9 @@ class Rsync:
         ):
             how.append("--trust-sender")
         with tempfile.NamedTemporaryFile() as listing:
-            selection = ["--from0", f"--files-from={_write_names(Path(listing.name), order.names)}"]
+            selection = ["--from0", f"--files-from={write_names(Path(listing.name), order.names)}"]
             ends = [f"host:{order.source}/", f"{order.waiting}/"]
             return self._run([*how, *base, *selection, *ends], done, "received")
-
-    def pull(self, order: Order, done: Callable[[float], None]) -> int:
-        """Returns the bytes received."""
-        rules = [f"--exclude={pattern}" for pattern in order.unfinished]
-        for name in order.names:
-            rules += [f"--include=/{Path(name).parent}/", f"--include=/{name}", f"--include=/{name}/**/"]
-            rules += [f"--include=/{name}/{order.only}", f"--include=/{name}/**/{order.only}"]
-        keeping = ["--recursive", "--times", "--links", "--safe-links", "--chmod=ugo=rwX"]
-        # In place, what a cut leaves is the base of the next try. Times count to the nanosecond.
-        base = os.path.relpath(order.target, order.waiting)
-        resuming = [
-            "--inplace",
-            "--partial",
-            f"--compare-dest={base}",
-            "--modify-window=-1",
-            "--delete-excluded",
-        ]
-        arguments = [*keeping, *resuming, *rules, "--exclude=*", f"host:{order.source}/", f"{order.waiting}/"]
-        received = 0
-        for _ in range(_MOST_TRIES):  # a further try removes what is half here of a file that vanished
-            received += self._run(arguments, done, "received")
-            if not self._files_vanished:
-                break
-        return received
 
     def _run(self, arguments: list[str], done: Callable[[float], None], counter: str) -> int:
         shell = ["--blocking-io", "--rsh", """sh -c 'eval "$TFHERD_RSH"' rsh"""]
@@ -151,7 +117,7 @@ class Rsync:
         )
 
 
-def _write_names(listing: Path, names: Iterable[str]) -> Path:
+def write_names(listing: Path, names: Iterable[str]) -> Path:
     # With a slash at its end, rsync would take all that a folder holds.
     listing.write_bytes(b"".join(b"./%s\0" % os.fsencode(name.rstrip("/")) for name in names))
     return listing

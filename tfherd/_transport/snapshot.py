@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from _tfherd_shared import content
+from _tfherd_shared.content import sha256_of as _sha256
 from tfherd._base import events, wording
 from tfherd._base.cache import write_whole
 from tfherd._base.errors import UserError
@@ -40,6 +42,9 @@ class Snapshot:
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files.values())
+
+    def contents(self) -> content.Contents:
+        return _contents(self.folders, self.files)
 
     def check_unchanged(self) -> None:
         for name, file in self.files.items():
@@ -73,8 +78,12 @@ def take(root: Path, selected: list[str], whole: bool = True) -> Snapshot:
         write_whole(memory, json.dumps(hashes).encode())
 
     folders = [name for name in selected if name.endswith("/")]
-    content = json.dumps([folders, [(name, file.sha256, file.executable) for name, file in files.items()]])
-    return Snapshot(root, folders, files, hashlib.sha256(content.encode()).hexdigest()[:16])
+    return Snapshot(root, folders, files, content.version(_contents(folders, files)))
+
+
+def _contents(folders: list[str], files: dict[str, File]) -> content.Contents:
+    listed = {name: content.of_a_file(file.sha256, file.executable) for name, file in files.items()}
+    return dict.fromkeys(folders, content.FOLDER) | listed
 
 
 @contextmanager
@@ -103,14 +112,3 @@ def _remembered(memory: Path) -> dict[str, str]:
 
 def _stamp(found: os.stat_result) -> str:
     return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
-
-
-def _sha256(path: Path | str) -> str:
-    digest = hashlib.sha256()  # file_digest's buffer alone would take longer than a small file
-    file = os.open(path, os.O_RDONLY)
-    try:
-        while chunk := os.read(file, 1 << 16):
-            digest.update(chunk)
-    finally:
-        os.close(file)
-    return digest.hexdigest()

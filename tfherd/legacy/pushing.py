@@ -1,10 +1,14 @@
 """Send a whole snapshot, with no manifest. Paths on the host are relative to its tfherd_home."""
 
-from collections.abc import Callable
+import json
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
 
 from tfherd._transport import parcels
 from tfherd._transport.link import Link
-from tfherd._transport.rsync import Rsync
+from tfherd._transport.rsync import Rsync, write_names
 from tfherd._transport.snapshot import Snapshot
 
 
@@ -27,7 +31,9 @@ def push_folder(
         target=target,
     )
     if rsync := Rsync.over(link):
-        sent = rsync.push(snapshot.root, [*snapshot.folders, *snapshot.files], arriving, earlier, done)
+        sent = push_by_rsync(
+            rsync, snapshot.root, [*snapshot.folders, *snapshot.files], arriving, earlier, done
+        )
     else:
         sent = push_parcels(link, snapshot, arriving, earlier, done)
     snapshot.check_unchanged()
@@ -39,8 +45,33 @@ def push_parcels(
     link: Link, snapshot: Snapshot, target: str, earlier: list[str], done: Callable[[float], None]
 ) -> int:
     link.run('cd "$home"; rm -rf "$target"; mkdir -p "$target"', target=target)
-    files = parcels._contents(snapshot)
-    missing = parcels._ask(
-        link, "adopt", target=target, folders=snapshot.folders, files=files, earlier=earlier
-    )
-    return parcels._send(link, snapshot.root, missing, target, done)
+    files = _contents(snapshot)
+    missing = ask(link, "adopt", target=target, folders=snapshot.folders, files=files, earlier=earlier)
+    return parcels.send(link, snapshot.root, missing, target, done)
+
+
+def push_by_rsync(
+    self: Rsync,
+    root: Path,
+    names: Iterable[str],
+    target: str,
+    earlier: list[str],
+    done: Callable[[float], None],
+) -> int:
+    with tempfile.NamedTemporaryFile() as listing:
+        return self.push_listed(root, write_names(Path(listing.name), names), target, earlier, done, "rwX")
+
+
+def compare(link: Link, snapshot: Snapshot, earlier: list[str]) -> dict[str, str]:
+    """By name: added, changed or removed, since the newest of the `earlier` versions."""
+    return dict(ask(link, "compare", files=_contents(snapshot), earlier=earlier))
+
+
+def ask(link: Link, function: str, **asked: object) -> Any:
+    body = f'cd "$home"; "$tools/bin/python3" -I -c "$program" {function}'
+    program = Path(__file__).with_name("parcel.py").read_text()
+    return json.loads(link.tell(json.dumps(asked).encode(), body, program=program))
+
+
+def _contents(snapshot: Snapshot) -> dict[str, tuple[str, bool]]:
+    return {name: (file.sha256, file.executable) for name, file in snapshot.files.items()}

@@ -9,8 +9,8 @@ import traceback
 from contextlib import contextmanager
 from typing import Iterator, NoReturn
 
-# argparse's code for bad flags. The keeper does not restart a run whose trainer ended with it.
-EXIT_DO_NOT_RETRY = 2
+from _tfherd_shared.task_status import EXIT_DO_NOT_RETRY
+
 START_AFRESH = "Deploy with --fresh or a new name (by hand: another --model_dir)."
 
 
@@ -18,6 +18,7 @@ class TrainerError(Exception):
     """Another attempt may succeed."""
 
     exit_code = 1
+    _final_cause = ""  # for the keeper to tell
 
 
 class CannotTrain(TrainerError):

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import tensorflow.compat.v1 as tf
 
+from _tfherd_shared.checkpoints import damaged_at_the_end
+
 log = logging.getLogger(__name__)
 
 
@@ -23,9 +25,7 @@ def fall_back(folder: Path) -> dict[str, list[str]]:
         return {}
     listed = _listed(folder)
     names = listed or sorted((each.stem for each in folder.glob("model.ckpt-*.index")), key=_step)
-    damaged: list[str] = []
-    while names[len(damaged) :] and not _is_whole(folder / names[-1 - len(damaged)]):
-        damaged.append(names[-1 - len(damaged)])
+    damaged = [Path(each).name for each in damaged_at_the_end([str(folder / name) for name in names])]
     whole = names[: len(names) - len(damaged)]
     if not whole or (listed and not damaged):
         return {}
@@ -53,13 +53,3 @@ def _listed(folder: Path) -> list[str]:
 def _step(name: str) -> int:
     digits = name.rpartition("-")[2]
     return int(digits) if digits.isdecimal() else 0
-
-
-def _is_whole(prefix: Path) -> bool:
-    try:
-        reader = tf.train.NewCheckpointReader(str(prefix))
-        for name in reader.get_variable_to_shape_map():
-            reader.get_tensor(name)  # which checks its checksum
-    except (tf.errors.OpError, IndexError, RuntimeError, ValueError):
-        return False
-    return True

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from _tfherd_shared.task_status import NO_GPU
 from trainer._base.errors import CannotTrain
 
 log = logging.getLogger(__name__)
@@ -27,12 +28,16 @@ def session_config(towers: int) -> Any:
     )
 
 
+class _NoGpu(CannotTrain):
+    _final_cause = NO_GPU
+
+
 def gpus(config: Any) -> int:
     with tf.Session(graph=tf.Graph(), config=config) as session:
         seen = sum(device.device_type == "GPU" for device in session.list_devices())
     given = os.environ.get("TFHERD_GPUS")
     if given and seen < len(given.split(",")):
-        raise CannotTrain(
+        raise _NoGpu(
             f"This worker was given GPU {given}, but TensorFlow sees {f'only {seen}' if seen else 'no GPU'}. "
             "Check the NVIDIA driver, or set tfherd_gpus=none for this host to train on its CPU."
         )

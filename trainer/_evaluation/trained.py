@@ -14,6 +14,7 @@ from typing import Any, Callable, Dict, Iterator, NamedTuple
 
 import numpy as np
 
+from _tfherd_shared import task_status
 from trainer._base.errors import CannotTrain
 from trainer._distributed import devices
 from trainer._model import weights
@@ -134,7 +135,7 @@ def first_filled(split: str, first_batch: Callable[[str], Any]) -> str:
 
 
 class Progress:
-    """Lines that the laptop turns into a bar."""
+    """In the log, and in the status from which the laptop draws a bar."""
 
     def __init__(self, total: int) -> None:
         self._total, self._done, self._next_line = total, 0, 0.0
@@ -144,3 +145,4 @@ class Progress:
         if time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
             log.info("%d of %d examples", self._done, self._total)
+            task_status.write(task_status.Status(done=self._done, total=self._total))

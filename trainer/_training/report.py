@@ -8,13 +8,16 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Iterator
+from typing import TYPE_CHECKING, Any, Iterator
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
 from trainer._base.files import write_json
 from trainer._model.interface import Metrics
+
+if TYPE_CHECKING:  # Python 3.7 has no TypedDict
+    from _tfherd_shared.records import Progress
 
 log = logging.getLogger(__name__)
 
@@ -115,16 +118,15 @@ class Report:
     def _write_progress(self) -> None:
         self._progress_written = time.monotonic()
         if self._progress_file:
-            progress: dict[str, Any] = {
+            progress: Progress = {
                 "global_step": self._step,
                 "max_steps": self._max_steps,
                 "examples_per_step": self._examples_per_step,
                 "examples_per_second": round(self._speed, 2),
                 "validated_step": self._validated_step,
                 "metrics": self._metrics,
-                **self._notes,
             }
-            write_json(Path(self._progress_file), progress)
+            write_json(Path(self._progress_file), {**progress, **self._notes})
 
 
 def passed(every: int, previous: int, step: int) -> bool:

@@ -1,21 +1,9 @@
 ---
-- name: Look for results that no laptop holds
-  tfherd.cluster.on_host:
-    step: clean.look
-    force: "{{ tfherd_force | bool }}"
-
-- name: Refuse to delete them
-  tfherd.cluster.on_laptop:
-    step: clean.check
-    force: "{{ tfherd_force | bool }}"
-  run_once: true
+- name: Check the job and the hosts
+  ansible.builtin.import_tasks: ../../preflight/tasks/main.yml
+  vars:
+    _tfherd_needs: clean
 
 - name: Remove the run
-  tfherd.cluster.on_host:
-    step: clean.remove
-    runtimes: "{{ tfherd_runtimes | bool }}"
-
-- name: Tell what is kept
-  tfherd.cluster.on_laptop:
-    step: clean.conclude
-  run_once: true
+  ansible.builtin.import_tasks: work.yml
+  any_errors_fatal: true

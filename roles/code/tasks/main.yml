@@ -1,6 +1,9 @@
 ---
-- name: Send the code that changed
-  tfherd.cluster.on_host:
-    step: folders.ship
-    kind: code
-    relay: "{{ tfherd_relay }}"
+- name: Check the job and the hosts
+  ansible.builtin.import_tasks: ../../preflight/tasks/main.yml
+  vars:
+    _tfherd_needs: code
+
+- name: Ship the code
+  ansible.builtin.import_tasks: work.yml
+  any_errors_fatal: true

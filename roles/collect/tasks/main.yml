@@ -1,29 +1,10 @@
 ---
-- name: Choose what to fetch
-  tfherd.cluster.on_laptop:
-    step: collect.prepare
-    events_only: "{{ tfherd_events_only | bool }}"
-    all: "{{ tfherd_all | bool }}"
-  run_once: true
+- name: Check the job and the hosts
+  ansible.builtin.import_tasks: ../../preflight/tasks/main.yml
+  vars:
+    _tfherd_needs: collect
 
-- name: Fetch the model and the logs
-  tfherd.cluster.on_host:
-    step: collect.fetch
-
-- name: Go on fetching
-  when: tfherd_follow | bool
-  block:
-    - name: Fetch from the chief until the run ends
-      tfherd.cluster.on_host:
-        step: collect.follow
-      delegate_to: "{{ _tfherd_cluster.chief }}"
-      run_once: true
-
-    - name: Fetch the rest
-      tfherd.cluster.on_host:
-        step: collect.fetch
-
-- name: Tell what came, what did not, and how the run went
-  tfherd.cluster.on_laptop:
-    step: collect.conclude
-  run_once: true
+- name: Bring the results home
+  ansible.builtin.import_tasks: work.yml
+  any_errors_fatal: true
+  when: not _tfherd_cluster.detached | default(false)

@@ -1,4 +1,9 @@
 ---
-- name: Write a launch script for each task
-  tfherd.cluster.on_host:
-    step: configure.stage
+- name: Check the job and the hosts
+  ansible.builtin.import_tasks: ../../preflight/tasks/main.yml
+  vars:
+    _tfherd_needs: configure
+
+- name: Write the launch scripts
+  ansible.builtin.import_tasks: work.yml
+  any_errors_fatal: true

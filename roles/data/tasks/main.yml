@@ -1,13 +1,9 @@
 ---
-- name: Send the data that changed
-  tfherd.cluster.on_host:
-    step: folders.ship
-    kind: data
-    relay: "{{ tfherd_relay }}"
+- name: Check the job and the hosts
+  ansible.builtin.import_tasks: ../../preflight/tasks/main.yml
+  vars:
+    _tfherd_needs: data
 
-- name: Send the chief the checkpoint to fine-tune or resume from
-  tfherd.cluster.on_host:
-    step: folders.ship_weights
-  delegate_to: "{{ _tfherd_cluster.chief }}"
-  run_once: true
-  when: _tfherd_cluster.has_weights and _tfherd_cluster.chief in ansible_play_hosts_all
+- name: Ship the data
+  ansible.builtin.import_tasks: work.yml
+  any_errors_fatal: true

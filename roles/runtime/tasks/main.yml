@@ -1,10 +1,9 @@
 ---
-- name: Build the layers that a host lacks
-  tfherd.cluster.on_laptop:
-    step: runtime.build
-  run_once: true
+- name: Check the job and the hosts
+  ansible.builtin.import_tasks: ../../preflight/tasks/main.yml
+  vars:
+    _tfherd_needs: runtime
 
-- name: Send, verify and unpack them
-  tfherd.cluster.on_host:
-    step: runtime.ship
-    relay: "{{ tfherd_relay }}"
+- name: Ship the runtime
+  ansible.builtin.import_tasks: work.yml
+  any_errors_fatal: true

@@ -10,8 +10,5 @@
   register: _tfherd_next
 
 - name: If so, plan again
-  ansible.builtin.include_tasks:
-    file: plan_again.yml
-    apply:
-      tags: start
+  ansible.builtin.include_tasks: plan_again.yml
   when: _tfherd_next.again

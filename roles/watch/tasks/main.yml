@@ -1,6 +1,10 @@
 ---
-- name: Follow the run until it ends
-  tfherd.cluster.on_host:
-    step: watch.follow
-  delegate_to: "{{ _tfherd_cluster.chief }}"
-  run_once: true
+- name: Check the job and the hosts
+  ansible.builtin.import_tasks: ../../preflight/tasks/main.yml
+  vars:
+    _tfherd_needs: watch
+
+- name: Follow the run
+  ansible.builtin.import_tasks: work.yml
+  any_errors_fatal: true
+  when: not _tfherd_cluster.detached | default(false)

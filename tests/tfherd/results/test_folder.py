@@ -1,7 +1,7 @@
 import pytest
 
+from _tfherd_shared.records import START_MARKER
 from tests.tfherd.builders import read, write
-from tfherd._planning.render import START_MARKER
 from tfherd._results.folder import Results
 
 

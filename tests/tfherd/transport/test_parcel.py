@@ -1,85 +1,14 @@
-import errno
-import hashlib
 import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from launcher._standalone import parcel
 from tests.tfherd import local
 from tests.tfherd.builders import read, write
-from tfherd._transport import parcels
+from tfherd._transport import files, parcels
 from tfherd._transport.link import Unreachable
 from tfherd._transport.order import Order
-
-
-def wanted(text, executable=False):
-    return hashlib.sha256(text.encode()).hexdigest(), executable
-
-
-def surveyed(source, names, unfinished=(), only="*"):
-    return sorted(parcel.survey(source, names, list(unfinished), only))
-
-
-def test_only_files_with_the_same_content_and_mode_are_taken_from_earlier_versions(tmp_path):
-    first = write(tmp_path / "v1", {"sub/same": "old", "edited": "1", "mode": "1"})
-    second = write(tmp_path / "v2", {"sub/same": "1"})
-    files = {"sub/same": wanted("1"), "edited": wanted("2"), "mode": wanted("1", True), "new": wanted("1")}
-    target = tmp_path / "v3"
-    assert parcel.adopt(target, ["sub/", "empty/"], files, [first, second]) == ["edited", "mode", "new"]
-    assert read(target) == {"sub/same": "1"}
-    assert (target / "empty").is_dir()
-
-
-def test_without_hard_links_files_are_asked_for_again(tmp_path, monkeypatch):
-    def refuse(*_):
-        raise OSError(errno.EPERM, "no hard links")
-
-    monkeypatch.setattr(os, "link", refuse)
-    earlier = write(tmp_path / "v1", {"a": "1"})
-    assert parcel.adopt(write(tmp_path / "v2", {}), [], {"a": wanted("1")}, [earlier]) == ["a"]
-
-
-def test_a_comparison_names_what_was_added_changed_and_removed(tmp_path):
-    write(tmp_path, {"same": "1", "sub/edited": "1", "mode": "1", "gone": "1"})
-    files = {"same": wanted("1"), "sub/edited": wanted("2"), "mode": wanted("1", True), "new": wanted("1")}
-    expected = {"sub/edited": "changed", "mode": "changed", "new": "added", "gone": "removed"}
-    assert parcel.compare(files, [tmp_path]) == expected
-
-
-def test_only_what_was_asked_for_is_surveyed(tmp_path):
-    write(tmp_path, dict.fromkeys(["model/a", "model/train/x.tfevents.1", "run.json", "unasked"], ""))
-    names = ["model", "run.json", "absent"]
-    assert surveyed(tmp_path, names) == ["model/a", "model/train/x.tfevents.1", "run.json"]
-    assert surveyed(tmp_path, names, only="*tfevents*") == ["model/train/x.tfevents.1"]
-
-
-def test_unfinished_files_and_links_stay_behind(tmp_path):
-    names = [
-        "model/a",
-        "model/a.tempstate1",
-        "model/a_temp_1/part",
-        "model/checkpoint",
-        "model/best/checkpoint",
-    ]
-    write(tmp_path, dict.fromkeys(names, ""))
-    (tmp_path / "model/link").symlink_to("a")
-    unfinished = ["*.tempstate*", "*_temp_?", "/model/checkpoint"]
-    assert surveyed(tmp_path, ["model"], unfinished) == ["model/a", "model/best/checkpoint"]
-
-
-def test_a_folder_that_vanishes_during_the_survey_is_passed_over(tmp_path, monkeypatch):
-    write(tmp_path, {"model/a": "", "model/saving/part": ""})
-    scandir = os.scandir
-
-    def vanish_first(folder):
-        if isinstance(folder, str | Path) and Path(folder).name == "saving":
-            shutil.rmtree(folder)
-        return scandir(folder)
-
-    monkeypatch.setattr(os, "scandir", vanish_first)
-    assert surveyed(tmp_path, ["model"]) == ["model/a"]
 
 
 class Pull:
@@ -95,7 +24,11 @@ class Pull:
     def __call__(self):
         """The bytes that travelled, and the files that wait."""
         self.connection.fetched.clear()
-        received = parcels.pull(self.link, self.order, lambda share: None)
+        listed, order = parcels.listing(self.link, "runs/digits"), self.order
+        stamps = {name: stamp for name, stamp in listed.items() if stamp and name.startswith("model/")}
+        received = files.pull(
+            self.link, order.source, stamps, order.target, order.waiting, lambda share: None
+        )
         assert received == sum(self.connection.fetched)
         return received, read(self.order.waiting / "model")
 
@@ -113,11 +46,11 @@ def pull(tmp_path, monkeypatch):
 
 
 def test_files_arrive_across_parcels_and_only_once(pull):
-    files = {"a": "0123456789abc", "empty": "", "sub/données 1": "defghijklmn"}
-    write(pull.there, files)
-    assert pull() == (24, files)
+    sent = {"a": "0123456789abc", "empty": "", "sub/données 1": "defghijklmn"}
+    write(pull.there, sent)
+    assert pull() == (24, sent)
     pull.settle()
-    assert pull() == (0, {})
+    assert pull() == (0, sent)
     assert read(pull.home / "runs/digits/parcels") == {}
 
 
@@ -134,13 +67,13 @@ def test_a_cut_transfer_resumes(pull):
     def cut():
         raise ConnectionError("Broken pipe")
 
-    files = {"a": "abcdefghijklmnopqrstuvwxyz", "b": "123"}
-    write(pull.there, files)
+    sent = {"a": "abcdefghijklmnopqrstuvwxyz", "b": "123"}
+    write(pull.there, sent)
     pull.before_parcel(2, cut)
     with pytest.raises(Unreachable):
         pull()
     pull.before_parcel(-1, cut)
-    assert pull() == (9, files)
+    assert pull() == (9, sent)
 
 
 @pytest.mark.parametrize("change", [Path.unlink, lambda path: path.write_text("x" * 12)])

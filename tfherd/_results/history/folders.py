@@ -7,11 +7,12 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import cast
 
+from _tfherd_shared.records import RunRecord
 from tfherd._base import events
 from tfherd._base.cache import write_whole
 from tfherd._base.paths import shown
-from tfherd._hosts.facts import Document
 from tfherd._results.folder import Results, move_aside
 from tfherd._results.history import order
 
@@ -19,7 +20,7 @@ _GENERATIONS = ".incoming/generations.json"
 
 
 @contextmanager
-def opened(runs: Path, name: str, run_id: str, record: Document, is_present: bool) -> Iterator[Results]:
+def opened(runs: Path, name: str, run_id: str, record: RunRecord, is_present: bool) -> Iterator[Results]:
     """No other command moves it aside meanwhile. Only the run's present history may take runs/NAME/."""
     runs.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
@@ -33,14 +34,14 @@ def opened(runs: Path, name: str, run_id: str, record: Document, is_present: boo
         yield results
 
 
-def latest(results: Results) -> Document:
+def latest(results: Results) -> RunRecord:
     """The record of the last launch from which anything may have arrived, even by a cut fetch."""
     with suppress(OSError, ValueError):
-        return dict(json.loads(_arriving(results).read_bytes()))
+        return cast(RunRecord, dict(json.loads(_arriving(results).read_bytes())))
     return results.record()
 
 
-def write_record(results: Results, record: Document) -> bool:
+def write_record(results: Results, record: RunRecord) -> bool:
     here = latest(results)
     if here.get("launch") == record["launch"] and here.get("ended_at") and not record["ended_at"]:
         return False  # another fetch has seen the end meanwhile
@@ -62,7 +63,7 @@ def note_generations(results: Results, found: dict[str, str]) -> None:
         write_whole(results.folder / _GENERATIONS, json.dumps({"format": 1, "files": now}).encode())
 
 
-def _choose(runs: Path, name: str, run_id: str, record: Document, is_present: bool) -> Results:
+def _choose(runs: Path, name: str, run_id: str, record: RunRecord, is_present: bool) -> Results:
     def fits(results: Results) -> bool:
         return results.run_id() == run_id and order.continues(record, latest(results))
 

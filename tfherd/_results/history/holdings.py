@@ -11,10 +11,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from _tfherd_shared import content
+from _tfherd_shared.content import FOLDER
 from tfherd._base.cache import write_whole
 from tfherd._base.paths import cache_dir
 from tfherd._results import checkpoint_files
-from tfherd._results.history.survey import FOLDER, File
+from tfherd._results.history.survey import File
 from tfherd._transport import snapshot
 
 LINK_ENDING = "link"  # of a file that says where a link led
@@ -22,11 +24,6 @@ LINK_ENDING = "link"  # of a file that says where a link led
 
 def laptop_id(runs: Path) -> str:
     return hashlib.sha256(os.fsencode(f"{platform.node()} {runs.resolve()}")).hexdigest()[:16]
-
-
-def key(name: str, size: int, sha256: str) -> str:
-    """As launcher/_store/results.py makes them."""
-    return sha256 if size else f"empty {os.path.basename(name)}"
 
 
 @dataclass
@@ -110,14 +107,14 @@ class Holdings:
 
     def _key(self, path: Path, found: os.stat_result) -> str:
         if path.is_symlink():
-            return hashlib.sha256(os.fsencode(os.readlink(path))).hexdigest()
+            return str(content.key(path.name, content.of(path, found.st_mode)))
         stamp = snapshot._stamp(found)
         is_settled = found.st_ctime_ns < time.time_ns() - snapshot._SETTLED_NANOSECONDS
-        sha256 = self._hashes.get(stamp) or snapshot._sha256(path)
+        sha256 = self._hashes.get(stamp) or content.sha256_of(path)
         self._hashes[stamp] = sha256
         if is_settled and found.st_size >= snapshot._LARGE_BYTES:
             self._settled[stamp] = sha256
-        return key(path.name, found.st_size, sha256)
+        return str(content.key(path.name, sha256))
 
 
 def _is_rewritten(path: Path, on_host: str) -> bool:

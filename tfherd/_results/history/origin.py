@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from _tfherd_shared.records import Document
 from tfherd._base.errors import UserError
-from tfherd._hosts.facts import Document
 
 
 def of(job_file: Path) -> Document:

@@ -3,20 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tfherd._hosts.facts import Document
+from _tfherd_shared.records import RunRecord
 from tfherd._results.history.survey import File, History
 
 
 @dataclass(frozen=True)
 class Place:
     run_id: str
-    record: Document  # by which its folder is chosen; empty if neither this host nor the run has one
+    record: RunRecord  # by which its folder is chosen; empty if neither this host nor the run has one
     is_present: bool  # it is part of the run as that stands now
     has_the_model: bool  # and so writes run.json
     in_place: dict[str, File]  # what goes to model/ and logs/. The rest goes to hosts/HOST/.
 
 
-def of(history: History, present: Document, is_on_the_chief: bool) -> Place:
+def of(history: History, present: RunRecord, is_on_the_chief: bool) -> Place:
     """`present` is the run's record. Hosts are known by what they hold, whatever an inventory calls them."""
     logs = {f"logs/{task}.log{older}" for task in history.tasks for older in ("", ".1")}
 

@@ -4,11 +4,10 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from tfherd._base.errors import UserError
-from tfherd._hosts.facts import Document, RunOnHost
+from _tfherd_shared.records import Document, RunRecord
+from tfherd._hosts.facts import RunOnHost
 from tfherd._planning import redeploy
-
-FOLDER = "/"
+from tfherd._transport.parcels import refuse_outside
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +27,7 @@ class History:
     folder: str  # in the run's folder: empty for the present one, or earlier/ID
     id: str
     launch: str
-    record: Document
+    record: RunRecord
     tasks: list[str]  # of the last launch, on this host
     is_live: bool
     was_collected: bool
@@ -71,7 +70,7 @@ class Survey:
             },
         )
 
-    def with_shipped(self, keys: Collection[str]) -> "Survey":
+    def with_shipped(self, keys: Collection[str | None]) -> "Survey":
         def marked(files: dict[str, File]) -> dict[str, File]:
             return {name: replace(f, is_shipped=True) if f.key in keys else f for name, f in files.items()}
 
@@ -79,12 +78,10 @@ class Survey:
 
 
 def _history(host: str, found: Document) -> History:
-    for name in found["files"]:
-        if name.startswith("/") or ".." in name.split("/"):
-            raise UserError(
-                f"{host}: it offers the file {name!r}, which is outside the run. Check that host."
-            )
-    record = found["record"] if {"id", "launch", "state", "tasks"} <= found["record"].keys() else {}
+    refuse_outside(host, found["files"])
+    record: RunRecord = (
+        found["record"] if {"id", "launch", "state", "tasks"} <= found["record"].keys() else {}
+    )
     run_id = (
         record["id"]
         if record and not found["folder"] and record["launch"] == found["launch"]

@@ -1,0 +1,1 @@
+../../_tfherd_shared/checkpoints.py

@@ -1,0 +1,6 @@
+---
+# meta/argument_specs.yml explains them.
+tfherd_job: ""
+tfherd_set: []
+tfherd_force: false
+tfherd_runtimes: false

@@ -1,3 +1,0 @@
----
-dependencies:
-  - role: tfherd.cluster.preflight

@@ -1,0 +1,30 @@
+---
+- name: Choose what to fetch
+  tfherd.cluster.on_laptop:
+    step: collect.prepare
+    events_only: "{{ tfherd_events_only | bool }}"
+    all: "{{ tfherd_all | bool }}"
+  run_once: true
+
+- name: Fetch the model and the logs
+  tfherd.cluster.on_host:
+    step: collect.fetch
+
+- name: Go on fetching
+  when: tfherd_follow | bool
+  block:
+    - name: Fetch from the chief until the run ends
+      tfherd.cluster.on_host:
+        step: collect.follow
+      delegate_to: "{{ _tfherd_cluster.chief }}"
+      run_once: true
+
+    - name: Fetch the rest
+      tfherd.cluster.on_host:
+        step: collect.fetch
+
+- name: Tell what came, what did not, and how the run went
+  tfherd.cluster.on_laptop:
+    step: collect.conclude
+    allow_failure: "{{ tfherd_allow_failure | bool }}"
+  run_once: true

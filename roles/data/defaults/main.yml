@@ -1,0 +1,7 @@
+---
+# meta/argument_specs.yml explains them.
+tfherd_job: ""
+tfherd_set: []
+tfherd_relay: auto
+tfherd_fresh: false
+tfherd_resume_from: ""

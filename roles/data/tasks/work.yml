@@ -1,0 +1,13 @@
+---
+- name: Send the data that changed
+  tfherd.cluster.on_host:
+    step: folders.ship
+    kind: data
+    relay: "{{ tfherd_relay }}"
+
+- name: Send the chief the checkpoint to fine-tune or resume from
+  tfherd.cluster.on_host:
+    step: folders.ship_weights
+  delegate_to: "{{ _tfherd_cluster.chief }}"
+  run_once: true
+  when: _tfherd_cluster.has_weights and _tfherd_cluster.chief in ansible_play_hosts_all

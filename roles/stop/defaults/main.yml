@@ -1,0 +1,4 @@
+---
+# meta/argument_specs.yml explains them.
+tfherd_job: ""
+tfherd_set: []

@@ -1,0 +1,5 @@
+---
+# meta/argument_specs.yml explains them.
+tfherd_job: ""
+tfherd_set: []
+tfherd_detach: false

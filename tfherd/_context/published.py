@@ -1,0 +1,74 @@
+"""The facts that later tasks of a playbook can read. They hold no value of `env`."""
+
+from collections.abc import Iterable, Mapping
+
+from _tfherd_shared.records import CHIEF, Document, PlannedTask, RunRecord
+from tfherd._context.step import HostStep, Step
+from tfherd._planning import redeploy, render
+from tfherd._planning.plan import Plan
+
+
+def of_the_run(step: Step) -> Document:
+    """Always of this step's job, so that none is left over from another."""
+    if not step.state.request.exists:
+        return {}
+    record = step.state.collected.get() or _record(step)
+    return {
+        "tfherd_plan": _plan(step, record),
+        "tfherd_run": record,
+        "tfherd_results": str(step.results.folder),
+    }
+
+
+def of_the_host(step: HostStep) -> Document:
+    if not (step.state.request.exists and step.reached(step.host)) or step.needs.only_looks_in:
+        return {}
+    if not step.has_tools:
+        return {}
+    python = f"{step.link.variables['tools']}/bin/python3"
+    # Ansible takes this fact in place of searching, unless ansible_python_interpreter names one.
+    found = {"discovered_interpreter_python": python} if "python" in step.found.missing else {}
+    return {"tfherd_interpreter": python, **found}
+
+
+def _record(step: Step) -> RunRecord:
+    hosts = [host for host in [step.cluster.chief, *step.cluster.hosts] if step.reached(host)]
+    return next(filter(None, (redeploy.standing(step.facts(host).run) for host in hosts)), RunRecord())
+
+
+def _plan(step: Step, record: RunRecord) -> Document:
+    """The newest that is known: this role's, a running run's, an earlier role's, or an ended run's."""
+    earlier = step.earlier_roles.plan
+    if plan := step.state.plan.get():
+        earlier.write(_of_a_plan(step, plan))
+    elif record and (record["state"] == "running" or not earlier.exists):
+        held = {host: found.run.claims.ports for host, found in step.all_facts().items()}
+        return _described(step, record["tasks"], held)
+    return earlier.get() or {}
+
+
+def _of_a_plan(step: Step, plan: Plan) -> Document:
+    supervisors = {host: [port] for host, (_, port) in plan.supervisors.items()}
+    return _described(step, render.planned_tasks(plan), supervisors)
+
+
+def _described(step: Step, tasks: Iterable[PlannedTask], more_ports: Mapping[str, Iterable[int]]) -> Document:
+    listed: list[Document] = []
+    ports: dict[str, set[int]] = {}
+    for task in tasks:
+        job, _, index = task["name"].partition("-")
+        planned = {key: value for key, value in task.items() if key in PlannedTask.__annotations__}
+        listed.append({**planned, "job": job, "index": int(index)})
+        ports.setdefault(task["host"], {*more_ports.get(task["host"], ())}).add(task["port"])
+
+    def endpoints(job: str) -> str:
+        return ",".join(f"{task['address']}:{task['port']}" for task in listed if task["job"] == job)
+
+    return {
+        "name": step.job.name,
+        "chief": next(task["host"] for task in listed if task["name"] == CHIEF),
+        "ps_hosts": endpoints("ps"),
+        "worker_hosts": endpoints("worker"),
+        "tasks": listed,
+        "ports": {host: sorted(numbers) for host, numbers in ports.items()},
+    }
