@@ -19,6 +19,7 @@ from tfherd._transport import selection
 
 VARIABLE = "TFHERD_SHORTCUT"  # tells the playbook's steps where to note what Ansible resolved
 
+_FORMAT = 2  # the pipes of 1 took no notice of become
 _LARGEST_FILE = 1_000_000
 _MAY_VARY = re.compile(rb"\$ANSIBLE_VAULT|\{[{%]|plugin|pass|\A#!")
 _OF_THE_INVENTORY = ("groups", "origins", "inventory_sources", "secret_files")
@@ -28,7 +29,9 @@ _OF_A_HOST = re.compile(r"ansible_.*|tfherd_(workers|gpus|address|port|home|pyth
 def place(inventory: Path) -> Path | None:
     """Where this inventory is remembered, as it now stands; None if it cannot be."""
     settings = sorted((key, text) for key, text in os.environ.items() if key.startswith("ANSIBLE_"))
-    digest = hashlib.sha256(repr([VERSION, COLLECTION, Path.cwd(), inventory.absolute(), settings]).encode())
+    digest = hashlib.sha256(
+        repr([_FORMAT, VERSION, COLLECTION, Path.cwd(), inventory.absolute(), settings]).encode()
+    )
     configs = [os.environ.get("ANSIBLE_CONFIG", "ansible.cfg"), "~/.ansible.cfg", "/etc/ansible/ansible.cfg"]
     for source in [*selection.inventory_files([inventory]), *(Path(each).expanduser() for each in configs)]:
         for file in sorted(filter(Path.is_file, [source, *source.glob("**/*")])):
