@@ -5,9 +5,10 @@ from __future__ import annotations
 import argparse
 import logging
 
+from _tfherd_shared.files import write_json
 from trainer._base import faults
 from trainer._base.errors import CannotTrain
-from trainer._base.files import make_folder, write_json
+from trainer._base.files import make_folder
 from trainer._evaluation.trained import Source, Trained
 from trainer._kinds import KINDS
 from trainer.export import run as export

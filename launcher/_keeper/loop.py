@@ -8,13 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from _tfherd_shared.files import write_json
 from _tfherd_shared.records import RunRecord
 from launcher._keeper import cut_saves, machine, record
 from launcher._keeper.machine import Command, Exit, Restart, Rules, Seen, Start, State
 from launcher._keeper.remote import NoAnswer, Refused, Supervisor
 from launcher._keeper.script_progress import Traces
 from launcher._store import history
-from launcher._store.run_folder import RunFolder, reserve, write_into_reserve, write_json
+from launcher._store.run_folder import RunFolder, reserve, write_into_reserve
 
 log = logging.getLogger("keeper")
 

@@ -5,9 +5,10 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
+from _tfherd_shared.files import write_json, write_whole
 from _tfherd_shared.records import FORMAT, Document, Launch, new_run_id
 from launcher._store import manifest, own_file
-from launcher._store.run_folder import read_json, write_json, write_whole
+from launcher._store.run_folder import read_json
 
 _OF_A_LAUNCH = ("id", "launch", "parent", "continues", "launches", "seeded_with")
 

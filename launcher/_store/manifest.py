@@ -16,6 +16,7 @@ from typing import Any
 
 from _tfherd_shared import content
 from _tfherd_shared.content import Contents
+from _tfherd_shared.files import write_whole
 from _tfherd_shared.records import FORMAT
 
 Stamp = tuple[int, int, int, int]  # size, mtime, mode, ctime
@@ -132,9 +133,7 @@ def write(
         name: (each,) if name in differing else (each, *found.get(name, ())) for name, each in listed.items()
     }
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.tempstate")
-    partial.write_text(f'{first[:-1]},\n"files": {json.dumps(files)}}}\n')
-    partial.replace(path)
+    write_whole(path, f'{first[:-1]},\n"files": {json.dumps(files)}}}\n')
 
 
 def _digest(found: Listing) -> str:

@@ -74,16 +74,6 @@ def read_json(path: Path) -> Document:
     return document
 
 
-def write_whole(path: Path, text: str) -> None:
-    partial = path.with_name(path.name + ".tempstate")
-    partial.write_text(text)
-    partial.replace(path)
-
-
-def write_json(path: Path, document: Mapping[str, object]) -> None:
-    write_whole(path, json.dumps(document, indent=2) + "\n")
-
-
 def reserve(path: Path) -> None:
     """Take the room for a last version of this file now, so that even a full disk can be told of."""
     path.with_suffix(".reserve").write_bytes(b" " * (2 * path.stat().st_size + _SPARE_BYTES))

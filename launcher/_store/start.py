@@ -5,11 +5,11 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from _tfherd_shared.files import write_json
 from _tfherd_shared.records import FORMAT, Document, HostPlan, Launch
 from launcher._store import copies, history, own_file, results, shipping, survey, versions, work, work_folder
 from launcher._store.copies import Copy
 from launcher._store.results import Aside
-from launcher._store.run_folder import write_json
 
 
 def prepare(run: Path, plan: HostPlan, launch: Launch) -> list[Document]:

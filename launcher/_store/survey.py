@@ -9,10 +9,10 @@ from pathlib import Path
 
 from _tfherd_shared.checkpoints import LIST_BEGINS
 from _tfherd_shared.content import FOLDER, LINK, UNREADABLE, key
+from _tfherd_shared.files import write_json
 from _tfherd_shared.records import FORMAT, Document
 from launcher._store import claims, copies, history, lock, manifest, own_file, results, versions
 from launcher._store.manifest import Listing, Stamp
-from launcher._store.run_folder import write_json
 
 _LARGE_BYTES = 1_000_000  # of smaller files, no hash is remembered
 _SETTLED_NANOSECONDS = (

@@ -9,12 +9,13 @@ import sys
 import time
 from collections.abc import Callable
 
+from _tfherd_shared.files import write_json
 from _tfherd_shared.records import Document, Launch
 from launcher._standalone import port_check
 from launcher._store import claims, history
 from launcher._store import lock as run_lock
 from launcher._store import start as store
-from launcher._store.run_folder import RunFolder, write_json
+from launcher._store.run_folder import RunFolder
 
 _SECONDS_TO_COME_UP = 60
 

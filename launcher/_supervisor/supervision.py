@@ -11,10 +11,11 @@ from typing import Any
 from supervisor import events
 from supervisor.states import SupervisorStates
 
+from _tfherd_shared.files import write_whole
 from _tfherd_shared.records import Document
 from launcher._keeper.machine import HOST_GONE, HOST_SILENCE
 from launcher._store import claims
-from launcher._store.run_folder import RunFolder, write_whole
+from launcher._store.run_folder import RunFolder
 from launcher._supervisor import diagnosis, processes
 
 KEEPER = "keeper"

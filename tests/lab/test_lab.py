@@ -4,13 +4,13 @@ import os
 import signal
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from tests.cluster.laptop import eventually
 from tests.lab import HostSpec, Lab, LabError
 
 CHECKOUT = Path(__file__).parents[2]
@@ -37,13 +37,6 @@ def lab(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Lab]:
 def on_laptop(lab: Lab, *argv: str | Path, **variables: str) -> str:
     environment = os.environ | lab.environment | variables
     return subprocess.check_output(lab.command(argv), env=environment, stdin=subprocess.DEVNULL, text=True)
-
-
-def eventually(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def pids_in(networks: set[str]) -> list[int]:

@@ -24,6 +24,14 @@ class UserError(Exception):
     """Something the user can fix. The message gives place, cause and cure, and needs no traceback."""
 
 
+class InvalidKey(ValueError):
+    """From a check of a whole job, for which pydantic knows no key."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        self.key, self.problem = key, problem
+        super().__init__(f"{key}: {problem}")
+
+
 def message_of(error: UserError | OSError) -> str:
     if isinstance(error, UserError):
         return str(error)
@@ -54,7 +62,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def key_of(error: ErrorDetails) -> str:
-    return ".".join(map(str, error["loc"]))
+    cause = error.get("ctx", {}).get("error")
+    return cause.key if isinstance(cause, InvalidKey) else ".".join(map(str, error["loc"]))
 
 
 def explained(error: ErrorDetails, known_keys: Iterable[str]) -> str:
@@ -65,7 +74,8 @@ def explained(error: ErrorDetails, known_keys: Iterable[str]) -> str:
     elif error["type"] == "missing":
         problem = "missing. Add it."
     elif error["type"] == "value_error":
-        problem = str(error["ctx"]["error"])
+        cause = error["ctx"]["error"]
+        problem = cause.problem if isinstance(cause, InvalidKey) else str(cause)
     else:
         problem = f"{_described(error['input'])} will not do. Write {_expected(error)}."
     return f"{key}: {problem}" if key else problem

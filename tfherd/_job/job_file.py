@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from tfherd._base import events
-from tfherd._base.errors import UserError, explained, raise_all, suggest
+from tfherd._base.errors import UserError, explained, key_of, raise_all, suggest
 from tfherd._base.paths import shown
 from tfherd._job import placeholders, trainer_flags
 from tfherd._job.schema import Job
@@ -76,15 +76,16 @@ class _TextLoader(yaml.BaseLoader):
 def load(path: Path, settings: Iterable[str] = ()) -> Job:
     document = {key: value for key, value in _parse(path).items() if value not in _NOTHING}
     set_keys = {_apply(setting, document) for setting in settings}
-    problems = [f"{key}: {_unknown(key, 'Indent it under args.')}" for key in document if key not in _KEYS]
+    problems = [
+        (key, f"{key}: {_unknown(key, 'Indent it under args.')}") for key in document if key not in _KEYS
+    ]
     known = {key: value for key, value in document.items() if key in _KEYS}
     try:
         job = Job.model_validate(known, context={"folder": path.absolute().parent})
     except ValidationError as invalid:
-        problems += [explained(error, _KEYS) for error in invalid.errors()]
+        problems += [(key_of(error), explained(error, _KEYS)) for error in invalid.errors()]
     raise_all(
-        f"--set {problem}" if problem.partition(":")[0] in set_keys else f"{shown(path)}: {problem}"
-        for problem in problems
+        f"--set {problem}" if key in set_keys else f"{shown(path)}: {problem}" for key, problem in problems
     )
     for doubt in _doubts(job):
         events.warn(f"{shown(path)}: {doubt}")

@@ -21,6 +21,7 @@ from pydantic import (
     model_validator,
 )
 
+from tfherd._base.errors import InvalidKey
 from tfherd._job import placeholders, trainer_flags
 from tfherd._runtime.catalog import EXPORTING
 
@@ -272,22 +273,23 @@ class Job(BaseModel):
         if self.kind == "estimator" and self.cluster != "manual":
             self.cluster = "tf_config"
         elif self.cluster != "flags":
-            raise ValueError(
-                f"cluster: {self.cluster} is for your own script. Add command, or remove cluster."
+            raise InvalidKey(
+                "cluster", f"{self.cluster} is for your own script. Add command, or remove cluster."
             )
         if self.kind == "estimator" and self.gpus_per_worker > 1:
-            raise ValueError(
-                "gpus_per_worker: an Estimator's worker uses one GPU. Write 1, and raise tfherd_workers."
+            raise InvalidKey(
+                "gpus_per_worker", "an Estimator's worker uses one GPU. Write 1, and raise tfherd_workers."
             )
         for name, purpose in (("model_fn", "builds the model"), ("input_fn", "yields batches")):
             if self.kind == "keras" and not self.args.get(name):
-                raise ValueError(
-                    f"args.{name}: missing. Name the function that {purpose}, as module:function."
+                raise InvalidKey(
+                    f"args.{name}", f"missing. Name the function that {purpose}, as module:function."
                 )
         if int(trainer_flags.value(self.args, "batch_size")) < self.gpus_per_worker:
-            raise ValueError(
-                f"args.batch_size: a worker's batch is split over its {self.gpus_per_worker} GPUs. "
-                f"Write at least {self.gpus_per_worker}."
+            raise InvalidKey(
+                "args.batch_size",
+                f"a worker's batch is split over its {self.gpus_per_worker} GPUs. "
+                f"Write at least {self.gpus_per_worker}.",
             )
         if not (self.data or self.data_on_hosts or "dataset_dir" in self.args or self.args.get("input_fn")):
             self.data = _SAMPLES[trainer_flags.value(self.args, "kind")]

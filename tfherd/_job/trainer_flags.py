@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, FiniteFloat, TypeAdapter, ValidationError
 
-from tfherd._base.errors import suggest
+from tfherd._base.errors import InvalidKey, suggest
 from tfherd._base.paths import COLLECTION
 from tfherd._job import placeholders
 
@@ -62,27 +62,30 @@ def _default(name: str, kind: str | None) -> str:
 
 def _checked(name: str, text: str, kind: str) -> str:
     if name in CLUSTER_FLAGS:
-        raise ValueError(f"args.{name}: tfherd sets this from the inventory. Remove it.")
+        raise InvalidKey(f"args.{name}", "tfherd sets this from the inventory. Remove it.")
     if name == "model_dir" and placeholders.without_spaces(text) != "{{model_dir}}":
-        raise ValueError(
-            "args.model_dir: the model is kept in the run's folder. Remove it, or set tfherd_home."
+        raise InvalidKey(
+            "args.model_dir", "the model is kept in the run's folder. Remove it, or set tfherd_home."
         )
     if name in _OF_COMMANDS or (name == "mode" and text.lower() in ("predicting", "exporting")):
-        raise ValueError(f"args.{name}: `tfherd evaluate`, `predict` and `export` set this. Remove it.")
+        raise InvalidKey(f"args.{name}", "`tfherd evaluate`, `predict` and `export` set this. Remove it.")
     if name not in _flags():
-        raise ValueError(f"args.{name}: the built-in trainer has no such flag. {suggest(name, names())}")
+        raise InvalidKey(f"args.{name}", f"the built-in trainer has no such flag. {suggest(name, names())}")
     flag = _flags()[name]
     if kind not in flag.get("kinds", [kind]):
-        raise ValueError(
-            f"args.{name}: this is for the kind {' or '.join(flag['kinds'])}, and args.kind is {kind}. "
-            "Remove it, or set args.kind."
+        raise InvalidKey(
+            f"args.{name}",
+            f"this is for the kind {' or '.join(flag['kinds'])}, and args.kind is {kind}. "
+            "Remove it, or set args.kind.",
         )
     if name == "net" and not (kind == "classifier" and ":" in text):
         if kind != "ssd" and text.lower() in _nets("ssd"):
-            raise ValueError(f"args.net: {text} is a detector. Add kind: ssd to args.")
+            raise InvalidKey("args.net", f"{text} is a detector. Add kind: ssd to args.")
         return _parsed(name, text, {**flag, "choices": _nets(kind)})
     if name in FUNCTION_FLAGS and text and not _names_a_function(text):
-        raise ValueError(f"args.{name}: {text!r} will not do. Write module:function, as in nets.small:build.")
+        raise InvalidKey(
+            f"args.{name}", f"{text!r} will not do. Write module:function, as in nets.small:build."
+        )
     return _parsed(name, text, flag)
 
 
@@ -99,13 +102,13 @@ def _parsed(name: str, text: str, flag: Mapping[str, Any]) -> str:
     try:
         parsed = TypeAdapter(kind).validate_python(given)
     except ValidationError:
-        raise ValueError(f"args.{name}: {text!r} will not do. Write {described}.") from None
+        raise InvalidKey(f"args.{name}", f"{text!r} will not do. Write {described}.") from None
     if "choices" in flag and parsed not in flag["choices"]:
-        raise ValueError(f"args.{name}: there is no {text!r}. {suggest(text, flag['choices'])}")
+        raise InvalidKey(f"args.{name}", f"there is no {text!r}. {suggest(text, flag['choices'])}")
     if "minimum" in flag and parsed < flag["minimum"]:
-        raise ValueError(f"args.{name}: {text} is too small. Write at least {flag['minimum']}.")
+        raise InvalidKey(f"args.{name}", f"{text} is too small. Write at least {flag['minimum']}.")
     if "maximum" in flag and parsed > flag["maximum"]:
-        raise ValueError(f"args.{name}: {text} is too large. Write at most {flag['maximum']}.")
+        raise InvalidKey(f"args.{name}", f"{text} is too large. Write at most {flag['maximum']}.")
     return text.replace(" ", "") if flag["type"] == "integers" else _spelt(parsed)
 
 

@@ -60,6 +60,11 @@ def usable_list(text: bytes, is_here: Callable[[str], bool]) -> bytes | None:
     return b'model_checkpoint_path: "%s"\n%s' % (kept[0], listed)
 
 
+def is_in(folder: Path) -> Callable[[str], bool]:
+    """As `is_here`. The first savers wrote one file, with no index."""
+    return lambda prefix: any(os.path.isfile(folder / f"{prefix}{ending}") for ending in (".index", ""))
+
+
 def newest(text: bytes, is_here: Callable[[str], bool]) -> str | None:
     return next(map(_unescaped, _listed(text, is_here)), None)
 

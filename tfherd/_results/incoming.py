@@ -124,12 +124,8 @@ class Incoming:
 
     def _place_list(self, name: str) -> bool:
         new, old = self._waiting / name, self._target / name
-
-        def is_here(prefix: str) -> bool:
-            return any(os.path.isfile(old.parent / f"{prefix}{ending}") for ending in (".index", ""))
-
         text = self._newest(name).read_bytes() if self._newest(name).is_file() else b""
-        usable = checkpoint_files.usable_list(text, is_here)
+        usable = checkpoint_files.usable_list(text, checkpoint_files.is_in(old.parent))
         new.unlink()
         if usable is None or (old.exists() and old.read_bytes() == usable):
             return False

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tfherd._base import events
 from tfherd._base.cache import write_whole
-from tfherd._base.errors import UserError
+from tfherd._base.errors import InvalidKey, UserError
 from tfherd._base.paths import shown
 from tfherd._context.step import HostStep
 from tfherd._job import trainer_flags
@@ -19,8 +19,8 @@ def evaluate(step: HostStep) -> bool:
     try:
         split = step.options.split or trainer_flags.value(step.job.args, "split")
         flags = trainer_flags.checked({"mode": "testing", "split": split})
-    except ValueError as error:
-        raise UserError(str(error).replace("args.", "--", 1)) from None
+    except InvalidKey as error:
+        raise UserError(f"--split: {error.problem}") from None
     ships_data = _trained.select_data(step, choice, [flags["split"]])
     if _trained.only_checks(step):
         return False

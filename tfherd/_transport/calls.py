@@ -100,7 +100,9 @@ def to(link: Link, before: str = "", **variables: str) -> Iterator[Calls]:
 def _sources() -> bytes:
     packages = {
         "launcher._store": list(COLLECTION.glob("launcher/_store/*.py")),
-        SHARED.name: [SHARED / f"{name}.py" for name in ("__init__", "checkpoints", "content", "records")],
+        SHARED.name: [
+            SHARED / f"{name}.py" for name in ("__init__", "checkpoints", "content", "files", "records")
+        ],
     }
     sources = {
         f"{package}.{file.stem}".removesuffix(".__init__"): file.read_text()

@@ -11,8 +11,8 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from _tfherd_shared.files import write_json, write_whole
 from trainer._base.errors import START_AFRESH, CannotTrain, Diverged, gist
-from trainer._base.files import write_json, write_whole
 from trainer._distributed import parts
 from trainer._model.interface import Validation
 from trainer._model.weights import Saved, assign

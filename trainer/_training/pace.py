@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Callable
 
-from trainer._base.files import write_whole
+from _tfherd_shared.files import write_whole
 
 log = logging.getLogger(__name__)
 

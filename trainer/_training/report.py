@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Iterator
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from trainer._base.files import write_json
+from _tfherd_shared.files import write_json
 from trainer._model.interface import Metrics
 
 if TYPE_CHECKING:  # Python 3.7 has no TypedDict

@@ -15,8 +15,8 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from _tfherd_shared.files import write_json, write_whole
 from trainer._base.errors import check_finite
-from trainer._base.files import write_json, write_whole
 from trainer._model.interface import Metrics
 from trainer.estimator.text import VOCABULARY
 

@@ -10,8 +10,8 @@ from typing import Any, Iterator
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from _tfherd_shared.files import write_json
 from trainer._base.errors import CannotTrain
-from trainer._base.files import write_json
 from trainer._evaluation.trained import Arrays, Batch, Progress, Trained
 from trainer.export import comparison
 from trainer.export.formats import FORMATS, Ends, Format

@@ -118,8 +118,6 @@ class Holdings:
 
 
 def _is_rewritten(path: Path, on_host: str) -> bool:
-    def is_here(prefix: str) -> bool:
-        return any(os.path.isfile(path.parent / f"{prefix}{ending}") for ending in (".index", ""))
-
-    usable = checkpoint_files.usable_list(on_host.encode(errors="surrogateescape"), is_here)
+    text = on_host.encode(errors="surrogateescape")
+    usable = checkpoint_files.usable_list(text, checkpoint_files.is_in(path.parent))
     return usable is not None and len(usable) == path.stat().st_size and usable == path.read_bytes()
