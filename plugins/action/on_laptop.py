@@ -14,10 +14,12 @@ class ActionModule(StepAction):
 
     def make_step(self, common: dict[str, Any], task_vars: dict[str, Any]) -> Step:
         step = Step(**common)
-        if self._task.args.get("with_inventory"):
+        if self._reads_the_job:
             step.options = self._in_this_play(step.options, task_vars)
             if step.options.needed().job:
-                resolved = _inventory.resolve(self._task, self._templar, task_vars)
+                resolved = _inventory.resolve(
+                    self._task, self._templar, task_vars, step.options.is_our_playbook
+                )
                 step.options = replace(step.options, inventory=resolved)
         return step
 

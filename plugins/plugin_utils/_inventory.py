@@ -23,18 +23,21 @@ _OF_THE_JOB = ("tfherd_job", "tfherd_set")
 _READ = {"ansible_host", "ansible_connection", *_KEY_FILES, *_OF_THE_JOB, *VARIABLES}
 
 
-def resolve(task: Any, templar: Any, task_vars: dict[str, Any]) -> ResolvedInventory:
+def resolve(task: Any, templar: Any, task_vars: dict[str, Any], is_our_playbook: bool) -> ResolvedInventory:
     manager, batch = task.get_variable_manager(), plain(task_vars["ansible_play_batch"])
     groups = _groups(manager._inventory, plain(task_vars["groups"]))
     concerned = {*batch, *(host for group in GROUPS for host in groups.get(group, ()))}
     hosts = {"_hosts": batch, "_hosts_all": plain(task_vars["ansible_play_hosts_all"])}
-    tagged = {}
+    tagged, of_the_role = {}, {}
     for host in groups["all"]:
         scope = {"play": task.get_play(), "task": task, **hosts} if host in concerned else {}
         raw = manager.get_vars(host=manager._inventory.get_host(host), **scope)
         if scope and str(task.connection).endswith("local"):  # by the keyword
             raw.setdefault("ansible_connection", "local")
         tagged[host] = _ours(host, raw, templar.copy_with_new_env(available_variables=raw))
+        if scope and not is_our_playbook and (given := [name for name in VARIABLES if name in raw]):
+            outside = manager.get_vars(host=manager._inventory.get_host(host), **scope | {"task": None})
+            of_the_role[host] = {name: tagged[host][name] for name in given if outside.get(name) != raw[name]}
     _refuse_several_jobs({host: tagged[host] for host in batch if host in tagged})
     _pass_over_the_users_own(tagged, task_vars["hostvars"])
     variables = {host: plain(given) for host, given in tagged.items()}
@@ -43,6 +46,7 @@ def resolve(task: Any, templar: Any, task_vars: dict[str, Any]) -> ResolvedInven
     return {
         "groups": groups,
         "variables": variables,
+        "role_variables": plain(of_the_role),
         "origins": {host: _origins(given) for host, given in tagged.items()},
         "inventory_sources": [each for each in sources if not _is_the_commands(each)],
         "secret_files": plain([file for file in [*keys, *_files_given_to_ansible()] if file]),

@@ -22,7 +22,7 @@ try:
     from tfherd._context.options import Options
     from tfherd._context.state import State
     from tfherd._context.step import HostStep, Step
-    from tfherd._context.store import Lock, Store
+    from tfherd._context.store import Field, Lock, Store
     from tfherd._steps import _registry as registry
 except ModuleNotFoundError as _error:
     raise AnsibleError(
@@ -62,19 +62,22 @@ class StepAction(ActionBase):
         with events.listening(listener):
             try:
                 self._check_the_play(task_vars)
+                if self._follows_a_failure(task_vars):
+                    return {"skipped": True, "msg": "An earlier task of this role has failed."}
                 step = self.make_step(self._common(task_vars), task_vars)
                 returned = registry.find(name)(step)
                 result |= _with_old_keys(returned) if isinstance(returned, dict) else {}
                 facts = self._new_facts(step, task_vars)
                 return result | {"changed": returned is True} | ({"ansible_facts": facts} if facts else {})
             except (UserError, OSError) as error:
+                _Failure(_state().folder).task.write(self._task._uuid)
                 message = message_of(error)
                 events.emit(events.Event("error", text=message))
                 return {"failed": True, "msg": message, "step": name}
 
     def _common(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         return {
-            "state": State(Path(constants.DEFAULT_LOCAL_TMP, "tfherd")),  # Ansible deletes it at exit
+            "state": _state(),
             "options": Options.of(plain(self._task.args)),
             "check_mode": bool(self._task.check_mode),
             "diff_mode": bool(self._task.diff),
@@ -89,11 +92,24 @@ class StepAction(ActionBase):
                 "Give this play strategy: linear."
             )
         # The state would then be an earlier role's, and perhaps another job's.
-        if self._task.register != "_tfherd_cluster" and "skipped" in task_vars.get("_tfherd_cluster", ()):
+        if not self._reads_the_job and "skipped" in task_vars.get("_tfherd_cluster", ()):
             raise UserError(
                 "A `when` skips this role on the play's first host, which has to read the job. "
                 "Put the condition on include_role, or choose the hosts with the play's hosts."
             )
+
+    def _follows_a_failure(self, task_vars: dict[str, Any]) -> bool:
+        """ignore_errors lets the play go on. It must not take a role past its own refusal."""
+        if self._reads_the_job or not self._task.ignore_errors:
+            return False
+        failed = _Failure(_state().folder).task.get()
+        return failed not in (None, self._task._uuid) or bool(
+            task_vars.get("_tfherd_cluster", {}).get("failed")
+        )
+
+    @property
+    def _reads_the_job(self) -> bool:
+        return bool(self._task.args.get("with_inventory"))
 
     def _new_facts(self, step: Step, task_vars: dict[str, Any]) -> dict[str, Any]:
         if events.PIPE_VARIABLE in os.environ and _is_our_playbook():
@@ -122,6 +138,14 @@ def _is_our_playbook() -> bool:
         name.startswith("tfherd.cluster.") or Path(name).resolve().parent == COLLECTION / "playbooks"
         for name in context.CLIARGS.get("args", ())
     )
+
+
+def _state() -> State:
+    return State(Path(constants.DEFAULT_LOCAL_TMP, "tfherd"))  # Ansible deletes it at exit
+
+
+class _Failure(Store):
+    task = Field[str]()
 
 
 class _Pipe(Store):

@@ -274,3 +274,21 @@ def test_a_copy_of_the_released_playbooks_and_roles_still_deploys(laptop):
     shutil.copy(old / "playbooks/status.yml", laptop.folder / "site.yml")  # with today's roles
     shutil.rmtree(laptop.folder / "code")
     assert f"{laptop.name} succeeded" in play(laptop).out
+
+
+def test_variables_of_configure_alone_or_start_alone_hold_and_ignored_errors_override_no_refusal(laptop):
+    laptop.script_job(f'echo "$A"; {UNTIL_RELEASED}')
+    own = {"configure": {"tfherd_env": {"A": "of configure"}}, "start": {"tfherd_port": 4000}}
+    tasks = [
+        {"import_role": {"name": f"tfherd.cluster.{name}"}, "vars": own.get(name, {}), "tags": "train"}
+        for name in [*SHIPPING, "start"]
+    ]
+    careless = {"import_role": {"name": "tfherd.cluster.clean"}, "ignore_errors": True, "tags": "train"}
+    tasks += [careless, careless | {"vars": {"tfherd_job": "{{ nothing }}", "tfherd_force": True}}]
+    write_playbook(laptop, {"vars": {"tfherd_env": {"A": "of the play"}}, "tasks": tasks})
+    out = play(laptop, "--tags", "train").out
+    assert "Connect to every port" in out  # which an include brings, and so must have the user's tag too
+    assert "is running. Run stop and fetch first" in out
+    assert (laptop.status()["state"], laptop.status()["tasks"][0]["port"]) == ("running", 4000)
+    eventually(lambda: "of configure" in laptop.on_host("node2", "logs/worker-1.log"))
+    laptop.tfherd("stop")

@@ -28,6 +28,7 @@ class ResolvedInventory(TypedDict, total=False):
     origins: dict[str, dict[str, str]]  # the files that set them
     inventory_sources: list[str]
     secret_files: list[str]
+    role_variables: dict[str, dict[str, Any]]  # the host variables that the role has, and its play has not
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,8 @@ class Shipment(Store):
 class EarlierRoles(Store):
     """What this playbook has done about a run so far. It outlasts the `State`."""
 
-    configured = Field[Document]()  # the inputs of the launch scripts that it wrote
+    configured = Field[Document]()  # the job, code and data of the launch scripts that it wrote
+    variables_of_configure = Field[dict[str, Document]]()  # by host: those that only that role was given
     plan = Field[Document]()  # as tfherd_plan
     launch = Field[str]()  # that it started or attached to
 
@@ -58,6 +59,7 @@ class EarlierRoles(Store):
 class State(Store):
     needs = Field[Needs]()
     request = Field[Request]()
+    role_variables = Field[dict[str, Document]]()
     start_options = Field[Options]()  # restart, fresh and adopt
     skipped_hosts = Field[list[str]]()  # of the play, but a condition keeps the role from them
     layers = Field[Layers]()

@@ -7,6 +7,7 @@ import tarfile
 from tfherd._base import events
 from tfherd._context.step import HostStep
 from tfherd._planning import render
+from tfherd._results.history import origin
 from tfherd._transport.link import script
 
 
@@ -14,8 +15,9 @@ def stage(step: HostStep) -> bool:
     if step.nothing_to_start:
         return False
     plan = step.plan()
-    if not step.check_mode:
-        step.earlier_roles.configured.write(step.inputs())
+    if not (step.check_mode or step.needs.starts):
+        step.earlier_roles.configured.write(origin.claim({}, step.inputs()))
+        step.earlier_roles.variables_of_configure.write(step.state.role_variables.get() or {})
     if step.host not in step.cluster.task_hosts:
         step.report("Configure", "")
         return False

@@ -3,12 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
+from _tfherd_shared.records import Document
 from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
 from tfherd._context import inventory_cache
 from tfherd._context.needs import Needs
-from tfherd._context.options import FACTS, ROLE_VARIABLES
+from tfherd._context.options import FACTS, ROLE_VARIABLES, ResolvedInventory
 from tfherd._context.state import Request
 from tfherd._context.step import HostStep, Step
 from tfherd._hosts import facts, inventory
@@ -41,8 +42,12 @@ def read(step: Step) -> dict[str, object]:
     given = options.inventory
     sources = [Path(source) for source in given["inventory_sources"]]
     source_names = ", ".join(shown(source) for source in sources)
+    step.state.role_variables.write(given.get("role_variables", {}))
+    only_starts = wanted.starts and not wanted.decides_first
+    configured = step.state.earlier_roles(job.name).variables_of_configure.get() if only_starts else None
+    variables = _with_those_of_configure(given, configured or {})
     cluster = inventory.read(
-        source_names, given["groups"], given["variables"], [*ROLE_VARIABLES, *FACTS], given["origins"]
+        source_names, given["groups"], variables, [*ROLE_VARIABLES, *FACTS], given["origins"]
     )
     _check(job, path, cluster, source_names, wanted)
     if strangers := [host for host in step.batch if host not in cluster.hosts]:
@@ -66,6 +71,16 @@ def needed_hosts(step: Step) -> list[str]:
     if step.needs.only_looks_in or step.needs.is_one_off:
         return [step.cluster.chief]
     return step.cluster.task_hosts if step.needs.whole_cluster and step.needs.hosts else []
+
+
+def _with_those_of_configure(
+    given: ResolvedInventory, configured: dict[str, Document]
+) -> dict[str, Document]:
+    """A start is of what was configured, so host variables given to that role alone hold for it too."""
+    for host, own in given.get("role_variables", {}).items():
+        for name in (name for name in own if configured.get(host, {}).get(name, own[name]) != own[name]):
+            raise UserError(f"{host}: the roles configure and start are given different {name}. Keep one.")
+    return {host: own | configured.get(host, {}) for host, own in given["variables"].items()}
 
 
 def _check(job: Job, path: Path, cluster: Cluster, source_names: str, wanted: Needs) -> None:

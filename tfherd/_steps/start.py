@@ -25,7 +25,7 @@ _MOST_TRIES = 5
 class _Starting(Store):
     claim = Field[Document]()
     tries = Field[int]()
-    plan_has_moved = Field[bool]()  # since the role configure
+    plan_has_moved = Field[bool]()  # since the role configure: by host variables, or ports or GPUs taken
     taken = Field[list[str]]()  # by host: the ports and GPUs that others got first
 
 
@@ -230,7 +230,7 @@ def _lacks(step: Step, host: str) -> Iterator[str]:
         ):
             roles.append(role)
     if render.host_files(step.job, step.plan(), step.inputs(), host)["digest"] != found.staged:
-        if step.earlier_roles.configured.get() == step.inputs():  # but another run has taken a port or GPU
+        if step.earlier_roles.configured.get() == origin.claim({}, step.inputs()):
             _Starting(step.state.folder).plan_has_moved.write(True)
         else:
             roles.append("configure")
