@@ -1,5 +1,5 @@
 ---
-# A role's main.yml is these checks, then its work.yml. Here the checks are made once, for all.
+# A role's main.yml makes preflight's checks before its own work.yml. Here they are made once, for all.
 - name: Train a job on the cluster and bring the results home
   hosts: all
   gather_facts: false
@@ -7,7 +7,7 @@
   any_errors_fatal: true
   tasks:
     - name: Check the job and the hosts
-      ansible.builtin.import_role: {name: tfherd.cluster.preflight, rolespec_validate: false}
+      ansible.builtin.import_role: {name: tfherd.cluster.preflight, tasks_from: work}
       vars: {_tfherd_needs: deploy}
       tags: [always, preflight]
 

@@ -6,7 +6,7 @@
   any_errors_fatal: true
   tasks:
     - name: Check the job and the hosts
-      ansible.builtin.import_role: {name: tfherd.cluster.preflight, rolespec_validate: false}
+      ansible.builtin.import_role: {name: tfherd.cluster.preflight, tasks_from: work}
       vars: {_tfherd_needs: logs}
 
     - name: Choose the tasks

@@ -9,7 +9,7 @@
     tfherd_follow: true
   tasks:
     - name: Check the job and the hosts
-      ansible.builtin.import_role: {name: tfherd.cluster.preflight, rolespec_validate: false}
+      ansible.builtin.import_role: {name: tfherd.cluster.preflight, tasks_from: work}
       vars: {_tfherd_needs: tensorboard}
 
     - name: Bring the results home

@@ -27,5 +27,14 @@ class ActionModule(StepAction):
         for old in old_imports.of_program("play")[1]:
             if options.needs == "preflight" and old in task_vars:  # in a copy of an earlier playbook of ours
                 options = replace(options, needs=plain(self._templar.template(task_vars[old])))
+        # Our defaults stand for "not given", and must not hide those of a role that includes ours.
+        for role in reversed(self._task.get_dep_chain() or []):
+            theirs = {name: role._default_vars.get(f"tfherd_{name}") for name in ("job", "set")}
+            if theirs["job"] and not options.job:
+                options = replace(options, job=plain(self._templar.template(theirs["job"])))
+            if theirs["set"] and not options.set:
+                settings = plain(self._templar.template(theirs["set"]))
+                given = Options.of({"set": settings if isinstance(settings, list) else [settings]})
+                options = replace(options, set=given.set)
         inherited = plain(self._task.get_play().tags)
         return replace(options, inherited_tags=inherited, is_our_playbook=_is_our_playbook())

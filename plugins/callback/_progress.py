@@ -16,6 +16,8 @@ author: The tfherd authors
 extends_documentation_fragment: [default_callback, result_format_callback]
 """
 
+_WITHOUT_PYTHON = "If the host has no Python, set gather_facts: false, and run the role runtime first."
+
 
 class CallbackModule(default.CallbackModule):
     CALLBACK_NAME = "tfherd.cluster._progress"
@@ -81,6 +83,8 @@ class CallbackModule(default.CallbackModule):
         )
         if "step" not in failed:  # ours has told already
             why = "\n".join(plain(failed[key]) for key in ("msg", "stderr", "censored") if failed.get(key))
+            if _is(result.task, "gather_facts") and not failed.get("unreachable"):
+                why = f"{why.strip()}\n{_WITHOUT_PYTHON}"
             name = plain(result.task.name or result.task.action)
             text = f"{result.host.name}: the task {name!r} failed. {why}"
             _to_the_command(Event("warning" if is_ignored else "error", text=text.strip()))

@@ -22,8 +22,9 @@ try:
     from tfherd._context.options import Options
     from tfherd._context.state import State
     from tfherd._context.step import HostStep, Step
-    from tfherd._context.store import Field, Lock, Store
+    from tfherd._context.store import Lock, Store
     from tfherd._steps import _registry as registry
+    from tfherd._steps.preflight import nothing_to_do
 except ModuleNotFoundError as _error:
     raise AnsibleError(
         f"The collection tfherd.cluster needs the Python package tfherd of the same release ({_error}). "
@@ -62,18 +63,29 @@ class StepAction(ActionBase):
         with events.listening(listener):
             try:
                 self._check_the_play(task_vars)
-                if self._follows_a_failure(task_vars):
-                    return {"skipped": True, "msg": "An earlier task of this role has failed."}
-                step = self.make_step(self._common(task_vars), task_vars)
-                returned = registry.find(name)(step)
-                result |= _with_old_keys(returned) if isinstance(returned, dict) else {}
-                facts = self._new_facts(step, task_vars)
-                return result | {"changed": returned is True} | ({"ansible_facts": facts} if facts else {})
+                return self._call(name, task_vars) | result
             except (UserError, OSError) as error:
-                _Failure(_state().folder).task.write(self._task._uuid)
-                message = message_of(error)
-                events.emit(events.Event("error", text=message))
-                return {"failed": True, "msg": message, "step": name}
+                events.emit(events.Event("error", text=message_of(error)))
+                return {"failed": True, "msg": message_of(error), "step": name}
+
+    def _call(self, name: str, task_vars: dict[str, Any]) -> dict[str, Any]:
+        """Within a role, a failure is noted for its last task, and the steps up to that do nothing."""
+        failures, host = _state().failures(), plain(task_vars["inventory_hostname"])
+        fails_last = task_vars.get("_tfherd_fails_last")
+        if fails_last and not self._reads_the_job and failures.precede(self._task._uuid):
+            return nothing_to_do(host)
+        try:
+            step = self.make_step(self._common(task_vars), task_vars)
+            returned = registry.find(name)(step)
+        except (UserError, OSError) as error:
+            if not fails_last:
+                raise
+            if self._reads_the_job:
+                _state().begin()
+            failures.note(self._task._uuid, host, message_of(error))
+            return nothing_to_do(host) | ({"ansible_facts": published.NONE} if self._reads_the_job else {})
+        result = _with_old_keys(returned) if isinstance(returned, dict) else {"changed": returned is True}
+        return result | ({"ansible_facts": facts} if (facts := self._new_facts(step, task_vars)) else {})
 
     def _common(self, task_vars: dict[str, Any]) -> dict[str, Any]:
         return {
@@ -92,20 +104,14 @@ class StepAction(ActionBase):
                 "Give this play strategy: linear."
             )
         # The state would then be an earlier role's, and perhaps another job's.
-        if not self._reads_the_job and "skipped" in task_vars.get("_tfherd_cluster", ()):
+        read = {} if self._reads_the_job else task_vars.get("_tfherd_cluster", {})
+        if read.get("skipped"):
             raise UserError(
                 "A `when` skips this role on the play's first host, which has to read the job. "
                 "Put the condition on include_role, or choose the hosts with the play's hosts."
             )
-
-    def _follows_a_failure(self, task_vars: dict[str, Any]) -> bool:
-        """ignore_errors lets the play go on. It must not take a role past its own refusal."""
-        if self._reads_the_job or not self._task.ignore_errors:
-            return False
-        failed = _Failure(_state().folder).task.get()
-        return failed not in (None, self._task._uuid) or bool(
-            task_vars.get("_tfherd_cluster", {}).get("failed")
-        )
+        if read.get("failed"):  # and ignore_errors has let the role go on
+            raise UserError("The job could not be read, so this role does nothing.")
 
     @property
     def _reads_the_job(self) -> bool:
@@ -117,7 +123,7 @@ class StepAction(ActionBase):
         facts = published.of_the_run(step)
         if isinstance(step, HostStep) and not (self._task.run_once or self._task.delegate_to):
             facts |= published.of_the_host(step)
-        known = task_vars.get("ansible_facts", {})
+        known = {} if self._task.run_once else task_vars.get("ansible_facts", {})  # which are one host's
         return {name: value for name, value in facts.items() if known.get(name) != value}
 
 
@@ -142,10 +148,6 @@ def _is_our_playbook() -> bool:
 
 def _state() -> State:
     return State(Path(constants.DEFAULT_LOCAL_TMP, "tfherd"))  # Ansible deletes it at exit
-
-
-class _Failure(Store):
-    task = Field[str]()
 
 
 class _Pipe(Store):

@@ -37,7 +37,8 @@ def test_a_live_run_is_looked_in_on_stopped_evaluated_resumed_and_cleaned(laptop
     assert "top-1" in laptop.tfherd("evaluate").out
 
     stopped = json.loads(old("status", "--json").out)
-    assert (stopped, "nothing new" in old("fetch").out) == (laptop.record(), True)
+    assert stopped == laptop.record()
+    assert "nothing new" in old("fetch").out
     assert "would remove the run" in old("role clean", "--check").out
 
     last = stopped["global_step"] + 2

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -68,7 +69,11 @@ def test_each_role_acts_on_its_own_job_and_leaves_its_facts(laptop):
     tasks += [role(name, vars=first) for name in ("watch", "collect")]
     tasks += [note("first", "[tfherd_run, tfherd_plan, tfherd_results]"), role("watch", vars=second)]
     tasks += [{"block": [role("collect", vars=second)], "rescue": [note("second", "tfherd_run")]}]
-    tasks += [role("configure", vars=first), role("clean", vars=second)]
+    unreadable = role("code", vars={"tfherd_job": "absent.yml"})
+    tasks += [{"block": [unreadable], "rescue": [note("rescued", "[ansible_play_batch, tfherd_run]")]}]
+    tasks += [role("configure", vars=first), {"include_role": {"name": "tidy"}}]
+    laptop.write("roles/tidy/defaults/main.yml", f"tfherd_set: {{name: {other}}}")
+    laptop.write("roles/tidy/tasks/main.yml", yaml.safe_dump([role("clean")]))
     tasks += [
         role("stop", vars={"tfherd_set": "name=never-deployed"}),
         note("none", "[tfherd_run, tfherd_plan]"),
@@ -92,6 +97,7 @@ def test_each_role_acts_on_its_own_job_and_leaves_its_facts(laptop):
         {"node1": [2222, 2223, 2224], "node2": [2222, 2223]},
     )
     assert (noted(laptop, "second")["name"], noted(laptop, "second")["state"]) == (other, "failed")
+    assert noted(laptop, "rescued") == [["node1", "node2"], {}]
     assert noted(laptop, "none") == [{}, {}]
 
 
@@ -101,11 +107,15 @@ def test_a_start_plans_again_if_another_job_took_the_ports_since_configure(lapto
     tasks = [role(name, vars=job) for name in ("runtime", "code", "configure", "start") for job in jobs]
     tasks += [
         note("plan", "tfherd_plan"),
+        role("stop"),
+        role("configure", vars=jobs[1]),
+        note("while running", "tfherd_plan"),
         *(role(name, vars=job) for name in ("stop", "collect") for job in jobs),
     ]
     write_playbook(laptop, {"tasks": tasks})
     play(laptop)
     assert noted(laptop, "plan")["ports"] == {"node1": [2225, 2226, 2227], "node2": [2224, 2225]}
+    assert noted(laptop, "while running") == noted(laptop, "plan")
     assert laptop.record()["state"] == "stopped"
     assert laptop.leftovers() == {}
 
@@ -167,6 +177,8 @@ def test_with_limit_a_plays_variables_hold_for_the_hosts_left_out_too(laptop):
             {"roles": [{"role": "tfherd.cluster.clean", "when": "inventory_hostname == 'node2'"}]},
             "first host",
         ),
+        ({"gather_facts": True}, "set gather_facts: false, and run the role runtime first"),
+        ({"serial": 1, "roles": ["tfherd.cluster.start"]}, "this play leaves out node2"),
         ({"hosts": "localhost"}, "hosts.yml has no host localhost"),
         (
             {"tasks": [{"fail": {"msg": "no luck"}, "name": "Mine"}], "roles": []},
@@ -292,3 +304,13 @@ def test_variables_of_configure_alone_or_start_alone_hold_and_ignored_errors_ove
     assert (laptop.status()["state"], laptop.status()["tasks"][0]["port"]) == ("running", 4000)
     eventually(lambda: "of configure" in laptop.on_host("node2", "logs/worker-1.log"))
     laptop.tfherd("stop")
+
+
+def test_with_a_playbook_the_command_tells_what_it_overrides_and_how_to_stop_what_it_started(laptop):
+    laptop.script_job(UNTIL_RELEASED)
+    name, roles = f"{laptop.name}-b", [f"tfherd.cluster.{each}" for each in DEPLOYING]
+    write_playbook(laptop, {"vars": {"tfherd_set": {"name": name}}, "roles": roles})
+    done = laptop.tfherd("deploy", "--playbook", "site.yml", "--detach", "--set", "env.TOKEN=hunter2")
+    assert done.err.count("own tfherd_set takes the place of --set env.TOKEN.") == 1
+    assert "hunter2" not in done.said
+    assert f"{name} stopped" in laptop.run(shlex.split(done.out.rpartition("To stop:")[2])).out

@@ -41,11 +41,17 @@ class Given:
 
 def play(name: str, given: Given, **flags: Flag) -> None:
     has_result = name in _HAVE_A_RESULT or bool(flags.get("json"))
-    with showing(bars=not given.verbosity, has_result=has_result) as terminal:
+    submitted: dict[str, str] = {}  # job files, by the run's name
+
+    def note(event: events.Event) -> events.Event:
+        submitted.update({event.label: event.text} if event.kind == "submitted" else {})
+        return event
+
+    with showing(bars=not given.verbosity, has_result=has_result, edit=note) as terminal:
         outcome = _run(name, given, flags)
         terminal.clear_bars()
-        if "submitted" in outcome.heard and (outcome.signal or flags.get("detach")):
-            _say_how_to_return(given)
+        if submitted and (outcome.signal or flags.get("detach")):
+            _say_how_to_return(given, submitted)
         elif outcome.signal and name != "logs":
             events.say("Cut off", "Run the same command again to go on from here")
     raise typer.Exit(128 + outcome.signal if outcome.signal else int(outcome.code != 0))
@@ -158,17 +164,27 @@ def _run(name: str, given: Given, flags: dict[str, Flag]) -> playbook.Outcome:
         except KeyboardInterrupt:
             return playbook.Outcome(signal=signal.SIGINT)
         return playbook.Outcome()
+    variables |= {"_tfherd_set": given.settings} if given.playbook and given.settings else {}
     own = given.playbook and given.playbook.expanduser()
     return playbook.run(name, inventory, variables, given.for_ansible or [], given.verbosity, remembered, own)
 
 
-def _say_how_to_return(given: Given) -> None:
-    program = sys.argv[0] if shutil.which("tfherd") != sys.argv[0] else "tfherd"
+def _say_how_to_return(given: Given, submitted: dict[str, str]) -> None:
+    program = shlex.quote(shown(Path(sys.argv[0] if shutil.which("tfherd") != sys.argv[0] else "tfherd")))
+    events.say("Detached", "The run goes on without this laptop")
+    events.say("", f"To attach: {program} deploy {_as_typed(given)}")
+    # A playbook of the user's own chooses its jobs and their names.
+    own = [
+        replace(given, job=Path(job), settings=[f"name={name}"], playbook=None)
+        for name, job in submitted.items()
+    ]
+    for each in own if given.playbook else [given]:
+        events.say("", f"To stop:   {program} stop {_as_typed(each)}")
+
+
+def _as_typed(given: Given) -> str:
     words = [str(given.job), *(["-i", str(given.inventory)] if given.inventory else [])]
+    words += ["--playbook", str(given.playbook)] if given.playbook else []
     for setting in given.settings or []:  # a variable's value may be a secret
         words += ["--set", f"{setting.partition('=')[0]}=..." if setting.startswith("env.") else setting]
-    rest = shlex.join([*words, *(["--", *given.for_ansible] if given.for_ansible else [])])
-    events.say("Detached", "The run goes on without this laptop")
-    own = f" --playbook {shlex.quote(str(given.playbook))}" if given.playbook else ""
-    for purpose, command in (("To attach:", f"deploy{own}"), ("To stop:", "stop")):
-        events.say("", f"{purpose:11}{shlex.quote(shown(Path(program)))} {command} {rest}")
+    return shlex.join([*words, *(["--", *given.for_ansible] if given.for_ansible else [])])

@@ -1,6 +1,6 @@
 """What a task gives its step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, TypedDict
 
@@ -64,6 +64,8 @@ class Options:
 
     kind: str = ""  # of what to ship
     needs: str = "preflight"
+    limit: str = ""
+    set_by_the_command: Sequence[str] = ()
     run_tags: Sequence[str] = ("all",)
     skip_tags: Sequence[str] = ()
     inherited_tags: Sequence[str] = ()
@@ -87,5 +89,22 @@ class Options:
             for each in fields(cls)
             if each.name != "inventory" and given.get(each.name) is not None
         }
+        typed["set"] = tuple(_settings(typed.get("set", ())))
         typed["inventory"] = {key: given[key] for key in ResolvedInventory.__annotations__ if key in given}
         return cls(**typed)
+
+
+def _settings(given: Iterable[object], prefix: str = "") -> Iterator[str]:
+    """As KEY=VALUE. A playbook may give a mapping, as in {args: {lr: 0.1}}."""
+    for each in given:
+        if not isinstance(each, Mapping):
+            yield str(each)
+            continue
+        for key, value in each.items():
+            if isinstance(value, Mapping):
+                yield from _settings([value], f"{prefix}{key}.")
+            else:
+                text = (
+                    ",".join(map(str, value)) if isinstance(value, list) else "" if value is None else value
+                )
+                yield f"{prefix}{key}={text}"

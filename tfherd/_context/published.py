@@ -7,6 +7,8 @@ from tfherd._context.step import HostStep, Step
 from tfherd._planning import redeploy, render
 from tfherd._planning.plan import Plan
 
+NONE = {"tfherd_plan": {}, "tfherd_run": {}, "tfherd_results": ""}  # for a job that cannot be read
+
 
 def of_the_run(step: Step) -> Document:
     """Always of this step's job, so that none is left over from another."""
@@ -37,11 +39,14 @@ def _record(step: Step) -> RunRecord:
 
 
 def _plan(step: Step, record: RunRecord) -> Document:
-    """The newest that is known: this role's, a running run's, an earlier role's, or an ended run's."""
-    earlier = step.earlier_roles.plan
-    if plan := step.state.plan.get():
+    """That of the run which is to start; or else of the run that there is."""
+    earlier, options = step.earlier_roles.plan, step.start_options
+    is_replaced = options.restart or options.fresh or step.state.launch.exists
+    goes_on = step.nothing_to_start or (record.get("state") == "running" and not is_replaced)
+    if (plan := step.state.plan.get()) and not goes_on:
         earlier.write(_of_a_plan(step, plan))
-    elif record and (record["state"] == "running" or not earlier.exists):
+    elif record and (goes_on or not earlier.exists):
+        earlier.forget()
         held = {host: found.run.claims.ports for host, found in step.all_facts().items()}
         return _described(step, record["tasks"], held)
     return earlier.get() or {}

@@ -53,13 +53,35 @@ class EarlierRoles(Store):
     configured = Field[Document]()  # the job, code and data of the launch scripts that it wrote
     variables_of_configure = Field[dict[str, Document]]()  # by host: those that only that role was given
     plan = Field[Document]()  # as tfherd_plan
+    has_told_of_set = Field[bool]()
     launch = Field[str]()  # that it started or attached to
+
+
+class Failures(Store):
+    """Of the first task of a role that failed."""
+
+    _task = Field[str]()
+    _message = Field[str]()  # by host
+
+    def note(self, task: str, host: str, message: str) -> None:
+        Failures(self.folder, host)._message.write(message)
+        self._task.write(task)
+
+    def precede(self, task: str) -> bool:
+        """Whether it is before `task`. All hosts go through the failing one, since some wait for others."""
+        return self._task.get() not in (None, task)
+
+    def messages(self, hosts: list[str]) -> list[str]:
+        return list(
+            dict.fromkeys(filter(None, (Failures(self.folder, host)._message.get() for host in hosts)))
+        )
 
 
 class State(Store):
     needs = Field[Needs]()
     request = Field[Request]()
     role_variables = Field[dict[str, Document]]()
+    may_be_limited = Field[bool]()  # by --limit
     start_options = Field[Options]()  # restart, fresh and adopt
     skipped_hosts = Field[list[str]]()  # of the play, but a condition keeps the role from them
     layers = Field[Layers]()
@@ -76,6 +98,9 @@ class State(Store):
     def begin(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(mode=0o700, parents=True)
+
+    def failures(self) -> Failures:
+        return Failures(self.folder)
 
     def host(self, name: str) -> HostState:
         return HostState(self.folder, name)

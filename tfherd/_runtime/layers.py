@@ -27,7 +27,7 @@ from tfherd._runtime.lock import Lock
 _RECIPE = 1
 _MEGABYTES_ON_A_HOST = {
     "tools": 150,
-    "tfherd": 1,
+    "tfherd": 2,
     "tf1.14": 1900,
     "tf1.14-cuda": 1600,
     "tf2.15": 2100,

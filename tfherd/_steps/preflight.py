@@ -33,11 +33,18 @@ def read(step: Step) -> dict[str, object]:
     options, wanted = step.options, step.options.needed()
     step.state.begin()
     step.state.needs.write(wanted)
+    step.state.may_be_limited.write(bool(options.limit) or options.is_our_playbook)
     if not wanted.job:
-        return {"chief": step.batch[0], "also_needed": [], "has_weights": False}
+        return nothing_to_do(step.batch[0])
     default = next((path for path in _DEFAULT_JOBS if path.exists()), _DEFAULT_JOBS[0])
     path = Path(options.job or default).expanduser()
     job = job_file.load(path, options.set)
+    if lost := [each.partition("=")[0] for each in options.set_by_the_command if each not in options.set]:
+        if not step.state.earlier_roles(job.name).has_told_of_set.exists:
+            events.warn(
+                f"{job.name}: the playbook's own tfherd_set takes the place of --set {', '.join(lost)}."
+            )
+        step.state.earlier_roles(job.name).has_told_of_set.write(True)
     job = job.for_export() if wanted.exports else job
     given = options.inventory
     sources = [Path(source) for source in given["inventory_sources"]]
@@ -64,6 +71,18 @@ def read(step: Step) -> dict[str, object]:
         "has_weights": bool(job.finetune or resume_from),
         "detached": options.detach and step.earlier_roles.launch.exists,
     }
+
+
+def nothing_to_do(host: str) -> dict[str, object]:
+    """In place of any step's answer, so that the tasks which ask it are skipped."""
+    return {"chief": host, "also_needed": []} | dict.fromkeys(
+        ("has_weights", "test_network", "locks", "again"), False
+    )
+
+
+def conclude(step: Step) -> None:
+    if messages := step.state.failures().messages(step.batch):
+        raise UserError("\n".join(messages))
 
 
 def needed_hosts(step: Step) -> list[str]:

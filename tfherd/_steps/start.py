@@ -48,7 +48,7 @@ def decide(step: Step) -> Decision:
         )
         left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
         if decision.action == "start" and left_out:
-            raise UserError(f"A run starts on all its hosts, and {stop.leaving_out(left_out)}")
+            raise UserError(f"A run starts on all its hosts, and {stop.leaving_out(step, left_out)}")
         return decision
 
     return step.state.decision.once(work_out)
@@ -142,7 +142,7 @@ def start_keeper(step: HostStep) -> bool:
         watch.look(step, after="launcher start-keeper")
     lock.release(step)
     step.earlier_roles.launch.write(step.found.run.record["launch"])
-    events.emit(events.Event("submitted"))
+    events.emit(events.Event("submitted", step.job.name, shown(step.request.job_file)))
     return _starts(step)
 
 

@@ -17,14 +17,13 @@ class _Stopping(Store):
 def check(step: Step) -> None:
     left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
     if left_out and any(found.run.launches for found in step.all_facts().values()):
-        raise UserError(f"A run stops on all its hosts, and {leaving_out(left_out)}")
+        raise UserError(f"A run stops on all its hosts, and {leaving_out(step, left_out)}")
 
 
-def leaving_out(hosts: list[str]) -> str:
-    return (
-        f"--limit leaves out {', '.join(hosts)}. Remove it. "
-        "In a playbook of your own, check the play's hosts and serial, and earlier failures."
-    )
+def leaving_out(step: Step, hosts: list[str]) -> str:
+    if step.state.may_be_limited.get():
+        return f"--limit leaves out {', '.join(hosts)}. Remove it."
+    return f"this play leaves out {', '.join(hosts)}. Check its hosts, serial and earlier failures."
 
 
 def ask_keeper(step: HostStep) -> bool:

@@ -6,6 +6,7 @@ import time
 from _tfherd_shared.records import RunRecord
 from tfherd._base import events
 from tfherd._base.errors import UserError
+from tfherd._base.paths import shown
 from tfherd._context.step import HostStep, Step
 from tfherd._context.store import Field, Store
 from tfherd._hosts import facts
@@ -52,7 +53,7 @@ def follow(step: HostStep) -> None:
         events.say("Watch", "Would follow the run until it ends")
         return
     if record(step)["launch"] in step.found.run.launches:
-        events.emit(events.Event("submitted"))
+        events.emit(events.Event("submitted", step.job.name, shown(step.request.job_file)))
         until_gone(step, "Training")
     _pass_on_news(step, record(step))
     if step.needs.tells_outcome:

@@ -19,14 +19,30 @@ argument_specs:
         description: Start from the checkpoint in this run folder.
         type: path
         default: ""
-      tfherd_workers: &host {description: A host variable. The role preflight explains it., type: raw}
-      tfherd_gpus: *host
-      tfherd_share_gpus: *host
-      tfherd_address: *host
-      tfherd_port: *host
-      tfherd_home: *host
-      tfherd_python: *host
-      tfherd_env: *host
+      tfherd_workers:
+        description: A host variable. Worker tasks on this host; by default 1.
+        type: raw
+      tfherd_gpus:
+        description: A host variable. Write auto (the default), none, or ids as nvidia-smi gives them.
+        type: raw
+      tfherd_share_gpus:
+        description: A host variable. Take GPUs even if they are in use.
+        type: raw
+      tfherd_address:
+        description: A host variable. The IPv4 address or name that other tasks use.
+        type: raw
+      tfherd_port:
+        description: A host variable. The first port to try; by default 2222.
+        type: raw
+      tfherd_home:
+        description: A host variable. The only folder written on the host; by default ~/.tfherd.
+        type: raw
+      tfherd_python:
+        description: A host variable. An interpreter with TensorFlow, in place of the runtime.
+        type: raw
+      tfherd_env:
+        description: A host variable. Secret environment variables for this host's tasks.
+        type: raw
       tfherd_restart: &other {description: For another role of a deploy. It may be given to all alike., type: raw}
       tfherd_adopt: *other
       tfherd_relay: *other

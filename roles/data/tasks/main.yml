@@ -1,9 +1,13 @@
 ---
-- name: Check the job and the hosts
-  ansible.builtin.import_tasks: ../../preflight/tasks/main.yml
-  vars:
-    _tfherd_needs: data
-
-- name: Ship the data
-  ansible.builtin.import_tasks: work.yml
+- name: Run the role data
+  vars: {_tfherd_needs: data, _tfherd_fails_last: true}
   any_errors_fatal: true
+  block:
+    - name: Check the job and the hosts
+      ansible.builtin.import_tasks: ../../preflight/tasks/work.yml
+
+    - name: Ship the data
+      ansible.builtin.import_tasks: work.yml
+
+- name: Conclude
+  ansible.builtin.import_tasks: ../../preflight/tasks/conclude.yml

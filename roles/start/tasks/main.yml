@@ -1,9 +1,13 @@
 ---
-- name: Check the job and the hosts
-  ansible.builtin.import_tasks: ../../preflight/tasks/main.yml
-  vars:
-    _tfherd_needs: start
-
-- name: Start the run
-  ansible.builtin.import_tasks: work.yml
+- name: Run the role start
+  vars: {_tfherd_needs: start, _tfherd_fails_last: true}
   any_errors_fatal: true
+  block:
+    - name: Check the job and the hosts
+      ansible.builtin.import_tasks: ../../preflight/tasks/work.yml
+
+    - name: Start the run
+      ansible.builtin.import_tasks: work.yml
+
+- name: Conclude
+  ansible.builtin.import_tasks: ../../preflight/tasks/conclude.yml

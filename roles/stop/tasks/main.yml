@@ -1,9 +1,13 @@
 ---
-- name: Check the job and the hosts
-  ansible.builtin.import_tasks: ../../preflight/tasks/main.yml
-  vars:
-    _tfherd_needs: stop
-
-- name: End the run
-  ansible.builtin.import_tasks: work.yml
+- name: Run the role stop
+  vars: {_tfherd_needs: stop, _tfherd_fails_last: true}
   any_errors_fatal: true
+  block:
+    - name: Check the job and the hosts
+      ansible.builtin.import_tasks: ../../preflight/tasks/work.yml
+
+    - name: End the run
+      ansible.builtin.import_tasks: work.yml
+
+- name: Conclude
+  ansible.builtin.import_tasks: ../../preflight/tasks/conclude.yml

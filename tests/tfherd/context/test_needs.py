@@ -9,6 +9,7 @@ from ansible.playbook.task import Task
 from tests.tfherd.builders import refusal
 from tfherd._base.paths import COLLECTION, ROLES
 from tfherd._context import needs
+from tfherd._context.options import Options
 
 
 def test_each_role_and_playbook_has_its_needs():
@@ -57,3 +58,8 @@ def test_a_misspelt_role_is_refused_but_another_playbooks_tag_may_be_skipped():
     assert "Did you mean code?" in refusal(needs.refuse_misspelt, ["cod"], [])
     assert "Did you mean collect?" in refusal(needs.refuse_misspelt, ["all"], ["colect"])
     assert needs.refuse_misspelt(["all"], ["nfs"]) is None
+
+
+def test_settings_may_be_lines_or_mappings():
+    given = ["a=1", {"name": "b", "args": {"lr": 0.1, "widths": [3, 4]}, "data": None}]
+    assert Options.of({"set": given}).set == ("a=1", "name=b", "args.lr=0.1", "args.widths=3,4", "data=")
