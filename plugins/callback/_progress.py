@@ -16,6 +16,7 @@ author: The tfherd authors
 extends_documentation_fragment: [default_callback, result_format_callback]
 """
 
+_CAUSES = ("msg", "stderr", "module_stderr", "module_stdout", "censored")
 _WITHOUT_PYTHON = "If the host has no Python, set gather_facts: false, and run the role runtime first."
 
 
@@ -82,7 +83,7 @@ class CallbackModule(default.CallbackModule):
             (each for each in result.result.get("results", ()) if each.get("failed")), result.result
         )
         if "step" not in failed:  # ours has told already
-            why = "\n".join(plain(failed[key]) for key in ("msg", "stderr", "censored") if failed.get(key))
+            why = "\n".join(plain(failed[key]) for key in _CAUSES if failed.get(key))
             if _is(result.task, "gather_facts") and not failed.get("unreachable"):
                 why = f"{why.strip()}\n{_WITHOUT_PYTHON}"
             name = plain(result.task.name or result.task.action)

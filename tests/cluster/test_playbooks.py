@@ -184,6 +184,10 @@ def test_with_limit_a_plays_variables_hold_for_the_hosts_left_out_too(laptop):
             {"tasks": [{"fail": {"msg": "no luck"}, "name": "Mine"}], "roles": []},
             "the task 'Mine' failed. no luck",
         ),
+        (
+            {"tasks": [{"ping": {}, "vars": {"ansible_python_interpreter": "/absent"}}], "roles": []},
+            "/absent: ",  # the host's own words, which Ansible's message leaves out
+        ),
     ],
 )
 def test_a_playbook_that_cannot_work_says_why(laptop, keywords, words):

@@ -39,6 +39,25 @@ def test_a_bare_host_is_probed_and_left_as_it_was(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize(
+    ("python", "missing"),
+    [
+        ("echo Python 3.13.0", ()),
+        ("echo Python 3.8.10", ()),
+        ("echo Python 3.6.8", ("python",)),
+        ("echo 'pyenv: python3.13: command not found' >&2; exit 127", ("python",)),
+    ],
+)
+def test_a_host_has_python_only_if_the_one_that_ansible_would_take_works(tmp_path, python, missing):
+    programs = {
+        "bin/python3.13": f"#!/bin/sh\n{python}\n",
+        "bin/python3.12": "#!/bin/sh\necho Python 3.12.1\n",
+    }
+    for program in write(tmp_path, programs).glob("bin/*"):
+        program.chmod(0o700)
+    assert facts.parse(probe(tmp_path), HOST).missing == missing
+
+
 def test_what_runs_have_left_is_found(tmp_path):
     files = {
         "run.json": '{"format": 1, "state": "failed"}',
