@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from _tfherd_shared.content import sha256_of
 from tests import released
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
 from tests.tfherd.builders import read
@@ -22,6 +23,12 @@ def old(laptop):
     return run
 
 
+def hashes_of_results(laptop):
+    run = laptop.folder / "runs" / laptop.name
+    paths = [*run.glob("model/**/*"), *run.glob("logs/*")]
+    return {str(path.relative_to(run)): sha256_of(path) for path in paths if path.is_file()}
+
+
 def test_a_live_run_is_looked_in_on_stopped_evaluated_resumed_and_cleaned(laptop, old):
     args = {"max_steps": 100000, "batch_size": 4, "save_steps": 5}
     laptop.job(args=args)
@@ -38,7 +45,11 @@ def test_a_live_run_is_looked_in_on_stopped_evaluated_resumed_and_cleaned(laptop
 
     stopped = json.loads(old("status", "--json").out)
     assert stopped == laptop.record()
-    assert "nothing new" in old("fetch").out
+    # It goes by times, so it may bring again a file that was rewritten with the same bytes.
+    fetched = hashes_of_results(laptop)
+    old("fetch")
+    assert hashes_of_results(laptop) == fetched
+    assert {"model/trainer.json", "logs/worker-1.log"} <= fetched.keys()
     assert "would remove the run" in old("role clean", "--check").out
 
     last = stopped["global_step"] + 2
