@@ -39,14 +39,16 @@ if [ -z "${brief:-}" ]; then
 
     section missing
     command -v tar >/dev/null || echo tar
-    # Ansible runs its modules on the first of these that exists, even one that fails, as pyenv's shims can.
-    for candidate in python3.13 python3.12 python3.11 python3.10 python3.9 python3.8 /usr/bin/python3 python3; do
-        ! command -v "$candidate" >/dev/null || break
-    done
-    case $("$candidate" -V 2>/dev/null </dev/null) in
-        "Python 3."[89].* | "Python 3."[1-9][0-9].*) ;;
-        *) echo python ;;
-    esac
+    if [ -z "${skips_python:-}" ]; then # trying one of pyenv's shims is slow
+        # Ansible runs its modules on the first of these that exists, even one that fails.
+        for candidate in python3.13 python3.12 python3.11 python3.10 python3.9 python3.8 /usr/bin/python3 python3; do
+            ! command -v "$candidate" >/dev/null || break
+        done
+        case $("$candidate" -V 2>/dev/null </dev/null) in
+            "Python 3."[89].* | "Python 3."[1-9][0-9].*) ;;
+            *) echo python ;;
+        esac
+    fi
     [ -z "$python" ] || [ -x "$(absolute "$python")" ] || echo tfherd_python
     [ -z "$data_on_hosts" ] || [ -e "$(absolute "$data_on_hosts")" ] || echo data_on_hosts
 

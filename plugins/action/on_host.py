@@ -19,6 +19,7 @@ class ActionModule(StepAction):
             connection=self._as_the_task_says(host),
             hosts_work_at_once=task_vars["ansible_forks"] > 1 and not self._task.throttle,
             environment=self._environment(),
+            publishes_facts=self._publishes_facts,
         )
 
     def _as_the_task_says(self, host: str) -> Connection:

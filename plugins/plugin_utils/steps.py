@@ -117,9 +117,14 @@ class StepAction(ActionBase):
     def _reads_the_job(self) -> bool:
         return bool(self._task.args.get("with_inventory"))
 
+    @property
+    def _publishes_facts(self) -> bool:
+        """Nothing would read them when the tfherd command runs a playbook of ours."""
+        return not (events.PIPE_VARIABLE in os.environ and _is_our_playbook())
+
     def _new_facts(self, step: Step, task_vars: dict[str, Any]) -> dict[str, Any]:
-        if events.PIPE_VARIABLE in os.environ and _is_our_playbook():
-            return {}  # nothing would read them
+        if not self._publishes_facts:
+            return {}
         facts = published.of_the_run(step)
         if isinstance(step, HostStep) and not (self._task.run_once or self._task.delegate_to):
             facts |= published.of_the_host(step)

@@ -44,7 +44,8 @@ def play(name: str, given: Given, **flags: Flag) -> None:
     submitted: dict[str, str] = {}  # job files, by the run's name
 
     def note(event: events.Event) -> events.Event:
-        submitted.update({event.label: event.text} if event.kind == "submitted" else {})
+        if event.kind == "submitted":
+            submitted[event.label] = event.text
         return event
 
     with showing(bars=not given.verbosity, has_result=has_result, edit=note) as terminal:

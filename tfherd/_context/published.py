@@ -34,8 +34,8 @@ def of_the_host(step: HostStep) -> Document:
 
 
 def _record(step: Step) -> RunRecord:
-    hosts = [host for host in [step.cluster.chief, *step.cluster.hosts] if step.reached(host)]
-    return next(filter(None, (redeploy.standing(step.facts(host).run) for host in hosts)), RunRecord())
+    host = step.host_with_the_record()
+    return redeploy.standing(step.facts(host).run) if host else {}
 
 
 def _plan(step: Step, record: RunRecord) -> Document:

@@ -112,6 +112,11 @@ class Step:
     def all_facts(self) -> dict[str, Facts]:
         return {host: self.facts(host) for host in self.cluster.hosts if self.reached(host)}
 
+    def host_with_the_record(self) -> str | None:
+        """It need not be the one that this inventory makes the chief."""
+        reached = filter(self.reached, [self.cluster.chief, *self.cluster.hosts])
+        return next((host for host in reached if self.facts(host).run.record), None)
+
     def facts_or_guesses(self) -> dict[str, Facts]:
         return {name: facts.provisional(host) for name, host in self.cluster.hosts.items()} | self.all_facts()
 
@@ -269,6 +274,7 @@ class HostStep(Step):
     connection: Connection
     hosts_work_at_once: bool = False  # so that one's step may wait for another's
     environment: Mapping[str, str] = field(default_factory=dict)  # by Ansible's keyword
+    publishes_facts: bool = False
 
     @property
     def is_chief(self) -> bool:

@@ -185,10 +185,9 @@ def _fetch_once(step: HostStep, wanted: Extent, stamp: str = "") -> bool:
 
 
 def _source(step: Step) -> str:
-    """The host whose model is the run's. It need not be the one that this inventory makes the chief."""
-    hosts = [host for host in [step.cluster.chief, *step.cluster.hosts] if step.reached(host)]
+    """The host whose model is the run's."""
     return _Collecting(step.state.folder).source.once(
-        lambda: next((host for host in hosts if step.facts(host).run.record), step.cluster.chief)
+        lambda: step.host_with_the_record() or step.cluster.chief
     )
 
 

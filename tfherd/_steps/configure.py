@@ -14,14 +14,14 @@ from tfherd._transport.link import script
 def stage(step: HostStep) -> bool:
     if step.nothing_to_start:
         return False
-    plan = step.plan()
+    plan, inputs = step.plan(), step.inputs()
     if not (step.check_mode or step.needs.starts):
-        step.earlier_roles.configured.write(origin.claim({}, step.inputs()))
+        step.earlier_roles.configured.write(origin.claim({}, inputs))
         step.earlier_roles.variables_of_configure.write(step.state.role_variables.get() or {})
     if step.host not in step.cluster.task_hosts:
         step.report("Configure", "")
         return False
-    files = render.host_files(step.job, plan, step.inputs(), step.host)
+    files = render.host_files(step.job, plan, inputs, step.host)
     if files["digest"] == step.found.staged:
         step.report("Configure", "up to date")
         return False

@@ -165,6 +165,7 @@ def _look(step: HostStep) -> Problem | None:
         python=settings.python or "",
         data_on_hosts=step.job.data_on_hosts or "",
         brief="yes" if step.needs.only_looks_in else "",
+        skips_python="" if step.publishes_facts else "yes",
         stamps_results="yes" if step.needs.all_histories else "",
     )
     try:

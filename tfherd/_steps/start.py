@@ -99,7 +99,7 @@ def bring_up(step: HostStep) -> bool:
     if _Starting(step.state.folder).plan_has_moved.exists:
         configure.stage(step)
     only_by_keyword = step.environment.keys() - {*step.job.env, *step.cluster.hosts[step.host].settings.env}
-    if lost := render.overridden(sorted(only_by_keyword), step.plan().on(step.host)):
+    if only_by_keyword and (lost := render.overridden(sorted(only_by_keyword), step.plan().on(step.host))):
         events.warn(f"{step.host}: the tasks do not get {', '.join(lost)} from environment:. Use tfherd_env.")
     runtime.make_sound(step)
     for kind in ("code", "data", "weights") if step.is_chief else ("code", "data"):

@@ -56,6 +56,7 @@ def test_a_host_has_python_only_if_the_one_that_ansible_would_take_works(tmp_pat
     for program in write(tmp_path, programs).glob("bin/*"):
         program.chmod(0o700)
     assert facts.parse(probe(tmp_path), HOST).missing == missing
+    assert facts.parse(probe(tmp_path, skips_python="yes"), HOST).missing == ()
 
 
 def test_what_runs_have_left_is_found(tmp_path):
