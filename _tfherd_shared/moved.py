@@ -93,7 +93,7 @@ MOVED = {
     "tfherd.layout:GUARD_LIBRARY": "tfherd._runtime.catalog:GUARD_LIBRARY",
     "tfherd.layout:SHIM": "tfherd._runtime.catalog:SHIM",
     "tfherd.lineage": "tfherd.legacy.lineage",
-    "tfherd.nvidia": "tfherd._hosts.nvidia",
+    "tfherd.nvidia": "_tfherd_shared.nvidia",
     "tfherd.paths": "tfherd._base.paths",
     "tfherd.placeholders": "tfherd._job.placeholders",
     "tfherd.plan": "tfherd._planning.plan",

@@ -6,6 +6,7 @@ One with `total=False` is empty where there is none, and may lack a key that an 
 from __future__ import annotations
 
 import os
+import re
 import time
 from typing import Any, Dict, Literal, TypedDict
 
@@ -16,7 +17,7 @@ READABLE_FORMATS = (1, FORMAT)
 CHIEF = "worker-0"
 START_MARKER = "=== tfherd starts"  # parts the attempts in a task's log
 
-Phase = Literal["starting", "running", "finishing", "saving", "halting", "waiting", "ended"]
+Phase = Literal["queued", "starting", "running", "finishing", "saving", "halting", "waiting", "ended"]
 Outcome = Literal["succeeded", "failed", "stopped"]
 
 
@@ -68,7 +69,23 @@ class ToRepeat(TypedDict, total=False):
     versions: Document
 
 
-class HostPlan(TypedDict):
+class QueuePlan(TypedDict):
+    """For a run that its keeper places. Its plan has no tasks until then."""
+
+    keeper: str  # the host
+    chief: str | None  # the host, if the inventory fixes it or it has the run's results
+    demand: Document  # a placement.Demand
+    first_ports: dict[str, int]  # by host
+    chief_name: str  # in the cluster's description
+    sweep: Document | None  # the job's, as the schema dumps it
+    metric: str  # by which a sweep's trials are judged
+
+
+class _OfSomePlans(TypedDict, total=False):
+    queue: QueuePlan
+
+
+class HostPlan(_OfSomePlans):
     """plan.json: what `configure` tells each host of the whole run."""
 
     format: int
@@ -92,6 +109,9 @@ class Launch(TypedDict, total=False):
     seed: str | None  # the version of the weights that --resume-from sent for this start
     seeded_with: str | None  # the same, for the start that began this history
     claim: Document  # becomes origin.json
+    git: Document | None  # the commit, and whether the tree was dirty
+    ticket: str  # its place in the queue
+    first_trial: int  # above the number of any trial that the hosts have of this name
     secret: str
 
 
@@ -108,6 +128,44 @@ class FaultRecord(TypedDict):
     host: str | None
 
 
+class Waiting(TypedDict):
+    place: int  # 1 if no older run waits for the same
+    needs: str  # as in "2 GPUs on gpu1"
+    obstacles: list[str]  # as in "gpu1: GPU 0 is used by someone else"
+
+
+class Trial(TypedDict):
+    """As its sweep knows it."""
+
+    name: str
+    number: int
+    state: Literal["queued", "running", "pruned", Outcome]
+    settings: Document  # by dotted key; numbers are numbers
+    host: str | None  # of its chief, once it has been placed
+    step: int
+    score: float | None
+    cause: str | None  # of its failure
+
+
+class SweepRecord(TypedDict):
+    metric: str
+    direction: Literal["maximize", "minimize"]
+    planned: int
+    best: str | None  # a trial's name
+    trials: list[Trial]  # those drawn so far
+
+
+class TrialOf(TypedDict):
+    sweep: str
+    sweep_id: str
+    number: int
+    settings: Document
+    metric: str
+    direction: Literal["maximize", "minimize"]
+    score: float | None
+    pruned: bool  # stopped early by its sweep
+
+
 class RunRecord(Progress, ToRepeat, total=False):
     """run.json"""
 
@@ -118,10 +176,32 @@ class RunRecord(Progress, ToRepeat, total=False):
     parent: str | None
     launches: list[str]
     origin: Document | None
-    state: Literal["running", Outcome]
+    git: Document | None
+    state: Literal["queued", "running", Outcome]
     phase: Phase
     started_at: float
     ended_at: float | None
     restarts: int
     fault: FaultRecord | None
     tasks: list[TaskRecord]
+    # Only of a run that its keeper places. It has no tasks before that, and a sweep never has any.
+    keeper: str  # the host
+    chief: str | None  # the host; a sweep's is its keeper's
+    queued_at: float
+    waiting: Waiting | None
+    sweep: SweepRecord
+    trial: TrialOf
+
+
+def is_live(record: RunRecord) -> bool:
+    return record.get("state") in ("queued", "running")
+
+
+def trial_name(sweep: str, number: int) -> str:
+    return f"{sweep}-trial-{number:03}"
+
+
+def trial_number(sweep: str, name: str) -> int | None:
+    """None if `name` is not that of one of the sweep's trials."""
+    found = re.fullmatch(rf"{re.escape(sweep)}-trial-([0-9]{{3,}})", name)
+    return int(found[1]) if found else None

@@ -20,5 +20,5 @@
         samples: "{{ tfherd_samples }}"
         tolerance: "{{ tfherd_tolerance }}"
         json: "{{ tfherd_json | bool }}"
-      delegate_to: "{{ _tfherd_cluster.chief }}"
+      delegate_to: "{{ _tfherd_found.chief }}"
       run_once: true

@@ -15,5 +15,5 @@
         checkpoint: "{{ tfherd_checkpoint }}"
         files: "{{ [tfherd_files] | flatten }}"
         json: "{{ tfherd_json | bool }}"
-      delegate_to: "{{ _tfherd_cluster.chief }}"
+      delegate_to: "{{ _tfherd_found.chief }}"
       run_once: true

@@ -5,6 +5,8 @@ starting -> running -> finishing (the chief is done) -> halting -> ended
                     -> (a fault)                     ->    '-> waiting -> starting
 
 An async worker that may restart alone does so within `running`.
+A run that the keeper places is `queued` before each attempt, and goes back there from `halting` if a stranger
+has taken its GPU during the start-up.
 """
 
 import math
@@ -23,6 +25,7 @@ SAVE_GRACE = 120.0
 TERM_GRACE = 10.0
 FAULT_GRACE = 2.0  # for the built-in trainer, which can save nothing once a task is missing
 START_GRACE = 60.0  # added to stall_timeout while the built-in trainer loads
+START_UP = 120.0  # within which a GPU that is lost to a stranger costs no restart
 LONGEST_BACK_OFF = 10.0
 _AT_ONCE = 2.0
 
@@ -37,6 +40,7 @@ class Rules:
     stall_timeout: float | None = None
     grace_period: float = FINISH_GRACE
     restarts_workers_alone: bool = False  # all but the chief
+    queues: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,18 +49,6 @@ class Exit:
     at: float
     reason: str = ""
     hopeless: bool = False
-
-
-@dataclass(frozen=True)
-class Seen:
-    now: float
-    tasks: Mapping[str, Exit | None]  # those spawned in this attempt; None while one runs
-    heard_at: Mapping[str, float] = field(default_factory=dict)  # by host
-    progress_at: float = 0.0
-    stop_requested: bool = False
-    refusing: Collection[str] = ()  # hosts that are up, but without this run's supervisord
-    frozen: Collection[str] = ()  # tasks
-    copied_at: float = 0.0  # when a piece of a checkpoint last went to a task that waits for it
 
 
 @dataclass(frozen=True)
@@ -69,6 +61,21 @@ class Fault:
 
 
 @dataclass(frozen=True)
+class Seen:
+    now: float
+    tasks: Mapping[str, Exit | None]  # those spawned in this attempt; None while one runs
+    heard_at: Mapping[str, float] = field(default_factory=dict)  # by host
+    progress_at: float = 0.0
+    stop_requested: bool = False
+    refusing: Collection[str] = ()  # hosts that are up, but without this run's supervisord
+    frozen: Collection[str] = ()  # tasks
+    copied_at: float = 0.0  # when a piece of a checkpoint last went to a task that waits for it
+    is_placed: bool = False
+    cannot_fit: Fault | None = None  # since hosts have gone
+    taken: str | None = None  # the run's GPUs that a stranger uses, in words; None until the hosts were asked
+
+
+@dataclass(frozen=True)
 class State:
     phase: Phase
     since: float
@@ -76,10 +83,13 @@ class State:
     outcome: Outcome | None = None  # None while the run may still go on
     fault: Fault | None = None
     lone_restarts: int = 0  # among `restarts`
+    requeues: int = 0  # not among them
+    placed_at: float = 0.0
+    gives_way: bool = False  # to a stranger
 
     @property
     def attempt(self) -> int:
-        return self.restarts - self.lone_restarts
+        return self.restarts - self.lone_restarts + self.requeues
 
 
 @dataclass(frozen=True)
@@ -104,6 +114,8 @@ Decision = tuple[State, list[Command]]
 
 def advance(rules: Rules, state: State, seen: Seen) -> Decision:
     match state.phase:
+        case "queued":
+            return _await_placement(rules, state, seen)
         case "starting" | "running":
             return _supervise(rules, state, seen)
         case "finishing":
@@ -116,6 +128,23 @@ def advance(rules: Rules, state: State, seen: Seen) -> Decision:
             return _back_off(rules, state, seen)
         case "ended":
             return state, []
+
+
+def may_have_lost_a_gpu(rules: Rules, state: State, seen: Seen) -> bool:
+    """Whether a task has crashed during the start-up, and all are gone. `Seen.taken` must then be told."""
+    crash = state.fault if state.phase == "halting" and state.outcome in (None, "failed") else None
+    is_early = crash and crash.exit_code and 0 <= crash.at - state.placed_at < START_UP
+    return bool(rules.queues and is_early and not _running(seen) and not _lost_hosts(seen))
+
+
+def _await_placement(rules: Rules, state: State, seen: Seen) -> Decision:
+    if ending := _ending(rules, state, seen):
+        return replace(ending, phase="ended", since=seen.now), []
+    if seen.cannot_fit:
+        return replace(state, phase="ended", since=seen.now, outcome="failed", fault=seen.cannot_fit), []
+    if seen.is_placed:
+        return replace(state, phase="starting", since=seen.now, placed_at=seen.now), []
+    return state, []
 
 
 def _supervise(rules: Rules, state: State, seen: Seen) -> Decision:
@@ -141,6 +170,8 @@ def _supervise(rules: Rules, state: State, seen: Seen) -> Decision:
         return _halt(ending, seen)
     if lost := _halt_on_lost_host(rules, state, seen):
         return lost
+    if seen.taken:
+        return _halt(replace(state, gives_way=True), seen)
     if unstarted:
         return state, [Start(unstarted[0])]
     if stall := _stall(rules, state, seen):
@@ -207,6 +238,13 @@ def _await_halt(rules: Rules, state: State, seen: Seen) -> Decision:
         host = rules.hosts_of_tasks[task]
         if host not in lost and seen.heard_at.get(host, math.inf) < state.since:
             return state, []
+    asks = may_have_lost_a_gpu(rules, state, seen)
+    if asks and seen.taken is None:
+        return state, []
+    if state.gives_way or (asks and seen.taken):
+        fault = Fault(f"Someone else took {seen.taken} while the run was starting", seen.now)
+        queued = replace(state, phase="queued", since=seen.now, requeues=state.requeues + 1)
+        return replace(queued, outcome=None, fault=fault, gives_way=False), []
     if state.fault and state.fault.task and (crash := _first_crash(rules, seen)):
         # The crash that caused the others may have been the last to be reported.
         state = replace(state, fault=_earlier(crash, state.fault))
@@ -226,7 +264,8 @@ def _back_off(rules: Rules, state: State, seen: Seen) -> Decision:
     if ending := _ending(rules, state, seen):
         return replace(ending, phase="ended", since=seen.now), []
     if seen.now - state.since >= _pause(state):
-        return replace(state, phase="starting", since=seen.now, restarts=state.restarts + 1), []
+        counted = replace(state, since=seen.now, restarts=state.restarts + 1)
+        return replace(counted, phase="queued" if rules.queues else "starting"), []
     return state, []
 
 

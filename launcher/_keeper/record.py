@@ -1,6 +1,7 @@
 """run.json: where the run stands, and what is needed to repeat it."""
 
 from collections.abc import Mapping
+from typing import Literal, cast
 
 from _tfherd_shared.records import FORMAT, HostPlan, Launch, PlannedTask, Progress, RunRecord, TaskRecord
 from launcher._keeper.machine import Seen, State
@@ -17,8 +18,9 @@ def compose(
 ) -> RunRecord:
     """Times are Unix seconds, all by the clock of the chief's host."""
     ended = state.phase == "ended"
+    unended: Literal["queued", "running"] = "queued" if state.phase == "queued" else "running"
     fault = state.fault
-    return {
+    record: RunRecord = {
         "format": FORMAT,
         "name": plan["name"],
         "id": launch["id"],
@@ -26,7 +28,8 @@ def compose(
         "parent": launch.get("parent"),
         "launches": launch.get("launches", [launch["launch"]]),
         "origin": launch.get("claim", {}).get("origin"),
-        "state": state.outcome if ended and state.outcome else "running",
+        "git": launch.get("git"),
+        "state": state.outcome if ended and state.outcome else unended,
         "phase": state.phase,
         "started_at": round(began_at, 3),
         "ended_at": round(state.since, 3) if ended else None,
@@ -34,10 +37,9 @@ def compose(
         "fault": {"cause": fault.cause, "task": fault.task, "host": fault.host} if fault else None,
         "global_step": 0,
         "metrics": {},
-        **progress,
-        "tasks": [_task(task, seen, started_at, ended) for task in plan["tasks"]],
-        **plan["to_repeat"],
     }
+    tasks = [_task(task, seen, started_at, ended) for task in plan["tasks"]]
+    return cast(RunRecord, {**record, **progress, "tasks": tasks, **plan["to_repeat"]})
 
 
 def _task(task: PlannedTask, seen: Seen, started_at: Mapping[str, float], run_ended: bool) -> TaskRecord:

@@ -38,6 +38,45 @@ show_run() {
         if alive "$live"; then echo "$launch $claims"; fi
     done
     show_file run.json "$run/run.json"
+    show_file keeper.json "$run/.tfherd/keeper.json"
+}
+
+# WSL keeps nvidia-smi where an SSH login does not look.
+has_nvidia_smi() {
+    nvidia_smi=$(PATH=$PATH:/usr/lib/wsl/lib && command -v nvidia-smi)
+}
+
+# A GPU that has fallen off its bus can hang nvidia-smi. Exit code 14 only warns of a corrupted infoROM.
+ask_nvidia() {
+    set -- "$nvidia_smi" "$1" --format=csv,noheader,nounits
+    if command -v timeout >/dev/null; then set -- timeout 60 "$@"; fi
+    "$@" 2>&1 || [ $? = 14 ]
+}
+
+# With $brief, only their load.
+show_gpus() {
+    has_nvidia_smi || return 0
+    query=--query-gpu=index,uuid,memory.used,memory.total,utilization.gpu,driver_version,name
+    if gpus=$(ask_nvidia "$query,compute_cap") || gpus=$(ask_nvidia "$query"); then
+        # A driver refuses a whole query for one field that it does not know.
+        if [ -z "${brief:-}" ]; then
+            section computing
+            ask_nvidia --query-compute-apps=gpu_uuid,used_memory,process_name ||
+                ask_nvidia --query-compute-apps=gpu_uuid || true
+            section gpu_modes
+            ask_nvidia --query-gpu=uuid,display_active,mig.mode.current ||
+                ask_nvidia --query-gpu=uuid,display_active || true
+        fi
+        section gpus
+    else
+        section gpu_error
+    fi
+    printf '%s\n' "${gpus:-it gave no answer}"
+}
+
+show_gpu_processes() {
+    section gpu_processes
+    ! has_nvidia_smi || ask_nvidia --query-compute-apps=gpu_uuid,pid,used_memory,process_name || true
 }
 
 # Rename folder $1 to $2, unless a host that shares this home got there first.

@@ -81,29 +81,15 @@ if [ -z "${brief:-}" ]; then
     sed -n 's/^ *[0-9]*: [0-9A-F]*:\([0-9A-F]*\) [0-9A-F:]* 0A .*/\1/p' /proc/net/tcp /proc/net/tcp6 2>/dev/null || true
 fi
 
-# WSL keeps nvidia-smi where an SSH login does not look.
-if [ "$wants_gpus" = yes ] && nvidia_smi=$(PATH=$PATH:/usr/lib/wsl/lib && command -v nvidia-smi); then
-    # A GPU that has fallen off its bus can hang nvidia-smi. Exit code 14 only warns of a corrupted infoROM.
-    ask() { $patiently "$nvidia_smi" "$1" --format=csv,noheader,nounits 2>&1 || [ $? = 14 ]; }
-    query=--query-gpu=index,uuid,memory.used,memory.total,utilization.gpu,driver_version,name
-    if gpus=$(ask "$query,compute_cap") || gpus=$(ask "$query"); then
-        # A driver refuses a whole query for one field that it does not know.
-        if [ -z "${brief:-}" ]; then
-            section computing
-            ask --query-compute-apps=gpu_uuid,used_memory,process_name || ask --query-compute-apps=gpu_uuid || true
-            section gpu_modes
-            ask --query-gpu=uuid,display_active,mig.mode.current || ask --query-gpu=uuid,display_active || true
-        fi
-        section gpus
-    else
-        section gpu_error
-    fi
-    printf '%s\n' "${gpus:-it gave no answer}"
-fi
+[ "$wants_gpus" != yes ] || show_gpus
 
 section folders
 for folder in "$home"/layers/* "$home"/runs/*/code/* "$home"/runs/*/data/* "$home"/runs/*/weights/*; do
     [ ! -d "$folder" ] || printf '%s\n' "${folder#"$home"/}"
+done
+section trials
+for folder in "$run"-trial-[0-9]*; do
+    [ ! -d "$folder" ] || printf '%s\n' "${folder##*/}"
 done
 section has_run
 [ ! -d "$run" ] || echo yes

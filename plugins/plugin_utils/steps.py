@@ -76,6 +76,8 @@ class StepAction(ActionBase):
             return nothing_to_do(host)
         try:
             step = self.make_step(self._common(task_vars), task_vars)
+            if isinstance(step, HostStep) and step.host in (step.state.left_out.get() or ()):
+                return {"changed": False}
             returned = registry.find(name)(step)
         except (UserError, OSError) as error:
             if not fails_last:

@@ -11,6 +11,7 @@ from tfherd._base.errors import UserError, suggest
 from tfherd._base.paths import ROLES, VERSION
 from tfherd._cli import commands, prepare, starter
 from tfherd._cli.commands import Given, play, showing
+from tfherd._cli.parameters import AsJson, Checkpoint, ForAnsible, Inventory, JobFile, Settings, Verbosity
 
 app = typer.Typer(
     help="Train TensorFlow 1.14 jobs on machines that you reach by SSH. Ansible's own options go after --.",
@@ -21,20 +22,6 @@ app = typer.Typer(
 )
 app.add_typer(prepare.app, name="prepare")
 app.command()(prepare.sample)
-
-JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
-Inventory = Annotated[
-    Path | None, typer.Option("--inventory", "-i", help="An Ansible inventory. The default is this machine.")
-]
-Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a job key, as in args.lr=0.1.")
-]
-Verbosity = Annotated[int, typer.Option("--verbose", "-v", count=True, help="Show Ansible's own output.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Checkpoint = Annotated[
-    str, typer.Option(metavar="PATH", help="best (the default), latest, or a checkpoint or run folder here.")
-]
-ForAnsible = Annotated[list[str] | None, typer.Argument(metavar="[-- ANSIBLE_OPTIONS]", hidden=True)]
 
 
 def _print_version(asked: bool) -> None:
@@ -83,6 +70,7 @@ def deploy(
     playbook: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Run your own playbook in place of tfherd's.")
     ] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Queue the run if its GPUs are not free.")] = False,
 ) -> None:
     """Check, ship, start, watch and collect."""
     given = Given(job, inventory, settings, for_ansible, verbosity, playbook)
@@ -90,7 +78,14 @@ def deploy(
         play("evaluate", given)
     else:
         play(
-            "deploy", given, detach=detach, restart=restart, fresh=fresh, resume_from=resume_from, adopt=adopt
+            "deploy",
+            given,
+            detach=detach,
+            restart=restart,
+            fresh=fresh,
+            resume_from=resume_from,
+            adopt=adopt,
+            wait=wait,
         )
 
 

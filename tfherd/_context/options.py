@@ -12,6 +12,7 @@ ROLE_VARIABLES = [
     f"tfherd_{name}"
     for name in (
         *("job", "set", "role", "json", "restart", "fresh", "resume_from", "adopt", "relay", "detach"),
+        "wait",
         *("task", "tail", "follow", "events_only", "all", "allow_failure", "force", "runtimes", "train"),
         *("checkpoint", "split", "files"),
         *("format", "inputs", "outputs", "examples", "samples", "tolerance"),
@@ -41,6 +42,7 @@ class Options:
     fresh: bool = False
     adopt: bool = False
     detach: bool = False
+    wait: bool = False
     resume_from: str = ""
     relay: str = "auto"
     json: bool = False

@@ -32,6 +32,8 @@ class Request:
     private_files: list[Path]  # the inventory's, and keys and passwords that Ansible was given
     resume_from: Path | None = None
     job_file: Path = Path("job.yml")
+    waits: bool = False  # for its GPUs
+    is_by_name: bool = False  # no job file was given, so `job` has little more than the name
 
 
 class HostState(Store):
@@ -84,6 +86,7 @@ class State(Store):
     may_be_limited = Field[bool]()  # by --limit
     start_options = Field[Options]()  # restart, fresh and adopt
     skipped_hosts = Field[list[str]]()  # of the play, but a condition keeps the role from them
+    left_out = Field[list[str]]()  # candidates that are down or unfit, where no step is to run
     layers = Field[Layers]()
     requirements = Field[Layer | None]()
     gpus = Field[dict[str, list[int]]]()

@@ -50,7 +50,7 @@ class Step:
     @property
     def play_hosts(self) -> list[str]:
         """Those on which this role runs."""
-        skipped = self.state.skipped_hosts.get() or ()
+        skipped = [*(self.state.skipped_hosts.get() or ()), *(self.state.left_out.get() or ())]
         return [host for host in self.batch if host not in skipped]
 
     @cached_property
@@ -76,6 +76,20 @@ class Step:
     @property
     def cluster(self) -> Cluster:
         return self.request.cluster
+
+    @property
+    def is_queued(self) -> bool:
+        """Whether the keeper places the run, and not the laptop."""
+        return self.request.waits or self.job._takes_any_hosts
+
+    @property
+    def may_be_anywhere(self) -> bool:
+        return self.request.is_by_name or self.job._takes_any_hosts
+
+    def revise(self, request: Request) -> None:
+        """For this step and all later ones."""
+        self.state.request.write(request)
+        self.request = request
 
     @property
     def results(self) -> Results:

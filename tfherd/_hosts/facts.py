@@ -8,10 +8,11 @@ from ipaddress import ip_address
 from pathlib import PurePosixPath
 from typing import cast
 
-from _tfherd_shared import checkpoints
+from _tfherd_shared import checkpoints, nvidia
+from _tfherd_shared.claims import Claims as Claims
 from _tfherd_shared.records import READABLE_FORMATS, Document, Launch, RunRecord
+from _tfherd_shared.sections import sections as sections
 from tfherd._base.errors import UserError
-from tfherd._hosts import nvidia
 from tfherd._hosts.inventory import Host
 
 SUPPORTED_SYSTEM = "Linux x86_64"
@@ -24,27 +25,20 @@ class Unreadable(UserError):
 
 
 @dataclass(frozen=True)
-class Claims:
-    """What running supervisords hold for their tasks, which may not have taken it yet."""
-
-    ports: frozenset[int] = frozenset()
-    gpus: frozenset[int] = frozenset()
-
-    @classmethod
-    def parse(cls, text: str) -> "Claims":
-        return cls(*(frozenset(map(int, re.findall(rf"\b{key}=(\d+)", text))) for key in ("port", "gpu")))
-
-
-@dataclass(frozen=True)
 class RunOnHost:
     record: RunRecord = field(default_factory=RunRecord)  # run.json, which only a chief's host has
     launches: tuple[str, ...] = ()  # of this run, whose supervisord is alive here
-    claims: Claims = Claims()
+    claims: Claims = field(default_factory=Claims)
+    is_copy: bool = False  # the record is the keeper's own, and the chief is elsewhere or not yet placed
 
     @classmethod
     def parse(cls, found: dict[str, str]) -> "RunOnHost":
         launches = tuple(line.split()[0] for line in found["launches"].splitlines())
-        return cls(cast(RunRecord, _document(found, "run.json")), launches, Claims.parse(found["launches"]))
+        record, copy = _document(found, "run.json"), _mapping(found.get("keeper.json", "")) or {}
+        is_copy = bool(copy) and (not record or record.get("launch") in copy["launches"][:-1])
+        return cls(
+            cast(RunRecord, copy if is_copy else record), launches, Claims.parse(found["launches"]), is_copy
+        )
 
 
 @dataclass(frozen=True)
@@ -63,7 +57,7 @@ class Facts:
     free_bytes: int | None = None
     missing: tuple[str, ...] = ()  # programs, and settings that name a path
     folders: frozenset[str] = frozenset()  # layers, code and data, relative to `home`
-    other_claims: Claims = Claims()
+    other_claims: Claims = field(default_factory=Claims)
     run: RunOnHost = RunOnHost()
     inputs: Document = field(default_factory=dict)  # that the run last started with
     trainer: Document = field(default_factory=dict)  # what its checkpoint holds
@@ -83,15 +77,11 @@ class Facts:
     setup_error: str = ""
     libraries: frozenset[str] = frozenset()  # asked only for a job with requirements
     networks: tuple[tuple[str, str], ...] = ()  # each with its interface
+    trials: tuple[str, ...] = ()  # the runs here that are named as its trials, of any history
 
     def versions_of(self, kind: str) -> list[str]:
         """The folders of any run's code, or data."""
         return [folder for folder in sorted(self.folders) if folder.split("/")[-2] == kind]
-
-
-def sections(output: str) -> dict[str, str]:
-    parts = re.split(r"^== (\S+)\n", output, flags=re.MULTILINE)
-    return {name: text.strip("\n") for name, text in zip(parts[1::2], parts[2::2], strict=True)}
 
 
 def parse(output: str, host: Host) -> Facts:
@@ -118,6 +108,7 @@ def parse(output: str, host: Host) -> Facts:
         results_stamp=found.get("results", ""),
         has_results=bool(found.get("has_results")),
         history=history if found["id"] in ("", history.get("id")) else {},  # format 1 may have started since
+        trials=tuple(found.get("trials", "").splitlines()),
         claim=_mapping(found.get("origin.json", "")) or {},
     )
     return _with_fitness(brief, found) if "system" in found else brief

@@ -101,10 +101,18 @@ class Cluster:
     ps: list[str]
     workers: list[str]  # a host appears once for each worker that it runs
     has_evaluator: bool
+    # Where the hosts say that a run is, if its keeper places it or only its name was given.
+    found_chief: str | None = None
+    found_keeper: str | None = None
 
     @property
     def chief(self) -> str:
-        return self.workers[0]
+        """The host that has the run's model and record."""
+        return self.found_chief or self.workers[0]
+
+    @property
+    def keeper(self) -> str:
+        return self.found_keeper or self.chief
 
     @property
     def task_hosts(self) -> list[str]:

@@ -233,3 +233,11 @@ def _apply(setting: str, document: dict[str, Any]) -> str:
     else:
         document[key] = value
     return dotted
+
+
+def _is_a_name(given: Path) -> bool:
+    """Of a run, in place of a job file."""
+    is_one_word = re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", str(given))
+    return (
+        bool(is_one_word) and not given.is_file() and given.suffix.lower() not in (".yml", ".yaml", ".json")
+    )

@@ -23,6 +23,7 @@ from pydantic import (
 
 from tfherd._base.errors import InvalidKey
 from tfherd._job import placeholders, trainer_flags
+from tfherd._job.sweep import Sweep
 from tfherd._runtime.catalog import EXPORTING, NO_TENSORFLOW
 
 SAMPLE_MNIST = "sample:mnist"
@@ -119,6 +120,9 @@ class Job(BaseModel):
     restarts: int = Field(3, ge=0)
     stall_timeout: Seconds | None = None  # 0 is off
     timeout: Seconds = 0
+    workers: int | None = Field(None, ge=1)
+    sweep: Sweep | None = None
+    on_end: list[Text] = []
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
 
     @property
@@ -146,9 +150,13 @@ class Job(BaseModel):
         return self.cluster == "tf_config" and self.chief_name != "worker"
 
     @property
+    def _takes_any_hosts(self) -> bool:
+        return bool(self.workers or self.sweep)
+
+    @property
     def _copies_data(self) -> bool:
         """A script may write in its data_dir, and no other run must see that."""
-        return not (self.built_in or self.read_only_data)
+        return not (self.built_in or self.read_only_data or self.sweep)
 
     @property
     def _has_tensorflow(self) -> bool:
@@ -220,7 +228,7 @@ class Job(BaseModel):
         folder: Path = (info.context or {}).get("folder", Path.cwd())
         return os.path.realpath(folder / os.path.expanduser(passable(path)))
 
-    @field_validator("command", mode="before")
+    @field_validator("command", "on_end", mode="before")
     @classmethod
     def _split(cls, command: Any) -> Any:
         if not isinstance(command, str):

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
 
+from _tfherd_shared import nvidia
+from _tfherd_shared.nvidia import Gpu, dotted
 from tfherd._base import wording
 from tfherd._base.errors import last_lines
-from tfherd._hosts import nvidia
 from tfherd._hosts.facts import Claims, Facts, RunOnHost
 from tfherd._hosts.inventory import Cluster, Host
-from tfherd._hosts.nvidia import Gpu, dotted
 from tfherd._hosts.problems import Problem
 from tfherd._job.schema import Job
 from tfherd._planning.addresses import machine_of

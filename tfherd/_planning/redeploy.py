@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from _tfherd_shared.records import CHIEF, Document, FaultRecord, RunRecord, TaskRecord
+from _tfherd_shared.records import CHIEF, Document, FaultRecord, RunRecord, TaskRecord, is_live
 from tfherd._base.errors import UserError
 from tfherd._hosts.facts import Facts, RunOnHost
 from tfherd._job import trainer_flags
@@ -38,9 +38,9 @@ class Decision:
 def standing(run: RunOnHost) -> RunRecord:
     """The run's record, corrected if it says `running` when nothing is left to end it."""
     record = run.record
-    if record.get("state") != "running" or record["launch"] in run.launches:
+    if not is_live(record) or record["launch"] in run.launches:
         return record
-    host = chief_of(record)
+    host = record.get("keeper") or chief_of(record)
     cause = f"The run's keeper on {host} is gone (was the host rebooted, or the process killed?)"
     tasks: list[TaskRecord] = [
         {**task, "state": "lost"} if task["state"] == "running" else task for task in record["tasks"]
@@ -50,6 +50,9 @@ def standing(run: RunOnHost) -> RunRecord:
 
 
 def chief_of(record: RunRecord) -> str:
+    """The keeper's host, for a sweep and for a run that has not been placed."""
+    if "keeper" in record:
+        return record["chief"] or record["keeper"]
     return str(next(task["host"] for task in record["tasks"] if task["name"] == CHIEF))
 
 

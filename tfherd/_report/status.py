@@ -4,17 +4,18 @@ import json
 import signal
 from collections.abc import Mapping, Sequence
 
+from _tfherd_shared.nvidia import Gpu
 from _tfherd_shared.records import RunRecord, TaskRecord
 from _tfherd_shared.task_status import EXIT_BY_SIGNAL
 from tfherd._base import wording
 from tfherd._hosts.facts import Facts
-from tfherd._hosts.nvidia import Gpu
 from tfherd._planning.plan import Plan
 from tfherd._planning.render import command_lines
 
 _HEADLINE_SCORES = {"accuracy": ".1%", "mAP": ".3f", "loss": ".4f"}  # the first that a run has
 _STEP_RATE = "global_step/sec"  # of the whole cluster, as TensorFlow's own training loops log it
 _PHASES = {
+    "queued": "waiting in the queue",
     "starting": "starting the tasks",
     "finishing": "finishing",
     "saving": "saving a checkpoint",

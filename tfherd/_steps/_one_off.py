@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from _tfherd_shared import task_status
+from _tfherd_shared import nvidia, task_status
 from tfherd._base import events
 from tfherd._base.errors import UserError, last_lines
 from tfherd._context.step import HostStep
-from tfherd._hosts import facts, nvidia
+from tfherd._hosts import facts
 from tfherd._planning import plan, render
 from tfherd._steps import folders, runtime
 from tfherd._transport import files as _files

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from _tfherd_shared import nvidia
+from _tfherd_shared.nvidia import Gpu
 from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._base.paths import VERSION
 from tfherd._context.step import HostStep, Step
 from tfherd._context.store import Field, Store
-from tfherd._hosts import nvidia
-from tfherd._hosts.nvidia import Gpu
 from tfherd._hosts.problems import Problem
 from tfherd._planning import gpus
 from tfherd._report import devices

@@ -10,7 +10,7 @@ from tfherd._context.step import Step
 from tfherd._context.store import Field, Store
 from tfherd._hosts.layout import version_folder
 from tfherd._hosts.problems import Problem, raise_blocking
-from tfherd._planning import checks, gpus
+from tfherd._planning import checks, gpus, whereabouts
 from tfherd._report import status
 from tfherd._runtime import layers
 from tfherd._steps import network, preflight, runtime, start
@@ -20,10 +20,10 @@ class _Examined(Store):
     problems = Field[list[Problem]]()
 
 
-def examine(step: Step) -> dict[str, bool]:
+def examine(step: Step) -> dict[str, object]:
     needs = step.needs
     if not needs.hosts:
-        return {"test_network": False, "locks": False}
+        return preflight.nothing_to_do(step.batch[0])
     if needs.checks_devices and not step.job._has_tensorflow:
         raise UserError(
             f"--train checks TensorFlow, and the job has runtime: {step.job.runtime}. Leave it out."
@@ -31,6 +31,11 @@ def examine(step: Step) -> dict[str, bool]:
     step.state.start_options.write(step.options)
     unreached = list(filter(None, (step.state.host(host).problem.get() for host in step.cluster.hosts)))
     _note_skipped_hosts(step, [found.host for found in unreached])
+    step.revise(
+        replace(
+            step.request, cluster=whereabouts.located(step.cluster, step.all_facts(), step.may_be_anywhere)
+        )
+    )
     needed = [step.cluster.chief] if needs.only_looks_in or needs.is_one_off else step.play_hosts
     if needs.any_host_will_do and step.all_facts():
         needed = []  # what can be reached is freed
@@ -66,7 +71,12 @@ def examine(step: Step) -> dict[str, bool]:
         needs.cleans and step.reached(step.cluster.chief)
     )
     locks = changes and not step.check_mode
-    return {"test_network": test_network, "locks": locks}
+    return {
+        "test_network": test_network,
+        "locks": locks,
+        "chief": step.cluster.chief,
+        "keeper": step.cluster.keeper,
+    }
 
 
 def _note_skipped_hosts(step: Step, unreached: list[str]) -> None:

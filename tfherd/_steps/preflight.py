@@ -39,7 +39,8 @@ def read(step: Step) -> dict[str, object]:
         return nothing_to_do(step.batch[0])
     default = next((path for path in _DEFAULT_JOBS if path.exists()), _DEFAULT_JOBS[0])
     path = Path(options.job or default).expanduser()
-    job = job_file.load(path, options.set)
+    is_by_name = (wanted.only_looks_in or wanted.is_one_off) and job_file._is_a_name(path)
+    job = Job.model_validate({"name": path.name}) if is_by_name else job_file.load(path, options.set)
     if lost := [each.partition("=")[0] for each in options.set_by_the_command if each not in options.set]:
         if not step.state.earlier_roles(job.name).has_told_of_set.exists:
             events.warn(
@@ -64,7 +65,9 @@ def read(step: Step) -> dict[str, object]:
     private = [*selection.inventory_files(sources), *(Path(f).expanduser() for f in given["secret_files"])]
     resume_from = Path(options.resume_from).expanduser().absolute() if options.resume_from else None
     step.state.request.write(
-        Request(job, cluster, Path.cwd() / "runs", private, resume_from, path.absolute())
+        Request(
+            job, cluster, Path.cwd() / "runs", private, resume_from, path.absolute(), options.wait, is_by_name
+        )
     )
     inventory_cache.note_inventory(given)
     return {
@@ -77,7 +80,7 @@ def read(step: Step) -> dict[str, object]:
 
 def nothing_to_do(host: str) -> dict[str, object]:
     """In place of any step's answer, so that the tasks which ask it are skipped."""
-    return {"chief": host, "also_needed": []} | dict.fromkeys(
+    return {"chief": host, "keeper": host, "also_needed": []} | dict.fromkeys(
         ("has_weights", "test_network", "locks", "again"), False
     )
 
@@ -89,6 +92,8 @@ def conclude(step: Step) -> None:
 
 def needed_hosts(step: Step) -> list[str]:
     """With --limit, the plan is still for the whole cluster, and the run's record is still the chief's."""
+    if step.may_be_anywhere:
+        return []
     if step.needs.only_looks_in or step.needs.is_one_off:
         return [step.cluster.chief]
     return step.cluster.task_hosts if step.needs.whole_cluster and step.needs.hosts else []
@@ -139,7 +144,7 @@ def show_plan(step: Step) -> None:
 
 def probe(step: HostStep) -> None:
     """Notes a failure for the doctor, so that all hosts' problems are told at once."""
-    if not step.needs.hosts or (step.needs.is_one_off and not step.is_chief):
+    if not step.needs.hosts or (step.needs.is_one_off and not (step.is_chief or step.may_be_anywhere)):
         return
     try:
         problem = first_contact.watched(step.link_with(), lambda: _look(step))
@@ -181,7 +186,7 @@ def _look(step: HostStep) -> Problem | None:
     inventory_cache.note_pipe(host.name, step.connection.pipe)
     if step.found.has_results and _may_resume(step):
         _litter.overlook(step)
-        if step.is_chief:
+        if step.is_chief or (step.may_be_anywhere and step.found.run.record):
             step.learn(model_is_lost=_model_is_lost(step))
     return None
 

@@ -16,7 +16,7 @@
     - name: Fetch from the chief until the run ends
       tfherd.cluster.on_host:
         step: collect.follow
-      delegate_to: "{{ _tfherd_cluster.chief }}"
+      delegate_to: "{{ _tfherd_found.chief }}"
       run_once: true
 
     - name: Fetch the rest

@@ -48,5 +48,6 @@ argument_specs:
         type: raw
       tfherd_restart: &other {description: For another role of a deploy. It may be given to all alike., type: raw}
       tfherd_adopt: *other
+      tfherd_wait: *other
       tfherd_relay: *other
       tfherd_detach: *other

@@ -34,4 +34,5 @@ argument_specs:
       tfherd_setup: *host
       tfherd_restart: &other {description: For another role of a deploy. It may be given to all alike., type: raw}
       tfherd_adopt: *other
+      tfherd_wait: *other
       tfherd_detach: *other

@@ -8,6 +8,6 @@
 - name: Send the chief the checkpoint to fine-tune or resume from
   tfherd.cluster.on_host:
     step: folders.ship_weights
-  delegate_to: "{{ _tfherd_cluster.chief }}"
+  delegate_to: "{{ _tfherd_found.chief }}"
   run_once: true
-  when: _tfherd_cluster.has_weights and _tfherd_cluster.chief in ansible_play_hosts_all
+  when: _tfherd_cluster.has_weights and _tfherd_found.chief in ansible_play_hosts_all

@@ -6,6 +6,7 @@ tfherd_restart: false
 tfherd_fresh: false
 tfherd_resume_from: ""
 tfherd_adopt: false
+tfherd_wait: false
 tfherd_relay: auto
 tfherd_detach: false
 tfherd_json: false

@@ -8,6 +8,7 @@
     set: "{{ [tfherd_set] | flatten }}"
     resume_from: "{{ tfherd_resume_from | default(omit) }}"
     detach: "{{ tfherd_detach | default(false) | bool }}"
+    wait: "{{ tfherd_wait | default(false) | bool }}"
     needs: "{{ _tfherd_needs | default('preflight') }}"
     set_by_the_command: "{{ _tfherd_set | default(omit) }}"
     limit: "{{ ansible_limit | default(omit) }}"
@@ -37,11 +38,11 @@
     fresh: "{{ tfherd_fresh | default(false) | bool }}"
     adopt: "{{ tfherd_adopt | default(false) | bool }}"
   run_once: true
-  register: _tfherd_next
+  register: _tfherd_found
 
 - name: Check that the hosts reach each other
   ansible.builtin.include_tasks: ../../preflight/tasks/network.yml
-  when: _tfherd_next.test_network
+  when: _tfherd_found.test_network
 
 - name: Report all problems at once
   tfherd.cluster.on_laptop:
@@ -52,6 +53,6 @@
 - name: Be the only deploy or clean of this run
   tfherd.cluster.on_host:
     step: lock.acquire
-  delegate_to: "{{ _tfherd_cluster.chief }}"
+  delegate_to: "{{ _tfherd_found.keeper }}"
   run_once: true
-  when: _tfherd_next.locks
+  when: _tfherd_found.locks

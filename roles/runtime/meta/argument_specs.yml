@@ -28,4 +28,5 @@ argument_specs:
       tfherd_fresh: *other
       tfherd_resume_from: *other
       tfherd_adopt: *other
+      tfherd_wait: *other
       tfherd_detach: *other

@@ -6,3 +6,4 @@ tfherd_restart: false
 tfherd_fresh: false
 tfherd_resume_from: ""
 tfherd_adopt: false
+tfherd_wait: false

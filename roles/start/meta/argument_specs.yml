@@ -27,6 +27,10 @@ argument_specs:
         description: Go on with a run that this project started from another place.
         type: bool
         default: false
+      tfherd_wait:
+        description: Queue the run if its GPUs are not free. Give it to the roles runtime and configure too.
+        type: bool
+        default: false
       tfherd_workers:
         description: A host variable. Worker tasks on this host; by default 1.
         type: raw

@@ -21,5 +21,5 @@
 - name: Start the keeper, which starts the tasks in order
   tfherd.cluster.on_host:
     step: start.start_keeper
-  delegate_to: "{{ _tfherd_cluster.chief }}"
+  delegate_to: "{{ _tfherd_found.keeper }}"
   run_once: true

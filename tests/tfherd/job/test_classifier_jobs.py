@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 from PIL import Image
 
+from _tfherd_shared.nvidia import Gpu
 from tests.tfherd import builders
 from tests.tfherd.builders import VERSIONS, cluster, facts, job, refusal, write
 from tfherd._data import unlabelled
 from tfherd._hosts.facts import Claims, RunOnHost
-from tfherd._hosts.nvidia import Gpu
 from tfherd._job import job_file
 from tfherd._planning import gpus, plan
 from tfherd._report import model_results

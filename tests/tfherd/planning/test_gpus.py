@@ -1,9 +1,9 @@
 import pytest
 
+from _tfherd_shared import nvidia
+from _tfherd_shared.nvidia import Gpu
 from tests.tfherd.builders import cluster, facts, job, planned, script_job
-from tfherd._hosts import nvidia
 from tfherd._hosts.facts import Claims, RunOnHost
-from tfherd._hosts.nvidia import Gpu
 from tfherd._planning import gpus
 
 OLD_DRIVER = """\

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from _tfherd_shared.nvidia import Gpu
 from tests.tfherd.builders import cluster, job, planned, refusal, script_job
 from tfherd._hosts.facts import Claims, RunOnHost
-from tfherd._hosts.nvidia import Gpu
 from tfherd._planning import plan
 
 RUN = "/home/ann/.tfherd/runs/digits"

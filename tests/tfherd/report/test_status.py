@@ -1,7 +1,7 @@
 import pytest
 
+from _tfherd_shared.nvidia import Gpu
 from tests.tfherd.builders import cluster, facts, job, planned
-from tfherd._hosts.nvidia import Gpu
 from tfherd._report import status
 
 

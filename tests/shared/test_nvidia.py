@@ -2,12 +2,13 @@
 
 import pytest
 
+from _tfherd_shared import nvidia
 from tests.cluster import nvidia_smi
 from tests.cluster.nvidia_smi import Card
 from tests.tfherd.builders import cluster, script_job
 from tests.tfherd.hosts import test_facts
 from tests.tfherd.hosts.test_facts import HOST, probe
-from tfherd._hosts import facts, nvidia
+from tfherd._hosts import facts
 from tfherd._planning import gpus
 from tfherd._transport.link import script
 

@@ -1,7 +1,7 @@
-"""What nvidia-smi says of a host's GPUs. launcher/scripts/probe.sh asks it."""
+"""What nvidia-smi says of a host's GPUs. `show_gpus` in launcher/scripts/common.sh asks it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 NO_GPU = "No devices were found"
 
@@ -41,6 +41,7 @@ class Gpu:
     out_of_order: bool = False
     has_desktop: bool = False
     is_mig: bool = False  # split into slices, whose use is not told
+    uuid: str = field(default="", compare=False)
 
     @property
     def idle(self) -> bool:
@@ -84,9 +85,21 @@ def parse(table: str, computing: str, modes: str = "") -> tuple[Gpu, ...]:
             out_of_order=bool(_OUT_OF_ORDER.search(line)) or "Unknown Error" in used,
             has_desktop=display == "Enabled" or len(others) < len(processes),
             is_mig=mig == "Enabled" or (mig != "Disabled" and "Insufficient Permissions" in total),
+            uuid=uuid,
         )
         found.append(gpu)
     return tuple(found)
+
+
+def users(gpu: Gpu, processes: str) -> list[int]:
+    """Ids of those that compute there. The columns are gpu_uuid, pid, used_memory and process_name."""
+    rows = (_cells(line, 3) for line in processes.splitlines())
+    return [
+        int(row[1])
+        for row in rows
+        if row[3:] and row[0] == gpu.uuid and row[1].isdigit()
+        if _could_be_a_cuda_context(row[2]) and not _DESKTOP_PROGRAM.search(row[3])
+    ]
 
 
 def lost(answer: str) -> str:

@@ -1,0 +1,20 @@
+"""The arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
+Inventory = Annotated[
+    Path | None, typer.Option("--inventory", "-i", help="An Ansible inventory. The default is this machine.")
+]
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a job key, as in args.lr=0.1.")
+]
+Verbosity = Annotated[int, typer.Option("--verbose", "-v", count=True, help="Show Ansible's own output.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Checkpoint = Annotated[
+    str, typer.Option(metavar="PATH", help="best (the default), latest, or a checkpoint or run folder here.")
+]
+ForAnsible = Annotated[list[str] | None, typer.Argument(metavar="[-- ANSIBLE_OPTIONS]", hidden=True)]
