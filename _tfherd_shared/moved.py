@@ -57,6 +57,7 @@ MOVED = {
     "tfherd.cli": "tfherd._cli.main",
     "tfherd.cli_prepare": "tfherd._cli.prepare",
     "tfherd.commands": "tfherd._cli.commands",
+    "tfherd.commands:tensorboard": "tfherd._cli.tensorboard:show",
     "tfherd.data.annotations": "tfherd._data.annotations",
     "tfherd.data.data_folder": "tfherd._data.data_folder",
     "tfherd.data.decoders": "tfherd._data.decoders",

@@ -106,35 +106,6 @@ def python(arguments: list[str]) -> None:
     os.execve(program, [str(program), *arguments], os.environ | paths | {"PYTHONNOUSERSITE": "1"})
 
 
-def tensorboard(given: Given, port: int | None) -> None:
-    from tfherd._cli import board  # here, so that the other commands start sooner
-
-    with showing():
-        logdir = Path("runs", job_file.load(given.job.expanduser(), given.settings or []).name, "model")
-    has_events, urls = any(logdir.rglob("*tfevents*")), list[str]()
-
-    def serve() -> None:
-        urls.append(board.serve(logdir, port))
-        events.say("Serving", f"{urls[0]}  (Ctrl-C ends TensorBoard, not the run)")
-
-    def before_showing(event: events.Event) -> events.Event:
-        if event.kind == "fetched":  # not sooner: the folder may have held another run
-            serve()
-        return replace(event, kind="warning") if event.kind == "error" and has_events and not urls else event
-
-    with showing(bars=not given.verbosity, edit=before_showing):
-        outcome = _run("tensorboard", given, {})
-        if outcome.code and not outcome.signal and has_events and not urls:
-            events.say("Results", f"Showing what was fetched earlier, in {logdir}/")
-            serve()
-            ending = {signal.SIGINT, signal.SIGTERM}
-            for number in ending:
-                signal.signal(number, lambda *_: sys.exit(0))
-            while True:
-                signal.pause()
-    raise typer.Exit(int(outcome.code != 0 and not outcome.signal))
-
-
 @contextmanager
 def showing(
     *, bars: bool = True, has_result: bool = False, edit: events.Editor = lambda event: event

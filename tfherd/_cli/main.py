@@ -200,7 +200,9 @@ def tensorboard(
     verbosity: Verbosity = 0,
 ) -> None:
     """Serve TensorBoard on this machine, and keep fetching the run's events."""
-    commands.tensorboard(Given(job, inventory, settings, for_ansible, verbosity), port)
+    from tfherd._cli.tensorboard import show  # here, so that the other commands start sooner
+
+    show(Given(job, inventory, settings, for_ansible, verbosity), port)
 
 
 @app.command()
