@@ -1,4 +1,4 @@
-"""How far a user's script has come, by the event files and checkpoints in its model folder."""
+"""How far a user's script has come, by the event files, metrics.jsonl and checkpoints in its model folder."""
 
 import math
 import os
@@ -7,10 +7,11 @@ import struct
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
-from _tfherd_shared import checkpoints
+from _tfherd_shared import checkpoints, metrics_file
 from _tfherd_shared.records import Progress
 
 _SECONDS_BETWEEN_READS = 2.0
@@ -27,8 +28,10 @@ _VALIDATION = re.compile(r"(^|[/_-])(eval|val|test)", re.IGNORECASE)
 
 
 class Traces:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, watched: str = "") -> None:
+        self.curve: list[tuple[int, float]] = []  # of `watched`, as written: with NaN, and steps done twice
+        self._folder, self._watched = folder, watched
+        self._lines = metrics_file.Reader(folder / metrics_file.NAME)
         self._offsets: dict[Path, int] = {}
         self._read_at = -math.inf
         self._logged_step = self._saved_step = 0
@@ -38,34 +41,42 @@ class Traces:
     def progress(self, is_last: bool = False) -> Progress:
         if is_last or time.monotonic() - self._read_at > _SECONDS_BETWEEN_READS:
             self._read_at = time.monotonic()
-            self._read(math.inf if is_last else _MOST_RECORDS_A_READ)
+            self._read(None if is_last else _MOST_RECORDS_A_READ)
         found: Progress = {
             "global_step": max(self._logged_step, self._saved_step),
             "metrics": dict(self._metrics),
         }
         return found if self._validated_step is None else {**found, "validated_step": self._validated_step}
 
-    def _read(self, most_records: float) -> None:
+    def _read(self, most_records: int | None) -> None:
         saved = [0]
         for folder, _, names in os.walk(self._folder):
             validates = bool(_VALIDATION.search(os.path.relpath(folder, self._folder)))
+            is_behind = False
             for name in sorted(names):  # an event file's name begins with its time
                 with suppress(OSError):
-                    if "tfevents" in name:
-                        self._read_events(Path(folder, name), validates, most_records)
+                    if "tfevents" in name and not is_behind:
+                        is_behind = self._read_events(Path(folder, name), validates, most_records)
                     elif name == "checkpoint":
                         saved.append(_step_of_newest(Path(folder, name)))
         self._saved_step = max(saved)
+        with suppress(OSError):
+            for step, numbers in islice(self._lines.read(), most_records):
+                self._logged_step = step
+                for name, number in numbers.items():
+                    self._score(step, name, number)
 
-    def _read_events(self, path: Path, validates: bool, most_records: float) -> None:
+    def _read_events(self, path: Path, validates: bool, most_records: int | None) -> bool:
+        """Whether it may have left some."""
         with path.open("rb") as file:
             file.seek(self._offsets.get(path, 0))
             for count, event in enumerate(_records(file), 1):
                 self._offsets[path] = file.tell()
                 with suppress(IndexError, TypeError, struct.error):  # it is damaged
                     self._note(dict(_fields(event)), validates)
-                if count >= most_records:
-                    return
+                if count == most_records:
+                    return True
+        return False
 
     def _note(self, event: dict[int, int | bytes], validates: bool) -> None:
         step, summary = event.get(_STEP, 0), event.get(_SUMMARY)
@@ -78,11 +89,17 @@ class Traces:
         for value in (dict(_fields(value)) for _, value in _fields(summary) if isinstance(value, bytes)):
             tag, number = value.get(_TAG), _scalar(value)
             if isinstance(tag, bytes) and number is not None:
-                name = "val_" * validates + tag.decode(errors="replace")
-                if name.startswith("val_") and not validates:
-                    self._validated_step = step
-                if math.isfinite(number) and (name in self._metrics or len(self._metrics) < _MOST_METRICS):
-                    self._metrics[name] = number
+                self._score(step, "val_" * validates + tag.decode(errors="replace"), number)
+
+    def _score(self, step: int, name: str, number: float) -> None:
+        is_watched = bool(name) and name == self._watched
+        if is_watched:
+            self.curve.append((step, number))
+        if name.startswith("val_"):
+            self._validated_step = step
+        has_room = is_watched or name in self._metrics or len(self._metrics) < _MOST_METRICS
+        if math.isfinite(number) and has_room:
+            self._metrics[name] = number
 
 
 def _scalar(value: dict[int, int | bytes]) -> float | None:

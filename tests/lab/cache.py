@@ -9,5 +9,6 @@ def fill_cache() -> None:
     layers.archive(shipped.tfherd)
     layers.archive(shipped.runtime)
     layers.archive(layers.rsync())
+    layers.archive(layers.optuna())
     layers.unpacked(shipped.tools)
     sample.mnist()

@@ -74,6 +74,7 @@ def build(path: Path, settings: list[str], cuda: bool) -> None:
         shipped, exporting = layers.Layers.of(job.runtime), job.for_export()
         wanted = [shipped.tools, layers.rsync(), shipped.tfherd, shipped.runtime]
         wanted += [shipped.cuda] if cuda and shipped.cuda else []
+        wanted += [layers.optuna()] if job.sweep else []
         if job.requirements:
             wanted.append(layers.of_requirements(job.requirements, job.runtime))
         if exporting.runtime != job.runtime and job._has_tensorflow:

@@ -2,21 +2,24 @@
 
 import os
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
+from _tfherd_shared import sweep_space
 from tfherd._base import events
 from tfherd._base.errors import UserError, explained, key_of, raise_all, suggest
 from tfherd._base.paths import shown
 from tfherd._job import placeholders, trainer_flags
 from tfherd._job.schema import Job
+from tfherd._job.sweep import flattened
 
 _LARGEST_FILE = 1_000_000
 _KEYS = Job.model_fields.keys()
+_NESTED = ("args", "env", "sweep")
 _NOTHING = ("", "~", "null", "Null", "NULL")
 _SHELL_OPERATORS = ("&&", "||", "|", ";", ">", ">>", "<", "2>&1", "&")
 _NEEDS_QUOTES = 'a value that begins with {{ needs quotes. Write it as in "{{ model_dir }}/logs".'
@@ -87,9 +90,27 @@ def load(path: Path, settings: Iterable[str] = ()) -> Job:
     raise_all(
         f"--set {problem}" if key in set_keys else f"{shown(path)}: {problem}" for key, problem in problems
     )
+    raise_all(
+        f"--set {key}: the sweep varies this. Write --set sweep.over.{key}=VALUE."
+        for key in (job.sweep.over if job.sweep else ())
+        if key in set_keys
+    )
     for doubt in _doubts(job):
         events.warn(f"{shown(path)}: {doubt}")
     return job
+
+
+def _of_trial(job: Job, name: str, settings: Mapping[str, Any]) -> Job:
+    """One trial of the sweep `job`. `settings` are those of its record."""
+    over = job.sweep.over if job.sweep else {}
+    sections = {"args": dict(job.args), "env": dict(job.env)}
+    for key, value in settings.items():
+        section, _, inner = key.partition(".")
+        sections[section][inner] = sweep_space.text_of(over.get(key), value)
+    if job.built_in:
+        sections["args"] = trainer_flags.checked(sections["args"])
+    shared = {"workers": job.workers or 1, "read_only_data": True}
+    return job.model_copy(update={"name": name, "sweep": None, "on_end": [], **shared, **sections})
 
 
 def check_folders(job: Job, path: Path, trains: bool = True) -> None:
@@ -110,9 +131,8 @@ def check_folders(job: Job, path: Path, trains: bool = True) -> None:
     raise_all(f"{shown(path)}: {problem}" for problem in _problems_of_command(job) if trains)
     if job.built_in:
         raise_all(f"{shown(path)}: {problem}" for problem in _problems_of_code(job))
-    for_the_trainer = (
-        trains and job.built_in and "dataset_dir" not in job.args and not job.args.get("input_fn")
-    )
+    args = dict(job._given("args"))
+    for_the_trainer = trains and job.built_in and "dataset_dir" not in args and not args.get("input_fn")
     if for_the_trainer and job.data_folder and not (job.data_folder / "train.tfrecords").is_file():
         raise UserError(
             f"{shown(path)}: data: {job.data_folder} has no train.tfrecords, which the built-in trainer "
@@ -136,9 +156,9 @@ def _problems_of_code(job: Job) -> Iterator[str]:
         names = (f"{module}.py", f"{module}/__init__.py")
         return any(job.code and (job.code / name).is_file() for name in names)
 
-    for flag in trainer_flags.FUNCTION_FLAGS:
-        module, colon, _ = job.args.get(flag, "").partition(":")
-        if colon and not has(path := module.replace(".", "/")):
+    for flag, text in job._given("args"):
+        module, colon, _ = text.partition(":")
+        if flag in trainer_flags.FUNCTION_FLAGS and colon and not has(path := module.replace(".", "/")):
             cure = f"{job.code} has no {path}.py. Correct it." if job.code else "Add code, with its folder."
             yield f"args.{flag}: {module} must be a module in the job's code. {cure}"
     if job.code and has("trainer") and not (job.code / "trainer/flags.json").exists():
@@ -205,24 +225,36 @@ def _unknown(key: str, cure_for_a_flag: str) -> str:
 
 def _doubts(job: Job) -> Iterator[str]:
     """What is passed on as it stands, but was probably meant otherwise."""
-    for text in dict.fromkeys([" ".join(job.command), *job.args.values(), *job.env.values()]):
+    given = [text for _, text in [*job._given("args"), *job._given("env")]]
+    for text in dict.fromkeys([" ".join(job.command), *given]):
         for word, name in placeholders.misspelt(text).items():
             yield f"{{{{ {word} }}}} is passed on as it stands. Did you mean {{{{ {name} }}}}?"
-    if operator := next((word for word in job.command if word in _SHELL_OPERATORS), None):
-        yield f"command: no shell runs it, so {operator} is just an argument. For a shell, use sh -c '...'."
+    for key, command in (("command", job.command), ("on_end", job.on_end)):
+        if operator := next((word for word in command if word in _SHELL_OPERATORS), None):
+            yield f"{key}: no shell runs it, so {operator} is just an argument. For a shell, use sh -c '...'."
+    if (sweep := job.sweep) and (sweep.trials or 0) > sweep.size:
+        yield f"sweep.trials: there are only {sweep.size:.0f} different trials, and each runs once."
+    if sweep and re.search("loss$" if sweep.maximize else "(accuracy|mAP)$", sweep.metric):
+        other = "minimize" if sweep.maximize else "maximize"
+        yield f"sweep.{sweep.direction}: this looks for the worst {sweep.metric}. Did you mean {other}?"
 
 
 def _apply(setting: str, document: dict[str, Any]) -> str:
     """Apply KEY=VALUE or KEY.INNER=VALUE, and return what is left of the =."""
     dotted, equals, value = setting.partition("=")
     key, dot, inner = dotted.partition(".")
-    if not equals or not key or (dot and not inner) or (not dot and key in ("args", "env") and value):
+    if not equals or not key or (dot and not inner) or (not dot and key in _NESTED and value):
         raise UserError(f"--set {dotted}: write KEY=VALUE, as in --set args.lr=0.1.")
     if key not in _KEYS:
         raise UserError(f"--set {dotted}: {_unknown(key, f'Write --set args.{key}=VALUE.')}")
-    if dot and key not in ("args", "env"):
-        raise UserError(f"--set {dotted}: only args and env have keys of their own. Write --set {key}=VALUE.")
-    if dot:
+    if dot and key not in _NESTED:
+        raise UserError(
+            f"--set {dotted}: only args, env and sweep have keys of their own. Write --set {key}=VALUE."
+        )
+    if dot and key == "sweep":
+        if isinstance(sweep := document.setdefault(key, {}), dict):
+            _apply_to_sweep(inner, value, sweep)
+    elif dot:
         mapping = document.get(key, {})
         if isinstance(mapping, dict):  # if not, validation says so
             # The file may spell the same flag with dashes.
@@ -233,6 +265,32 @@ def _apply(setting: str, document: dict[str, Any]) -> str:
     else:
         document[key] = value
     return dotted
+
+
+def _apply_to_sweep(inner: str, value: str, sweep: dict[str, Any]) -> None:
+    """An empty value removes the key."""
+    within, key, given = sweep, inner, value
+    if inner.partition(".")[0] == "over":
+        [(key, given)] = flattened({inner.partition(".")[2]: _as_choices(inner, value)})
+        within = sweep["over"] = dict(flattened(over)) if isinstance(over := sweep.get("over"), dict) else {}
+    elif inner in ("maximize", "minimize") and value:
+        sweep.pop("minimize" if inner == "maximize" else "maximize", None)
+    within[key] = given
+    if not value:
+        del within[key]
+
+
+def _as_choices(inner: str, value: str) -> Any:
+    """As in the file, but a list needs no brackets."""
+    try:
+        if inner.count(".") > 1:
+            return yaml.load(value if re.match(r"\s*(\[|\{(?!\{))", value) else f"[{value}]", _TextLoader)
+    except (yaml.YAMLError, ValueError, OverflowError, RecursionError):
+        pass
+    raise UserError(
+        f"--set sweep.{inner}: write as in --set sweep.over.args.lr=0.1,0.01 "
+        "or --set 'sweep.over.args.lr={log: [1e-4, 1e-1]}'."
+    )
 
 
 def _is_a_name(given: Path) -> bool:

@@ -21,19 +21,21 @@ from pydantic import (
     model_validator,
 )
 
-from tfherd._base.errors import InvalidKey
+from tfherd._base.errors import InvalidKey, suggest
 from tfherd._job import placeholders, trainer_flags
-from tfherd._job.sweep import Sweep
+from tfherd._job.sweep import LONGEST_NAME, Axis, Sweep
 from tfherd._runtime.catalog import EXPORTING, NO_TENSORFLOW
 
 SAMPLE_MNIST = "sample:mnist"
 _SAMPLES = {"classifier": SAMPLE_MNIST, "estimator": "sample:reviews", "ssd": "sample:shapes"}  # by kind
 _BUILT_IN_STALL_TIMEOUT = 600.0
+_MOST_WORKERS = 1024
 _LONGEST_TEXT = 128_000
 _OURS_TO_SET = {
     "CUDA_VISIBLE_DEVICES": "Choose GPUs with tfherd_gpus in the inventory.",
     "CUDA_DEVICE_ORDER": "GPU ids are always those of nvidia-smi.",
 }
+_OF_THE_PLAN = ("TF_CONFIG", "PATH", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
 def passable(text: str) -> str:
@@ -120,7 +122,7 @@ class Job(BaseModel):
     restarts: int = Field(3, ge=0)
     stall_timeout: Seconds | None = None  # 0 is off
     timeout: Seconds = 0
-    workers: int | None = Field(None, ge=1)
+    workers: int | None = Field(None, ge=1, le=_MOST_WORKERS)
     sweep: Sweep | None = None
     on_end: list[Text] = []
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
@@ -164,8 +166,12 @@ class Job(BaseModel):
 
     @property
     def _placeholders(self) -> set[str]:
-        texts = [*self.command, *self.args.values(), *self.env.values()]
+        texts = [*self.command, *(text for _, text in [*self._given("args"), *self._given("env")])]
         return {name for text in texts for name in placeholders.used(text)}
+
+    def _given(self, section: Literal["args", "env"]) -> list[tuple[str, str]]:
+        """Each name with its text, and with each other text that a sweep gives it."""
+        return [*getattr(self, section).items(), *(self.sweep.texts(section) if self.sweep else ())]
 
     @property
     def _has_only_workers(self) -> bool:
@@ -240,13 +246,14 @@ class Job(BaseModel):
                 "a quote is never closed, or a backslash comes last. Mend it, or write the command as a list."
             ) from None
 
-    @field_validator("command")
+    @field_validator("command", "on_end")
     @classmethod
-    def _begins_with_a_program(cls, command: list[str]) -> list[str]:
+    def _begins_with_a_program(cls, command: list[str], info: ValidationInfo) -> list[str]:
         if command[:1] == [""]:
             raise ValueError("its first word is empty. Begin with the program, as in python train.py.")
         if command and (variable := re.match(r"([A-Za-z_]\w*)=", command[0])):
-            raise ValueError(f"no shell runs it, so it cannot set {variable[1]}. Move that to env.")
+            cure = "Move that to env." if info.field_name == "command" else "Put the word env before it."
+            raise ValueError(f"no shell runs it, so it cannot set {variable[1]}. {cure}")
         return command
 
     @field_validator("allow_from", mode="before")
@@ -289,6 +296,10 @@ class Job(BaseModel):
         if not self._has_tensorflow:
             self._settle_without_tensorflow()
         if self.built_in:
+            self.args = trainer_flags.checked(self.args)
+        if self.sweep:
+            self._settle_sweep(self.sweep)
+        if self.built_in:
             self._settle_built_in()
         if self.chief_name != "chief" and self.cluster != "tf_config":
             raise ValueError("chief_name is for TF_CONFIG. Add cluster: tf_config, or remove it.")
@@ -307,9 +318,10 @@ class Job(BaseModel):
             self.cluster = "manual"
 
     def _settle_built_in(self) -> None:
-        self.args = trainer_flags.checked(self.args)
-        for key in sorted({"chief_name", "writes_to"} & self.model_fields_set):
-            raise ValueError(f"{key} is for your own script. Add command, or remove it.")
+        args = dict(self._given("args"))
+        for key in ("chief_name", "writes_to"):
+            if getattr(self, key) != Job.model_fields[key].default:
+                raise ValueError(f"{key} is for your own script. Add command, or remove it.")
         if self.kind == "estimator" and self.cluster != "manual":
             self.cluster = "tf_config"
         elif self.cluster != "flags":
@@ -321,15 +333,50 @@ class Job(BaseModel):
                 "gpus_per_worker", "an Estimator's worker uses one GPU. Write 1, and raise tfherd_workers."
             )
         for name, purpose in (("model_fn", "builds the model"), ("input_fn", "yields batches")):
-            if self.kind == "keras" and not self.args.get(name):
+            if self.kind == "keras" and not args.get(name):
                 raise InvalidKey(
                     f"args.{name}", f"missing. Name the function that {purpose}, as module:function."
                 )
-        if int(trainer_flags.value(self.args, "batch_size")) < self.gpus_per_worker:
+        batches = [text for name, text in self._given("args") if name == "batch_size"]
+        if min(map(int, batches or [trainer_flags.value(args, "batch_size")])) < self.gpus_per_worker:
             raise InvalidKey(
                 "args.batch_size",
                 f"a worker's batch is split over its {self.gpus_per_worker} GPUs. "
                 f"Write at least {self.gpus_per_worker}.",
             )
-        if not (self.data or self.data_on_hosts or "dataset_dir" in self.args or self.args.get("input_fn")):
+        if not (self.data or self.data_on_hosts or "dataset_dir" in args or args.get("input_fn")):
             self.data = _SAMPLES[trainer_flags.value(self.args, "kind")]
+        known = trainer_flags.metrics(args)
+        if self.sweep and known and self.sweep.metric not in known:
+            raise InvalidKey(
+                f"sweep.{self.sweep.direction}",
+                f"the kind {self.kind} has no score {self.sweep.metric}. {suggest(self.sweep.metric, known)}",
+            )
+
+    def _settle_sweep(self, sweep: Sweep) -> None:
+        if len(self.name) > LONGEST_NAME:
+            raise InvalidKey(
+                "name", f"its trials' names would be too long. Use up to {LONGEST_NAME} letters."
+            )
+        if self.only_tests:
+            raise InvalidKey("sweep", "args.mode is testing, so no trial would train. Remove one of them.")
+        for key, axis in sweep.over.items():
+            try:
+                section, _, name = passable(key).partition(".")
+                sweep.over[key] = self._varied(section, name, axis)
+            except ValueError as error:
+                problem = error.problem if isinstance(error, InvalidKey) else str(error)
+                raise InvalidKey(f"sweep.over.{key}", problem) from None
+
+    def _varied(self, section: str, name: str, axis: Axis) -> Axis:
+        for choice in axis if isinstance(axis, list) else ():
+            passable(choice)
+        if section == "env":
+            settable({name: ""})
+            if name in _OF_THE_PLAN or name.startswith("TFHERD_"):
+                raise ValueError("tfherd sets this for each task, so a sweep cannot vary it. Remove it.")
+        elif self.built_in:
+            return trainer_flags.varied(self.args, name, axis, is_alone=(self.workers or 1) == 1)
+        elif self.cluster == "flags" and name in trainer_flags.CLUSTER_FLAGS:
+            raise ValueError("tfherd sets this for each task, so a sweep cannot vary it. Remove it.")
+        return axis

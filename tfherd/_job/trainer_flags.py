@@ -11,12 +11,20 @@ from pydantic import Field, FiniteFloat, TypeAdapter, ValidationError
 from tfherd._base.errors import InvalidKey, suggest
 from tfherd._base.paths import COLLECTION
 from tfherd._job import placeholders
+from tfherd._job.sweep import Axis, distinct
 
 CLUSTER_FLAGS = ("ps_hosts", "worker_hosts", "job_name", "task_index")
 FUNCTION_FLAGS = ("net", "model_fn", "input_fn", "read_fn")  # they may name the user's code
 _OF_EXPORT = ("formats", "by_its_graph", "inputs", "outputs", "examples", "samples", "tolerance")
 _OF_COMMANDS = ("output_dir", "files", *_OF_EXPORT)
 _NETS = {"classifier": "trainer/nets", "ssd": "trainer/detection/nets"}
+_OF_EVERY_KIND = ("loss", "val_loss", "examples_per_second")
+_OF_OUR_LOOP = ("learning_rate", "loss_scale")
+_METRICS = {
+    "classifier": ("accuracy", "val_accuracy", *_OF_OUR_LOOP),
+    "ssd": ("val_mAP", "class_loss", "box_loss", *_OF_OUR_LOOP),
+    "estimator": ("accuracy", "val_accuracy"),
+}
 _INTEGERS = r"^ *[1-9][0-9]{0,3} *(, *[1-9][0-9]{0,3} *)*$"
 _TYPES: dict[str, tuple[Any, str]] = {
     "text": (str, "text"),
@@ -49,6 +57,30 @@ def value(args: Mapping[str, str], name: str) -> str:
 def names() -> set[str]:
     """The flags that a job may set."""
     return _flags().keys() - {*CLUSTER_FLAGS, *_OF_COMMANDS, "model_dir"}
+
+
+def varied(args: Mapping[str, str], name: str, axis: Axis, is_alone: bool) -> Axis:
+    """A sweep's choices or range for one flag, checked and spelt as `checked` does."""
+    kind = value(args, "kind")
+    if name in ("kind", "mode") or (name == "issync" and not is_alone):
+        raise ValueError("all trials of a sweep share this. Write one job for each.")
+    if isinstance(axis, list):
+        if name == "finetune" and not all(placeholders.used(text) for text in axis if text):
+            raise ValueError("a sweep sends one checkpoint. Put them in the data, as {{ data_dir }}/NAME.")
+        return distinct([_checked(name, text, kind) for text in axis])
+    [(scale, ends)] = axis.items()
+    takes = _flags().get(name, {"type": "number"})["type"]
+    if takes != "number" and (takes, scale) != ("integer", "int"):
+        cure = "List its choices" + ", or write an int range" * (takes == "integer")
+        raise ValueError(f"this flag takes {_TYPES[takes][1]}. {cure}.")
+    for end in ends:
+        _checked(name, str(end), kind)
+    return axis
+
+
+def metrics(args: Mapping[str, str]) -> tuple[str, ...] | None:
+    """All that the trainer may report. None if the user's model names its own."""
+    return None if args.get("model_fn") else (*_OF_EVERY_KIND, *_METRICS[value(args, "kind")])
 
 
 def without_defaults(args: Mapping[str, str]) -> dict[str, str]:

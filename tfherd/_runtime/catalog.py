@@ -39,6 +39,9 @@ def layer_name(runtime: str) -> str:
     return _PLAIN_PYTHON if runtime == NO_TENSORFLOW else runtime
 
 
+# In the optuna layer: what the tools Python needs on its path.
+OPTUNA_PACKAGES = "lib/python3.11/site-packages"
+
 # In the tfherd layer.
 GUARD_LIBRARY = "launcher/guard/libtfherd-guard.so"
 SHIM = "launcher/shim"

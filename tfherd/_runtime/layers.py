@@ -28,6 +28,7 @@ _RECIPE = 1
 _MEGABYTES_ON_A_HOST = {
     "tools": 150,
     "tfherd": 2,
+    "optuna": 100,
     "python3.11": 250,
     "tf1.14": 1900,
     "tf1.14-cuda": 1600,
@@ -93,6 +94,11 @@ def tools() -> Layer:
 def rsync() -> Layer:
     """Just enough for a bare host to take the other layers from its neighbour."""
     return locked("rsync", Lock.shipped("rsync"), compressed=False)
+
+
+def optuna() -> Layer:
+    """For the tools Python on the host of a sweep's keeper."""
+    return _shipped("optuna")
 
 
 def of_requirements(path: Path, runtime: str) -> Layer:

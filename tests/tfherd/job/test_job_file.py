@@ -250,7 +250,7 @@ def test_set_overrides_adds_and_resets():
         ("args={lr: 1}", "args: write KEY=VALUE"),
         ("restart=1", "restart: unknown name. Did you mean restarts?"),
         ("lr=1", "lr: this is a flag of the trainer, not a key of the job. Write --set args.lr=VALUE."),
-        ("restarts.a=1", "restarts.a: only args and env have keys of their own."),
+        ("restarts.a=1", "restarts.a: only args, env and sweep have keys of their own."),
         ("restarts=x", "restarts: 'x' will not do."),
         ("args.lr=x", "args.lr: 'x' will not do."),
     ],
