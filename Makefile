@@ -13,7 +13,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 quoted = '$(subst ','\'',$(value $(1)))'
 
 .DEFAULT_GOAL := help
-.PHONY: help setup deploy plan doctor status logs fetch tensorboard evaluate predict export stop clean role build accuracy faults sequences bench test lint lock
+.PHONY: help setup deploy plan doctor status wait ls gpus logs fetch tensorboard evaluate predict export stop clean role build accuracy faults sequences bench test lint lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | while IFS=: read -r name text; do printf '  %-12s %s\n' "$$name" "$$text"; done
@@ -23,19 +23,25 @@ setup: .venv/installed ## Install tfherd into .venv/
 deploy: setup ## Check, ship, start, watch and collect JOB on INVENTORY
 plan: setup ## Show the tasks as they would start
 doctor: setup ## Check every host
-status: setup ## Show where the run stands
+status: setup ## Show where the run stands; from here to clean, JOB may be a run's name
+wait: setup ## Wait until the run ends, and fail unless it succeeded
 fetch: setup ## Bring the results home
 tensorboard: setup ## Serve TensorBoard, and keep fetching
 evaluate: setup ## Score the model on the test set
 predict: setup ## Try the model on the files that ARGS names
 export: setup ## Write the model for other tools, as with ARGS="--format tflite"
 stop: setup ## End the run
-clean: setup ## Remove the run from the hosts
-deploy plan doctor status fetch tensorboard evaluate predict export stop clean:
+clean: setup ## Remove the run from the hosts, and any that ARGS names
+deploy plan doctor status wait fetch tensorboard evaluate predict export stop clean:
 	@$(BIN)/tfherd $@ $(call quoted,JOB) -i $(call quoted,INVENTORY) $(value ARGS)
 
 logs: setup ## Print the output of TASK, or of all tasks
 	@$(BIN)/tfherd logs $(call quoted,JOB) $(call quoted,TASK) -i $(call quoted,INVENTORY) $(value ARGS)
+
+ls: setup ## List every run on the hosts
+gpus: setup ## Show every GPU, who holds it and who waits for it
+ls gpus:
+	@$(BIN)/tfherd $@ -i $(call quoted,INVENTORY) $(value ARGS)
 
 role: setup ## Run ROLE alone
 	@$(BIN)/tfherd role $(call quoted,ROLE) $(call quoted,JOB) -i $(call quoted,INVENTORY) $(value ARGS)

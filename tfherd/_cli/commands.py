@@ -23,7 +23,10 @@ from tfherd._job import job_file
 
 Flag = bool | int | float | str | list[str]
 
-_HAVE_A_RESULT = ("plan", "status", "logs", "evaluate", "predict", "export")
+NO_JOB = Path()
+
+_ONLY_ASK = ("status", "fetch", "ls", "gpus")
+_HAVE_A_RESULT = ("plan", "status", "ls", "gpus", "logs", "evaluate", "predict", "export")
 _LOCAL_INVENTORY = COLLECTION / "inventory/local.yml"
 
 
@@ -51,11 +54,45 @@ def play(name: str, given: Given, **flags: Flag) -> None:
     with showing(bars=not given.verbosity, has_result=has_result, edit=note) as terminal:
         outcome = _run(name, given, flags)
         terminal.clear_bars()
-        if submitted and (outcome.signal or flags.get("detach")):
-            _say_how_to_return(given, submitted)
+        if name == "wait" and outcome.signal:
+            events.say("Detached", "The run is left as it is. Run the same command again to wait for it")
+        elif submitted and (outcome.signal or flags.get("detach")):
+            _say_how_to_return(given, submitted, bool(flags.get("wait")))
         elif outcome.signal and name != "logs":
             events.say("Cut off", "Run the same command again to go on from here")
     raise typer.Exit(128 + outcome.signal if outcome.signal else int(outcome.code != 0))
+
+
+def clean(runs: list[Given], **flags: Flag) -> None:
+    """Goes on after one that is refused."""
+    with showing():
+        if not runs:
+            raise UserError("Name the runs to clean, or their job files, before the --.")
+        for given in runs[
+            1:
+        ]:  # before any is removed: with a forgotten -i, the hosts would be the wrong ones
+            try:
+                name_of(given)
+            except UserError as error:
+                cure = "Put -i before an inventory, and --set before each setting."
+                raise UserError(f"{error}\nNothing was cleaned. {cure}") from None
+    refused = []
+    for given in runs:
+        try:
+            play("clean", given, **flags)
+        except typer.Exit as ending:
+            if ending.exit_code > 1 or len(runs) == 1:  # above 1, by a signal
+                raise
+            refused += [str(given.job)] * ending.exit_code
+    if refused:
+        with showing():
+            raise UserError(f"Not cleaned: {', '.join(refused)}.")
+
+
+def name_of(given: Given) -> str:
+    """Of the run, for a command that takes its name in place of the job file."""
+    path = given.job.expanduser()
+    return path.name if job_file._is_a_name(path) else job_file.load(path, given.settings or []).name
 
 
 def only_tests(given: Given) -> bool:
@@ -129,7 +166,7 @@ def _run(name: str, given: Given, flags: dict[str, Flag]) -> playbook.Outcome:
     variables = {f"tfherd_{key}": value for key, value in values.items()}
     inventory = (given.inventory or _LOCAL_INVENTORY).expanduser()
     remembered = None if given.for_ansible or given.playbook else inventory_cache.place(inventory)
-    only_asks = name in ("status", "fetch") and not (flags.get("follow") or given.verbosity)
+    only_asks = name in _ONLY_ASK and not (flags.get("follow") or given.verbosity)
     if only_asks and remembered and (recalled := inventory_cache.recall(remembered)):
         from tfherd._cli import direct  # here, so that the other commands start sooner
 
@@ -143,10 +180,10 @@ def _run(name: str, given: Given, flags: dict[str, Flag]) -> playbook.Outcome:
     return playbook.run(name, inventory, variables, given.for_ansible or [], given.verbosity, remembered, own)
 
 
-def _say_how_to_return(given: Given, submitted: dict[str, str]) -> None:
+def _say_how_to_return(given: Given, submitted: dict[str, str], waits: bool) -> None:
     program = shlex.quote(shown(Path(sys.argv[0] if shutil.which("tfherd") != sys.argv[0] else "tfherd")))
     events.say("Detached", "The run goes on without this laptop")
-    events.say("", f"To attach: {program} deploy {_as_typed(given)}")
+    events.say("", f"To attach: {program} deploy {_as_typed(given, *['--wait'] * waits)}")
     # A playbook of the user's own chooses its jobs and their names.
     own = [
         replace(given, job=Path(job), settings=[f"name={name}"], playbook=None)
@@ -156,8 +193,8 @@ def _say_how_to_return(given: Given, submitted: dict[str, str]) -> None:
         events.say("", f"To stop:   {program} stop {_as_typed(each)}")
 
 
-def _as_typed(given: Given) -> str:
-    words = [str(given.job), *(["-i", str(given.inventory)] if given.inventory else [])]
+def _as_typed(given: Given, *options: str) -> str:
+    words = [str(given.job), *(["-i", str(given.inventory)] if given.inventory else []), *options]
     words += ["--playbook", str(given.playbook)] if given.playbook else []
     for setting in given.settings or []:  # a variable's value may be a secret
         words += ["--set", f"{setting.partition('=')[0]}=..." if setting.startswith("env.") else setting]

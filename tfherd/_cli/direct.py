@@ -1,6 +1,6 @@
 """Run a playbook's steps in this process, without Ansible, for an inventory that is remembered.
 
-Tasks with a condition or a loop are left out. `status` and a plain `fetch` need none of those.
+Tasks with a condition or a loop are left out. `status`, `ls`, `gpus` and a plain `fetch` need none of those.
 """
 
 import tempfile

@@ -9,14 +9,22 @@ import typer
 from tfherd._base import events
 from tfherd._base.errors import UserError, suggest
 from tfherd._base.paths import ROLES, VERSION
-from tfherd._cli import commands, prepare, starter
+from tfherd._cli import commands, completion, prepare, starter
 from tfherd._cli.commands import Given, play, showing
-from tfherd._cli.parameters import AsJson, Checkpoint, ForAnsible, Inventory, JobFile, Settings, Verbosity
+from tfherd._cli.parameters import (
+    AsJson,
+    Checkpoint,
+    ForAnsible,
+    Inventory,
+    JobFile,
+    JobOrName,
+    Settings,
+    Verbosity,
+)
 
 app = typer.Typer(
     help="Train TensorFlow 1.14 jobs on machines that you reach by SSH. Ansible's own options go after --.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
@@ -141,7 +149,7 @@ def doctor(
 
 @app.command()
 def status(
-    job: JobFile,
+    job: JobOrName,
     for_ansible: ForAnsible = None,
     inventory: Inventory = None,
     settings: Settings = None,
@@ -153,8 +161,42 @@ def status(
 
 
 @app.command()
+def wait(
+    job: JobOrName,
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Wait until the run ends. Exit 0 only if it succeeded."""
+    play("wait", Given(job, inventory, settings, for_ansible, verbosity))
+
+
+@app.command()
+def ls(
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    as_json: AsJson = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """List every run on the hosts."""
+    play("ls", Given(commands.NO_JOB, inventory, None, for_ansible, verbosity), json=as_json)
+
+
+@app.command()
+def gpus(
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    as_json: AsJson = False,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Show every GPU, who holds it and who waits for it."""
+    play("gpus", Given(commands.NO_JOB, inventory, None, for_ansible, verbosity), json=as_json)
+
+
+@app.command()
 def logs(
-    job: JobFile,
+    job: JobOrName,
     task: Annotated[str, typer.Argument(metavar="[TASK]", help="As in worker-0.", show_default=False)] = "",
     for_ansible: ForAnsible = None,
     inventory: Inventory = None,
@@ -174,7 +216,7 @@ def logs(
 
 @app.command()
 def fetch(
-    job: JobFile,
+    job: JobOrName,
     for_ansible: ForAnsible = None,
     inventory: Inventory = None,
     settings: Settings = None,
@@ -192,7 +234,7 @@ def fetch(
 
 @app.command()
 def tensorboard(
-    job: JobFile,
+    job: JobOrName,
     for_ansible: ForAnsible = None,
     inventory: Inventory = None,
     settings: Settings = None,
@@ -207,7 +249,7 @@ def tensorboard(
 
 @app.command()
 def evaluate(
-    job: JobFile,
+    job: JobOrName,
     for_ansible: ForAnsible = None,
     inventory: Inventory = None,
     settings: Settings = None,
@@ -223,7 +265,7 @@ def evaluate(
 
 @app.command()
 def predict(
-    job: JobFile,
+    job: JobOrName,
     words: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, or folders of them.")],
     inventory: Inventory = None,
     settings: Settings = None,
@@ -232,14 +274,14 @@ def predict(
     verbosity: Verbosity = 0,
 ) -> None:
     """Try the model on new pictures, texts or arrays."""
-    files = list(takewhile(lambda word: not word.startswith("-"), words))  # Ansible's options follow
-    given = Given(job, inventory, settings, words[len(files) :], verbosity)
+    files, for_ansible = _parted(words)
+    given = Given(job, inventory, settings, for_ansible, verbosity)
     play("predict", given, files=files, checkpoint=checkpoint, json=as_json)
 
 
 @app.command()
 def export(
-    job: JobFile,
+    job: JobOrName,
     for_ansible: ForAnsible = None,
     inventory: Inventory = None,
     settings: Settings = None,
@@ -276,7 +318,7 @@ def export(
 
 @app.command()
 def stop(
-    job: JobFile,
+    job: JobOrName,
     for_ansible: ForAnsible = None,
     inventory: Inventory = None,
     settings: Settings = None,
@@ -288,8 +330,12 @@ def stop(
 
 @app.command()
 def clean(
-    job: JobFile,
-    for_ansible: ForAnsible = None,
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="JOB|NAME...", help="Job files, or names of runs.", autocompletion=completion.runs
+        ),
+    ],
     inventory: Inventory = None,
     settings: Settings = None,
     force: Annotated[
@@ -300,8 +346,10 @@ def clean(
     ] = False,
     verbosity: Verbosity = 0,
 ) -> None:
-    """Remove the run from the hosts. The results on this machine stay."""
-    play("clean", Given(job, inventory, settings, for_ansible, verbosity), force=force, runtimes=runtimes)
+    """Remove runs from the hosts. The results on this machine stay."""
+    jobs, for_ansible = _parted(words)
+    each = [Given(Path(job), inventory, settings, for_ansible, verbosity) for job in dict.fromkeys(jobs)]
+    commands.clean(each, force=force, runtimes=runtimes)
 
 
 @app.command()
@@ -321,6 +369,12 @@ def build(
 def python(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
     """Run the runtime's Python on this machine, with the trainer."""
     commands.python(arguments or [])
+
+
+def _parted(words: list[str]) -> tuple[list[str], list[str]]:
+    """The command's own, and Ansible's options, which follow."""
+    own = list(takewhile(lambda word: not word.startswith("-"), words))
+    return own, words[len(own) :]
 
 
 def main() -> None:

@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="The job file.")]
+from tfherd._cli import completion
+
+JobFile = Annotated[
+    Path, typer.Argument(metavar="JOB", help="The job file.", autocompletion=completion.job_files)
+]
+JobOrName = Annotated[
+    Path,
+    typer.Argument(
+        metavar="JOB|NAME", help="The job file, or the run's name.", autocompletion=completion.runs
+    ),
+]
 Inventory = Annotated[
     Path | None, typer.Option("--inventory", "-i", help="An Ansible inventory. The default is this machine.")
 ]

@@ -1,4 +1,4 @@
-"""How Ansible last resolved an inventory, so that `status` and `fetch` need not start it.
+"""How Ansible last resolved an inventory, so that `status`, `ls` and their like need not start it.
 
 Starting Ansible takes ten times as long as asking the hosts. Only an inventory of plain files, which gives
 the same answer every time and holds no password, is remembered.

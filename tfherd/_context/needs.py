@@ -46,8 +46,8 @@ _BY_NAME = {
     "configure": _PLANNING,
     "start": replace(_PLANNING, starts=True),
     "roles": replace(_PLANNING, starts=True),  # several of a deploy's
-    **dict.fromkeys(("status", "logs", "collect"), _LOOKING),
-    "watch": replace(_LOOKING, tells_outcome=True),
+    **dict.fromkeys(("status", "ls", "gpus", "logs", "collect"), _LOOKING),
+    **dict.fromkeys(("watch", "wait"), replace(_LOOKING, tells_outcome=True)),
     "fetch": replace(_LOOKING, all_histories=True),
     "tensorboard": replace(_LOOKING, follows_resumes=True),
     "stop": replace(_LOOKING, any_host_will_do=True),

@@ -1,0 +1,23 @@
+---
+- name: List every run on the hosts
+  hosts: all
+  gather_facts: false
+  strategy: linear
+  any_errors_fatal: true
+  tasks:
+    - name: Check the inventory
+      tfherd.cluster.on_laptop:
+        step: overview.read
+        with_inventory: true
+        needs: ls
+      run_once: true
+
+    - name: Ask each host
+      tfherd.cluster.on_host:
+        step: overview.ask_for_runs
+
+    - name: Print the table
+      tfherd.cluster.on_laptop:
+        step: overview.show_runs
+        json: "{{ tfherd_json | default(false) | bool }}"
+      run_once: true
