@@ -74,6 +74,7 @@ def rivals(candidate: Candidate, ticket: str, claims: Claims) -> list[Wish]:
         wish
         for wish in claims.wishes
         if wish.ticket < ticket
+        and wish.most
         and ({*wish.gpus} & {*candidate.gpus} if wish.gpus or candidate.gpus else wish.host == candidate.host)
     ]
 
@@ -92,15 +93,19 @@ def offer(
 ) -> list[int]:
     """`claims` are all on that machine, the run's own too. `calming` are among the `idle` GPUs."""
     if not candidate.gpus:
-        called = sum(wish.most for wish in rivals(candidate, ticket, claims))
-        return list(range(candidate.slots - claims.slots.count(candidate.host) - called))
+        # An older run's inventory may give the host fewer slots, so none is known to be spare.
+        held = claims.slots.count(candidate.host)
+        return [] if rivals(candidate, ticket, claims) else list(range(candidate.slots - held))
     if candidate.shares_gpus and candidate.given:
         return candidate.gpus
-    if candidate.shares_gpus:
-        idle, calming = {*idle, *candidate.gpus}, ()
     older = [wish for wish in claims.wishes if wish.ticket < ticket]
-    left = uncalled((gpu for gpu in idle if gpu not in claims.gpus), older, calming)
-    return [gpu for gpu in candidate.gpus if gpu in left and gpu not in calming]
+    left = {*uncalled((gpu for gpu in idle if gpu not in claims.gpus), older, calming)}
+    if not candidate.shares_gpus:
+        return [gpu for gpu in candidate.gpus if gpu in left and gpu not in calming]
+    # Any of the busy ones may be the next that an older run gets.
+    awaited = {gpu for wish in older if wish.most for gpu in wish.gpus}
+    busy = [gpu for gpu in candidate.gpus if gpu not in {*idle, *claims.gpus, *awaited}]
+    return [*(gpu for gpu in candidate.gpus if gpu in left), *busy]
 
 
 def place(
@@ -147,6 +152,7 @@ class Idleness:
     def __init__(self, uniform: Callable[[float, float], float]) -> None:
         self._uniform = uniform
         self._claimed: frozenset[int] = frozenset()
+        self._noted_at = 0.0
         self._released_at: dict[int, float] = {}
         self._calm_at: dict[int, float] = {}
         self.strangers: set[int] = set()
@@ -155,8 +161,11 @@ class Idleness:
     def note_claims(self, now: float, claimed: frozenset[int]) -> bool:
         """Returns whether a GPU has been released."""
         released, self._claimed = self._claimed - claimed, claimed
-        self._released_at |= dict.fromkeys(released, now)
+        # After a long time without news, the release may be long past, and the load a stranger's.
+        self._released_at |= dict.fromkeys(released, min(now, self._noted_at + LAG_SECONDS))
+        self._noted_at = now
         self.idle -= claimed
+        self.strangers -= claimed  # whoever has claimed it has waited already
         return bool(released)
 
     def note_look(self, now: float, is_idle: Mapping[int, bool]) -> None:
