@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.trainer.harness import PATIENCE, ROOT, environment, free_addresses, interpreter
-from tfherd._runtime import guard, install, layers
+from tfherd._runtime import catalog, guard, install, layers
 from tfherd._runtime.lock import Lock
 
 
@@ -51,3 +51,23 @@ def test_the_tools_run_there_too(run_on_it):
     program = "import hashlib, os, supervisor.supervisord; print(os.confstr('CS_GNU_LIBC_VERSION'))"
     assert run_on_it(tools / "python3", "-IBc", program) == "glibc 2.17\n"
     assert all(name in run_on_it(tools / name, "--help") for name in ("rsync", "zstd"))
+
+
+def test_a_sweep_searches_there_with_nothing_of_this_machine(glibc, run_on_it, tmp_path):
+    tools, optuna = layers.unpacked(layers.tools()), layers.unpacked(layers.optuna())
+    program = f"""if True:
+        import pathlib
+        from launcher._sweep.search import Search
+        sweep = {{"over": {{"args.lr": {{"log": [0.1, 1]}}}}, "minimize": "loss", "trials": 6}}
+        search = Search(pathlib.Path({str(tmp_path)!r}), "s", sweep, 1, False)
+        while search.undrawn():
+            search.report(trial := search.draw(), 1, [(1, -trial["number"])])
+            search.finish(trial, "succeeded", None, ["loss"])
+        print(search.record()["best"])
+        print(*(line.split()[-1] for line in open("/proc/self/maps") if ".so" in line))
+    """
+    path = f"{ROOT}:{optuna / catalog.OPTUNA_PACKAGES}"
+    best, *loaded = run_on_it(tools / "bin/python3", "-sBc", program, PYTHONPATH=path).split()
+    assert best == "s-trial-006"
+    homes = [tools.resolve(), optuna.resolve(), glibc.resolve()]
+    assert [path for path in loaded if not any(map(Path(path).is_relative_to, homes))] == []

@@ -47,6 +47,11 @@ class Validating(tf.estimator.Estimator):  # type: ignore[misc]
     def eval_dir(self, name: str | None = None) -> str:
         return os.path.join(self.model_dir, "validation")
 
+    def _evaluate_run(self, *, eval_dict: dict[str, Any], **others: Any) -> Any:
+        """So that the event files, by which a sweep judges, have the loss that `scores_of` gives."""
+        loss = eval_dict.get("average_loss", eval_dict["loss"])
+        return super()._evaluate_run(eval_dict={**eval_dict, "loss": loss}, **others)
+
     def evaluate(
         self,
         input_fn: Any,
