@@ -13,7 +13,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 quoted = '$(subst ','\'',$(value $(1)))'
 
 .DEFAULT_GOAL := help
-.PHONY: help setup deploy plan doctor status wait ls gpus logs fetch tensorboard evaluate predict export stop clean role build accuracy faults sequences bench test lint lock
+.PHONY: help setup deploy plan doctor status wait ls gpus compare logs fetch tensorboard evaluate predict export stop clean role build accuracy faults sequences bench test lint lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | while IFS=: read -r name text; do printf '  %-12s %s\n' "$$name" "$$text"; done
@@ -42,6 +42,9 @@ ls: setup ## List every run on the hosts
 gpus: setup ## Show every GPU, who holds it and who waits for it
 ls gpus:
 	@$(BIN)/tfherd $@ -i $(call quoted,INVENTORY) $(value ARGS)
+
+compare: setup ## Show the fetched runs side by side, or those that JOB or ARGS name
+	@$(BIN)/tfherd compare $(if $(filter file,$(origin JOB)),,$(call quoted,JOB)) $(value ARGS)
 
 role: setup ## Run ROLE alone
 	@$(BIN)/tfherd role $(call quoted,ROLE) $(call quoted,JOB) -i $(call quoted,INVENTORY) $(value ARGS)

@@ -9,7 +9,7 @@ import typer
 from tfherd._base import events
 from tfherd._base.errors import UserError, suggest
 from tfherd._base.paths import ROLES, VERSION
-from tfherd._cli import commands, completion, prepare, starter
+from tfherd._cli import commands, compare, completion, prepare, starter
 from tfherd._cli.commands import Given, play, showing
 from tfherd._cli.parameters import (
     AsJson,
@@ -30,6 +30,7 @@ app = typer.Typer(
 )
 app.add_typer(prepare.app, name="prepare")
 app.command()(prepare.sample)
+app.command()(compare.compare)
 
 
 def _print_version(asked: bool) -> None:

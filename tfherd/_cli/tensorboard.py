@@ -2,39 +2,44 @@
 
 import signal
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 import typer
 
 from tfherd._base import events
+from tfherd._base.paths import shown
 from tfherd._cli import board, commands
 from tfherd._cli.commands import Given, showing
+from tfherd._comparing import view
 from tfherd._job import job_file
+from tfherd._results.folder import Results
 
 
 def show(given: Given, port: int | None) -> None:
     with showing():
-        logdir = Path("runs", job_file.load(given.job.expanduser(), given.settings or []).name, "model")
-    has_events, urls = any(logdir.rglob("*tfevents*")), list[str]()
+        path = given.job.expanduser()
+        name = path.name if job_file._is_a_name(path) else job_file.load(path, given.settings or []).name
+    results = Results(Path.cwd() / "runs", name)
+    has_curves, urls, stack = view.has_curves(results), list[str](), ExitStack()
 
     def serve() -> None:
-        urls.append(board.serve(logdir, port))
+        urls.append(board.serve(stack.enter_context(view.kept_up(results)), port))
         events.say("Serving", f"{urls[0]}  (Ctrl-C ends TensorBoard, not the run)")
 
     def before_showing(event: events.Event) -> events.Event:
-        if event.kind == "fetched":  # not sooner: the folder may have held another run
+        if event.kind == "fetched" and not urls:  # not sooner: the folder may have held another run
             serve()
-        return replace(event, kind="warning") if event.kind == "error" and has_events and not urls else event
+        return replace(event, kind="warning") if event.kind == "error" and has_curves and not urls else event
 
-    with showing(bars=not given.verbosity, edit=before_showing):
+    with showing(bars=not given.verbosity, edit=before_showing), stack:
         outcome = commands._run("tensorboard", given, {})
-        if outcome.code and not outcome.signal and has_events and not urls:
-            events.say("Results", f"Showing what was fetched earlier, in {logdir}/")
-            serve()
-            ending = {signal.SIGINT, signal.SIGTERM}
-            for number in ending:
+        if outcome.code and not outcome.signal and has_curves and not urls:
+            events.say("Results", f"Showing what was fetched earlier, in {shown(results.folder)}/")
+            for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: sys.exit(0))
+            serve()
             while True:
                 signal.pause()
     raise typer.Exit(int(outcome.code != 0 and not outcome.signal))

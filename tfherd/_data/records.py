@@ -20,9 +20,12 @@ def labelled(label: int, pixels: bytes) -> Features:
 def write(path: Path, examples: Iterable[Features]) -> None:
     """As tf.train.Example records."""
     with path.open("wb") as file:
-        for record in map(_example, examples):
-            length = struct.pack("<Q", len(record))
-            file.write(length + _checksum(length) + record + _checksum(record))
+        file.writelines(_framed(_example(features)) for features in examples)
+
+
+def _framed(record: bytes) -> bytes:
+    length = struct.pack("<Q", len(record))
+    return length + _checksum(length) + record + _checksum(record)
 
 
 def masked(crc: int) -> int:

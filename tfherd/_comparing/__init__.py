@@ -1,0 +1,1 @@
+"""Fetched runs side by side: their settings, scores and curves. Nothing here contacts a host."""
