@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
-from tfherd._results import checkpoint_files
+from tfherd._results import best_trial, checkpoint_files
 
 _ABOUT = "trainer.json"
 _BESIDE = (_ABOUT, "vocabulary.txt")
@@ -39,16 +39,18 @@ def find(path: Path, setting: str, best: bool = True) -> Checkpoint:
     """`path` is a prefix, one of its files, a model or run folder, or a Keras file. `setting` named it."""
     if Checkpoint(path).is_keras_file:
         return Checkpoint(path)
+    path = best_trial.folder_for(path, setting)
     if path.name == "checkpoint" and path.is_file():
         path, best = path.parent, False
     folders = [path / name for name in (("model/best", "model", "best", "") if best else ("model", ""))]
     prefixes = (_newest(folder) for folder in folders if folder.is_dir())
     prefix = next(filter(None, prefixes), Path(_prefix_of(str(path))))
     if not checkpoint_files.with_checksums(prefix).is_file():
-        raise UserError(
-            f"{setting}: there is no checkpoint at {shown(path)}. "
-            "Name a run folder, a model folder, or one checkpoint, as in model/model.ckpt-100."
+        cure = (
+            best_trial.how_to_fetch(path)
+            or "Name a run folder, a model folder, or one checkpoint, as in model/model.ckpt-100."
         )
+        raise UserError(f"{setting}: there is no checkpoint at {shown(path)}. {cure}")
     if not checkpoint_files.is_whole(lambda ending: Path(f"{prefix}{ending}")):
         doubt = "it is no checkpoint at all" if prefix.is_file() else "its .data file is missing"
         raise UserError(

@@ -8,7 +8,7 @@ from pathlib import Path
 from _tfherd_shared.records import RunRecord
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
-from tfherd._results import checkpoint_choice, checkpoint_files
+from tfherd._results import best_trial, checkpoint_choice, checkpoint_files
 from tfherd._results.checkpoint_files import PART
 from tfherd._results.folder import Results
 from tfherd._transport import selection
@@ -25,6 +25,7 @@ class ResumePoint:
 
 def find_resume_point(path: Path) -> ResumePoint:
     """All of a run folder's model, but of each series of checkpoints only the newest."""
+    path = best_trial.folder_for(path, "--resume-from")
     model = path / "model" if (path / "model").is_dir() else path
     names = (
         [name for name in selection.data(model, with_litter=True) if not name.startswith("debug/")]
@@ -35,9 +36,8 @@ def find_resume_point(path: Path) -> ResumePoint:
     newest = {file.parent: checkpoint_choice.find(file, "--resume-from").prefix for file in lists}
     steps = [re.search(r"\d*$", prefix.name) for folder, prefix in newest.items() if folder.name != "best"]
     if not steps:
-        raise UserError(
-            f"--resume-from: there is no checkpoint in {shown(path)}. Name a run folder, as in runs/NAME."
-        )
+        cure = best_trial.how_to_fetch(path) or "Name a run folder, as in runs/NAME."
+        raise UserError(f"--resume-from: there is no checkpoint in {shown(path)}. {cure}")
 
     def is_older(name: str) -> bool:
         part = PART.fullmatch(name)

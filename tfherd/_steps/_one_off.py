@@ -12,10 +12,14 @@ from pathlib import Path
 from _tfherd_shared import nvidia, task_status
 from tfherd._base import events
 from tfherd._base.errors import UserError, last_lines
+from tfherd._base.paths import shown
 from tfherd._context.step import HostStep
 from tfherd._hosts import facts
+from tfherd._hosts.layout import layer_folder
 from tfherd._planning import plan, render
 from tfherd._steps import folders, runtime
+from tfherd._steps.naming import Named
+from tfherd._transport import calls as _calls
 from tfherd._transport import files as _files
 from tfherd._transport import parcels
 from tfherd._transport.link import script
@@ -33,6 +37,23 @@ class GpuTaken(Exception):
     """By another task, since the host was probed."""
 
 
+def deployed(step: HostStep, kind: str) -> str | None:
+    """The folder of the run's own code or data on the host, if that is to stand in for the laptop's."""
+    if not (folder := (Named(step.state.folder).shipped.get() or {}).get(kind)):
+        return None
+    if folder in step.found.folders and step.has_tools:
+        run, _, version = folder.rsplit("/", 2)
+        with _calls.to(step.link, run=step.layout.path(run)) as calls:
+            if calls("versions.is_sound", version=f"{kind}/{version}"):
+                return step.layout.path(folder)
+    if (here := step.job.code if kind == "code" else step.job.data_folder) and not here.is_dir():
+        raise UserError(
+            f"{step.host} no longer has the {kind} of {step.job.name}, and there is no {shown(here)} here. "
+            f"Name the job file, or add --set {kind}=FOLDER."
+        )
+    return None
+
+
 class OneOff:
     def __init__(self, step: HostStep, with_code: bool = True) -> None:
         """Ships the runtime and the code, if the host lacks them."""
@@ -45,6 +66,8 @@ class OneOff:
     def send(self, kind: str) -> str:
         """Returns the folder on the host."""
         step = self._step
+        if folder := deployed(step, kind):
+            return folder
         snapshot = step.snapshot(kind)
         assert snapshot
         folders.send(step, kind, snapshot)
@@ -92,7 +115,7 @@ class OneOff:
         step = self._step
         host = step.cluster.hosts[step.host]
         flags = {**flags, "output_dir": f"{self.path}/out"}
-        task = plan.one_off_task(step.job, host, step.layout, step.versions(None, None), gpus, flags)
+        task = plan.one_off_task(step.job, host, step.layout, self._versions(), gpus, flags)
         env = task.env | {task_status.VARIABLE: f"{self.path}/status", "TMPDIR": f"{self.path}/tmp"}
         launch = render.launch_script(step.job, replace(task, cwd=f"{self.path}/work", env=env))
         given = {"code": self._code, "gpu": "".join(map(str, gpus)), "patience": str(_SECONDS_WITHOUT_LAPTOP)}
@@ -105,6 +128,13 @@ class OneOff:
             (out / folder).mkdir(parents=True, exist_ok=True)
         self.remove()
         return out, failure
+
+    def _versions(self) -> plan.Versions:
+        step = self._step
+        versions, layer = step.versions(None, None), Named(step.state.folder).requirements.get()
+        if layer and layer_folder(layer) not in step.found.folders:
+            events.warn(f"{step.host} no longer has the job's requirements. Add --set requirements=FILE.")
+        return replace(versions, requirements=layer) if layer else versions
 
     def remove(self) -> None:
         self._step.link.run('rm -rf "$one_off"', one_off=self.path)

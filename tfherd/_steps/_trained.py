@@ -1,6 +1,8 @@
 """What `evaluate`, `predict` and `export` share: choosing a checkpoint and data, and telling the results."""
 
 import json
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,10 +15,11 @@ from tfherd._context.step import HostStep, Step
 from tfherd._job import trainer_flags
 from tfherd._results import checkpoint_choice
 from tfherd._results.checkpoint_choice import Checkpoint
-from tfherd._steps._one_off import OneOff
+from tfherd._results.folder import move_aside
+from tfherd._results.history import folders
+from tfherd._steps._one_off import OneOff, deployed
+from tfherd._steps.naming import OF_THE_RUN, Named
 from tfherd._transport import snapshot
-
-_OF_THE_RUN = ("best", "latest")
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ def choose(step: HostStep, by_its_graph: bool = False) -> Choice:
     def on_laptop(checkpoint: Checkpoint) -> Choice:
         return Choice(wanted, checkpoint, {} if by_its_graph else _about(checkpoint))
 
-    if wanted not in _OF_THE_RUN:
+    if wanted not in OF_THE_RUN:
         path = Path(given).expanduser().absolute() if given else job.path(wanted)
         return on_laptop(checkpoint_choice.find(path, "--checkpoint" if given else "args.checkpoint"))
     if by_its_graph and found.run.record:
@@ -70,10 +73,13 @@ def _about(checkpoint: Checkpoint) -> Document:
     )
 
 
-def select_data(step: Step, choice: Choice, splits: list[str]) -> bool:
+def select_data(step: HostStep, choice: Choice, splits: list[str]) -> bool:
     """Of prepared data, only these splits need to be on the host. Returns whether there is any to send."""
-    root = step.data_folder()
-    if not root or "dataset_dir" in step.job.args:
+    if "dataset_dir" in step.job.args:
+        return False
+    if deployed(step, "data"):
+        return True
+    if not (root := step.data_folder()):
         return False
     if not root.is_dir():
         raise UserError(f"data: there is no folder {shown(root)}. Name one, relative to the job file.")
@@ -124,3 +130,17 @@ def deliver(step: Step, document: Document, path: Path, text: str) -> None:
     write_whole(path, f"{as_json}\n".encode())
     events.output(as_json if step.options.json else text)
     events.say("Results", shown(path))
+    link_from_the_sweep(step, path.relative_to(step.results.folder).parts[0])
+
+
+def link_from_the_sweep(step: Step, name: str) -> None:
+    """Whoever named a sweep looks in its folder for what was made of its best trial."""
+    if sweep := Named(step.state.folder).sweep.get():
+        with folders.opened(step.request.runs, sweep["name"], sweep["id"], sweep, True) as results:
+            link = results.folder / name
+            if link.is_symlink():
+                link.unlink()
+            elif link.exists():
+                move_aside(link, "earlier")
+            with suppress(OSError):  # a disk may have no links
+                link.symlink_to(os.path.relpath(step.results.folder.resolve() / name, link.parent.resolve()))

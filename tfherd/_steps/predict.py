@@ -92,3 +92,4 @@ def _deliver(step: HostStep, results: Document, made: Path) -> None:
     if made.is_dir():
         shutil.move(made, folder)
         events.say("", f"{shown(folder)}/")
+        _trained.link_from_the_sweep(step, _FOLDER)

@@ -1,6 +1,8 @@
 """Check the job and inventory, then look at the hosts."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from _tfherd_shared.records import Document
@@ -12,6 +14,7 @@ from tfherd._context.needs import Needs
 from tfherd._context.options import FACTS, ROLE_VARIABLES, ResolvedInventory
 from tfherd._context.state import Request
 from tfherd._context.step import HostStep, Step
+from tfherd._context.store import Field, Store
 from tfherd._hosts import facts, inventory
 from tfherd._hosts.facts import SUPPORTED_SYSTEM
 from tfherd._hosts.inventory import Cluster
@@ -20,13 +23,19 @@ from tfherd._job import job_file
 from tfherd._job.schema import Job
 from tfherd._planning import checks, plan, render
 from tfherd._report import status
-from tfherd._steps import _litter
+from tfherd._results import recorded_job
+from tfherd._steps import _litter, naming
 from tfherd._transport import calls as _calls
 from tfherd._transport import first_contact, selection
 from tfherd._transport.become import Become
 from tfherd._transport.link import CommandFailed, Unreachable, script
 
 _DEFAULT_JOBS = (Path("job.yml"), Path("jobs/mnist.yml"))
+_LIST_RUNS = '\nsection runs\nls "$home/runs" 2>/dev/null || true'
+
+
+class _Seen(Store):
+    runs = Field[list[str]]()  # by host, if a name was given
 
 
 def read(step: Step) -> dict[str, object]:
@@ -40,7 +49,7 @@ def read(step: Step) -> dict[str, object]:
     default = next((path for path in _DEFAULT_JOBS if path.exists()), _DEFAULT_JOBS[0])
     path = Path(options.job or default).expanduser()
     is_by_name = (wanted.only_looks_in or wanted.is_one_off) and job_file._is_a_name(path)
-    job = Job.model_validate({"name": path.name}) if is_by_name else job_file.load(path, options.set)
+    job = _named(path.name, options.set) if is_by_name else job_file.load(path, options.set)
     if lost := [each.partition("=")[0] for each in options.set_by_the_command if each not in options.set]:
         if not step.state.earlier_roles(job.name).has_told_of_set.exists:
             events.warn(
@@ -75,13 +84,45 @@ def read(step: Step) -> dict[str, object]:
         "also_needed": [host for host in needed_hosts(step) if host not in step.batch],
         "has_weights": bool(job.finetune or resume_from),
         "detached": options.detach and step.earlier_roles.launch.exists,
+        "resolves": step.may_be_anywhere and (wanted.is_one_off or wanted.name == "logs"),
     }
+
+
+def _named(name: str, settings: Sequence[str]) -> Job:
+    """All that is known of the job until the hosts have told the run's record."""
+    document: Document = {}
+    for setting in settings:
+        job_file._apply(setting, document)
+    return recorded_job.revised({}, None, document.get("name", name), {}, [])
+
+
+def refuse_an_unknown_name(step: Step) -> None:
+    """One that neither a host nor runs/ has. It is as likely a job file's, mistyped."""
+    seen = {host: _Seen(step.state.folder, host).runs.get() or [] for host in step.all_facts()}
+    name, is_taken = step.job.name, naming.Named(step.state.folder).sweep.exists
+    names = {each for listed in seen.values() for each in listed}
+    is_known = name in names or step.results.folder.is_dir() or is_taken
+    if is_known or not (step.request.is_by_name and seen):
+        return
+    files = [each for each in (f"{name}.yml", f"{name}.yaml", f"jobs/{name}.yml") if Path(each).is_file()]
+    near = files or get_close_matches(name, sorted(names), 3)
+    cure = f"Did you mean {' or '.join(near)}?" if near else "`tfherd ls` lists the runs."
+    problems = filter(None, (step.state.host(host).problem.get() for host in step.cluster.hosts))
+    raise UserError(
+        "\n".join(
+            [
+                f"{name}: the hosts that were reached have no run of that name. {cure}",
+                "Or is it a job file that is missing? Name a job file, as in jobs/mnist.yml.",
+                *map(str, problems),
+            ]
+        )
+    )
 
 
 def nothing_to_do(host: str) -> dict[str, object]:
     """In place of any step's answer, so that the tasks which ask it are skipped."""
     return {"chief": host, "keeper": host, "also_needed": []} | dict.fromkeys(
-        ("has_weights", "test_network", "locks", "again"), False
+        ("has_weights", "test_network", "locks", "again", "resolves"), False
     )
 
 
@@ -111,11 +152,8 @@ def _with_those_of_configure(
 
 def _check(job: Job, path: Path, cluster: Cluster, source_names: str, wanted: Needs) -> None:
     """What is wrong whatever the hosts are like."""
-    if wanted.is_one_off and not (wanted.exports or job.built_in):
-        raise UserError(
-            f"{shown(path)}: {wanted.name} is for the built-in trainer, and this job has a command. "
-            "Use your script's own way to test."
-        )
+    if wanted.is_one_off and not wanted.exports:
+        naming.refuse_a_script(job, shown(path), wanted.name)
     if wanted.is_one_off:
         job_file.check_folders(job, path, trains=False)
     elif not wanted.only_looks_in:
@@ -146,6 +184,8 @@ def probe(step: HostStep) -> None:
     """Notes a failure for the doctor, so that all hosts' problems are told at once."""
     if not step.needs.hosts or (step.needs.is_one_off and not (step.is_chief or step.may_be_anywhere)):
         return
+    if step.state.host(step.host).problem.exists:  # a second look would only wait as long again
+        return
     try:
         problem = first_contact.watched(step.link_with(), lambda: _look(step))
     except Unreachable as error:
@@ -167,7 +207,7 @@ def _look(step: HostStep) -> Problem | None:
     wants_gpus = settings.gpus and step.job.gpus_per_worker and host.name in step.cluster.workers
     runs_tasks = host.name in step.cluster.task_hosts and not step.needs.only_looks_in
     output = step.link_with(**of_the_login).run(
-        script("probe.sh"),
+        script("probe.sh") + _LIST_RUNS * step.request.is_by_name,
         home=settings.home,
         name=step.job.name,
         wants_gpus="yes" if wants_gpus else "no",
@@ -183,6 +223,8 @@ def _look(step: HostStep) -> Problem | None:
         step.state.host(host.name).facts.write(facts.parse(output, host))
     except facts.Unreadable as error:
         return Problem(host.name, "probe", error.cause, error.cure)
+    if step.request.is_by_name:
+        _Seen(step.state.folder, host.name).runs.write(facts.sections(output)["runs"].splitlines())
     inventory_cache.note_pipe(host.name, step.connection.pipe)
     if step.found.has_results and _may_resume(step):
         _litter.overlook(step)

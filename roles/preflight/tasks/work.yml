@@ -31,6 +31,21 @@
     loop_var: _tfherd_host
   run_once: true
 
+- name: Find the job that a name stands for, or a sweep's best trial
+  tfherd.cluster.on_laptop:
+    step: naming.resolve
+    set: "{{ [tfherd_set] | flatten }}"
+    task: "{{ tfherd_task | default('') }}"
+    checkpoint: "{{ tfherd_checkpoint | default('') }}"
+  run_once: true
+  register: _tfherd_named
+  when: _tfherd_cluster.resolves | default(false)
+
+- name: Look at each host for that
+  tfherd.cluster.on_host:
+    step: preflight.probe
+  when: _tfherd_named.again | default(false)
+
 - name: Check what was found
   tfherd.cluster.on_laptop:
     step: doctor.examine
