@@ -12,6 +12,8 @@ from types import ModuleType, SimpleNamespace
 from typing import Any
 from zipfile import ZipFile
 
+import google_crc32c
+
 from tfherd._base.errors import UserError
 
 _HOST = "127.0.0.1"
@@ -94,3 +96,6 @@ def _prepare_imports() -> None:
     warnings.filterwarnings("ignore", module=r"(tensorboard|werkzeug|google\.protobuf|absl)(\.|$)")
     for name in ("tensorboard", "werkzeug"):
         logging.getLogger(name).disabled = True
+    from tensorboard.compat.tensorflow_stub import pywrap_tensorflow
+
+    pywrap_tensorflow.crc32c = google_crc32c.value  # its own is plain Python, too slow for a sweep's files

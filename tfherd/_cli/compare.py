@@ -10,6 +10,7 @@ from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
 from tfherd._base.wording import printable
+from tfherd._cli import completion
 from tfherd._cli.commands import showing
 from tfherd._cli.parameters import AsJson, Settings
 
@@ -23,7 +24,9 @@ def compare(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[NAME...]", help="Runs, sweeps, job files or run folders. The default is all."
+            metavar="[NAME...]",
+            help="Runs, sweeps, job files or run folders. The default is all.",
+            autocompletion=completion.runs,
         ),
     ] = None,
     maximize: Annotated[str, typer.Option(metavar="METRIC", help="The best has the highest of this.")] = "",
@@ -61,6 +64,8 @@ def compare(
             events.output(tables.as_json(comparison, drawn))
         else:
             events.output(tables.as_csv(comparison) if as_csv else tables.as_text(comparison))
+        if found[1:] and not comparison.keys:
+            events.say("Settings", "None differs. The values of env are not recorded, unless they are swept")
         events.say("Best", printable(_verdict(comparison)))
         if drawn:
             events.say("Curves", printable(drawn))

@@ -241,11 +241,12 @@ def tensorboard(
     settings: Settings = None,
     port: Annotated[int | None, typer.Option(help="The default is the first free one from 6006.")] = None,
     verbosity: Verbosity = 0,
+    as_json: AsJson = False,
 ) -> None:
     """Serve TensorBoard on this machine, and keep fetching the run's events."""
     from tfherd._cli.tensorboard import show  # here, so that the other commands start sooner
 
-    show(Given(job, inventory, settings, for_ansible, verbosity), port)
+    show(Given(job, inventory, settings, for_ansible, verbosity), port, as_json)
 
 
 @app.command()

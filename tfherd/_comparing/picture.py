@@ -3,6 +3,7 @@
 import io
 import logging
 import math
+import statistics
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -23,9 +24,10 @@ FORMATS = ("png", "svg", "pdf")
 _COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _GREY = "#8c8c8c"
 _CUT_SHORT = ("pruned", "failed")
-_FARTHEST = 10  # times the largest value of the leading runs
+_FAR_FROM_OTHERS, _FAR_FROM_START = 1000, 3  # factors, beyond which a curve has diverged
 _LOG_FROM = 20  # times from the least loss to the greatest
-_MOST_POINTS = 1000
+_MOST_POINTS = 150  # a longer curve is averaged down to these, which calms its noise too
+_LEADING_OF_MANY = 5
 _LONGEST_LABEL = 125
 _INCHES_WIDE, _INCHES_OF_CHART, _INCHES_OF_LINE = 11, 4.4, 0.23
 _STYLE = {
@@ -64,7 +66,8 @@ def figure(comparison: Comparison) -> "Figure":
 
     names = charted(comparison)
     drawn = [run for run in comparison.runs if run.curves.keys() & names]
-    leading, others = drawn[: len(_COLOURS)], drawn[len(_COLOURS) :]
+    in_colour = len(drawn) if len(drawn) <= len(_COLOURS) else _LEADING_OF_MANY
+    leading, others = drawn[:in_colour], drawn[in_colour:]
     grey: Pen = {
         "color": _GREY,
         "linewidth": 0.8,
@@ -77,12 +80,12 @@ def figure(comparison: Comparison) -> "Figure":
     legend = list(zip(_labels(comparison, leading), pens, strict=True))
     legend += [(counted(len(others), "other run"), grey | {"alpha": 0.6})] if others else []
     if any(run.state in _CUT_SHORT for run in drawn):
-        legend.append(("pruned or failed there", {"color": _GREY, "linestyle": "", "marker": "x"}))
+        legend.append(("pruned or failed", {"color": _GREY, "linestyle": "", "marker": "x"}))
     made = Figure((_INCHES_WIDE, _INCHES_OF_CHART + _INCHES_OF_LINE * len(legend)), layout="constrained")
     for axes, name in zip(made.subplots(1, len(names), squeeze=False)[0], names, strict=True):
         for run, pen in zip(drawn, [*pens, *[grey] * len(others)], strict=True):
             _plot(axes, run, name, pen)
-        _scale(axes, name, leading, drawn)
+        _scale(axes, name, drawn)
         goal = comparison.goal
         better = "higher" if goal and goal.direction == "maximize" else "lower"
         axes.set_title(
@@ -101,24 +104,26 @@ def _plot(axes: "Axes", run: Run, name: str, pen: Pen) -> None:
     if name not in run.curves:
         return
     points = run.curves[name].points
-    thinned = points[:: -math.ceil(len(points) / _MOST_POINTS)][::-1]  # keeps the last
+    many = math.ceil(len(points) / _MOST_POINTS)
+    groups = [points[at : at + many] for at in range(0, len(points), many)]
     marker = "x" if run.state in _CUT_SHORT else "o"
     size = 3 + 1.3 * pen["linewidth"] if marker == "x" or "zorder" in pen or len(points) == 1 else 0
-    steps, values = [point.step for point in thinned], [point.value for point in thinned]
+    steps = [group[-1].step for group in groups]
+    values = [sum(point.value / len(group) for point in group) for group in groups]
     axes.plot(steps, values, marker=marker, markevery=[-1], markersize=size, **pen)
 
 
-def _scale(axes: "Axes", name: str, leading: list[Run], drawn: list[Run]) -> None:
+def _scale(axes: "Axes", name: str, drawn: list[Run]) -> None:
     """A run that has diverged leaves the picture, so that it does not flatten the others."""
     from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-    def values(runs: list[Run]) -> list[float]:
-        return [point.value for run in runs if name in run.curves for point in run.curves[name].points]
-
-    everything = values(drawn)
-    sound = values(leading[: math.ceil(len(leading) / 2)]) or everything
-    reach = _FARTHEST * max(map(abs, sound)) or math.inf
-    within = [value for value in everything if abs(value) <= reach]
+    everything = [[point.value for point in run.curves[name].points] for run in drawn if name in run.curves]
+    largest = [max(map(abs, values)) for values in everything]
+    reach = _FAR_FROM_OTHERS * max(largest[0], statistics.median_low(largest)) or math.inf
+    if direction_of(name) == "minimize":
+        starts = [abs(values[0]) for values in everything if abs(values[0]) <= reach]
+        reach = min(reach, _FAR_FROM_START * max(largest[0], *starts)) or reach
+    within = [value for values in everything for value in values if abs(value) <= reach]
     low, high = min(within), max(within)
     is_log = direction_of(name) == "minimize" and 0 < low < high / _LOG_FROM
     if is_log:
@@ -126,7 +131,7 @@ def _scale(axes: "Axes", name: str, leading: list[Run], drawn: list[Run]) -> Non
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axes.yaxis.set_minor_formatter(NullFormatter())
-    if len(within) < len(everything) and low < high:
+    if max(largest) > reach and low < high:
         margin = (high - low) / 20
         axes.set_ylim(*((low / 1.2, high * 1.2) if is_log else (low - margin, high + margin)))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -126,7 +127,9 @@ def named(words: Sequence[str], runs: Path, job_settings: Sequence[str] = ()) ->
         )
     # A trial may come up twice. What its sweep says of it counts.
     ordered = sorted(found, key=lambda run: run.sweep is not None)
-    return list({(run.folder.resolve() if run.folder else run.name): run for run in ordered}.values())
+    return list(
+        {(run.folder.resolve() if run.folder else (run.sweep, run.name)): run for run in ordered}.values()
+    )
 
 
 def in_folder(folder: Path, runs: Path) -> list[Run]:
@@ -207,7 +210,7 @@ def _listed(trial: Trial, folder: Path, record: RunRecord, runs: Path) -> Run:
 def _fetched(beside: Path, name: str, sweep_id: str | None) -> tuple[Path | None, RunRecord]:
     """A later sweep of the same name may have taken the trial's folder, and moved it aside."""
     name = os.path.basename(name)
-    for folder in [beside / name, *beside.glob(f"{glob.escape(name)}.*")]:
+    for folder in chain([beside / name], beside.glob(f"{glob.escape(name)}.*")):
         try:
             record = _record(folder)
         except UserError:

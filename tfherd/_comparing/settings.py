@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from _tfherd_shared.records import Document, RunRecord
 from tfherd._job import trainer_flags
@@ -26,7 +27,7 @@ class Settings:
     defaults: Document = field(default_factory=dict)
     swept: Document = field(default_factory=dict)
 
-    @property
+    @cached_property
     def values(self) -> Document:
         return self.defaults | self.chosen | self.swept
 

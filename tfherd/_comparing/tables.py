@@ -52,7 +52,7 @@ def as_json(comparison: Comparison, picture: str | None) -> str:
             "state": run.state,
             "step": run.step,
             "score": comparison.score(run),
-            "settings": {key: value for key, value in run.settings.values.items() if key in comparison.keys},
+            "settings": {key: run.settings.values.get(key) for key in comparison.keys},
             "metrics": {name: value for name, value in run.metrics.items() if value is not None},
         }
         for run in comparison.runs
