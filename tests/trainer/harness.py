@@ -14,7 +14,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pytest
 
+from launcher._keeper.script_progress import Traces
+from tfherd._job import trainer_flags
 from tfherd._runtime import layers
 
 ROOT = Path(__file__).parents[2]
@@ -182,6 +185,14 @@ class Run:
 
     def progress(self) -> dict[str, Any]:
         return json.loads((self.folder / CHIEF / "progress.json").read_text())
+
+    def assert_a_sweep_sees_its_scores(self) -> None:
+        """The event files have them under the names of run.json, and a job may name each."""
+        scores, traced = self.progress()["metrics"], Traces(self.model_dir).progress(True)["metrics"]
+        assert "val_loss" in scores
+        assert {name: traced.get(name) for name in scores} == pytest.approx(scores, rel=1e-6)
+        allowed = trainer_flags.metrics({name: str(value) for name, value in self._flags.items()})
+        assert allowed is None or set(scores) <= set(allowed)
 
     @cached_property
     def results(self) -> Results:

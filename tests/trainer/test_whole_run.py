@@ -34,6 +34,7 @@ def test_last_checkpoint_validation_and_event_are_at_the_final_step(run):
     assert results.steps("training")[-1] == results.steps("validation")[-1] == final
     assert progress["global_step"] == progress["validated_step"] == final
     assert progress["metrics"]["val_loss"] == pytest.approx(results.events["validation"]["loss"][-1][1])
+    run.assert_a_sweep_sees_its_scores()
 
 
 def test_sync_logs_saves_validates_and_ends_by_the_global_step(sync_run):

@@ -36,6 +36,7 @@ def test_chief_worker_ps_and_evaluator_train_with_no_shared_disk_and_all_end(clu
     progress = cluster.progress()
     assert progress["global_step"] == progress["validated_step"] == cluster.results.global_step >= 300
     assert progress["metrics"]["val_accuracy"] > 0.95
+    cluster.assert_a_sweep_sees_its_scores()
     assert cluster.results.steps("training")[0] < 10
     assert cluster.results.steps("validation")[-1] == cluster.results.global_step
     assert "textcnn/embedding/Adagrad" in cluster.results.values

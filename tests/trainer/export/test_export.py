@@ -71,6 +71,7 @@ def test_a_detector_learns_on_a_cluster_and_its_exports_find_the_objects(new_run
     data = {"dataset_dir": sample.prepared("shapes")}
     trained = new_run(kind="ssd", ps=1, workers=2, batch_size=8, lr=0.003, max_steps=150, **data).complete()
     assert trained.progress()["metrics"]["val_mAP"] > 0.4
+    trained.assert_a_sweep_sees_its_scores()
     run = new_run(after=trained, mode="exporting", formats="pb,tflite-int8", samples=30, **data).complete()
     about = run.written("model.json")
     assert about["exports"]["tflite-int8"]["check"]["metric"] == "mAP"

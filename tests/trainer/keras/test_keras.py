@@ -31,6 +31,7 @@ def test_two_hosts_with_two_devices_each_equal_one_large_batch(keras_run, alone)
     assert cluster.results.global_step == alone.results.global_step == 12
     assert max(distances(cluster.results, alone.results)) < 1e-6
     assert "replica_1/" in cluster.log("worker-1")
+    cluster.assert_a_sweep_sees_its_scores()
 
     last = files(cluster)[-1]
     stock = run_script("read_keras_file.py", cluster.model_dir / last)
