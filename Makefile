@@ -13,7 +13,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 quoted = '$(subst ','\'',$(value $(1)))'
 
 .DEFAULT_GOAL := help
-.PHONY: help setup deploy plan doctor status wait ls gpus compare logs fetch tensorboard evaluate predict export stop clean role build accuracy faults sequences bench test lint lock
+.PHONY: help setup deploy plan doctor status wait ls gpus compare logs shell fetch tensorboard evaluate predict export stop clean role build accuracy faults sequences schedules bench test lint lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | while IFS=: read -r name text; do printf '  %-12s %s\n' "$$name" "$$text"; done
@@ -38,6 +38,9 @@ deploy plan doctor status wait fetch tensorboard evaluate predict export stop cl
 logs: setup ## Print the output of TASK, or of all tasks
 	@$(BIN)/tfherd logs $(call quoted,JOB) $(call quoted,TASK) -i $(call quoted,INVENTORY) $(value ARGS)
 
+shell: setup ## Open a shell in the folder and environment of TASK
+	@$(BIN)/tfherd shell $(call quoted,JOB) $(call quoted,TASK) -i $(call quoted,INVENTORY) $(value ARGS)
+
 ls: setup ## List every run on the hosts
 gpus: setup ## Show every GPU, who holds it and who waits for it
 ls gpus:
@@ -60,6 +63,9 @@ faults: .venv/installed-for-tests ## Run the fault campaign, on SSH hosts that i
 
 sequences: .venv/installed-for-tests ## Try 100 random sequences of commands, and check that none loses a result
 	@$(BIN)/python -m tests.sequences $(value ARGS)
+
+schedules: .venv/installed-for-tests ## Play 10,000 random schedules against the queue's rules, in simulated time
+	@$(BIN)/python -m tests.schedules $(value ARGS)
 
 bench: .venv/installed-for-tests ## Measure speed against ssh, rsync, tar and tf_cnn_benchmarks
 	@$(BIN)/python -m benchmarks.speed $(value ARGS)

@@ -78,6 +78,9 @@ class AnsibleConnection:
     def _channel(self, command: str, anew: bool = False) -> Any:
         return self._paramiko.channel(command, anew)
 
+    def _login_options(self) -> dict[str, Any]:
+        return dict(self._connection.get_options())
+
     @cached_property
     def _paramiko(self) -> "ParamikoLogin":
         from tfherd._transport.paramiko_login import ParamikoLogin  # here, since paramiko is slow to load

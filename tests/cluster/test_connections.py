@@ -69,6 +69,8 @@ def test_every_command_works_over(odd_lab, laptop_for, way):
     assert (laptop.results / "model/worker-0").read_bytes() == weights.read_bytes()
     assert (odd_lab["gate"].bytes_sent() - relayed > 4_000_000) == (way == "jump host")
     assert "worker-1 | worker-1 ran" in laptop.tfherd("logs").out
+    in_a_shell = laptop.tfherd("shell", "-c", 'echo "$TASK"; ls >&2; exit 3', code=3)
+    assert (in_a_shell.out, in_a_shell.err) == ("worker-0\n", "task.sh\n")
     assert "nothing new" in laptop.tfherd("fetch").out
     assert "removed the run" in laptop.tfherd("clean", "--runtimes").out
 

@@ -216,6 +216,27 @@ def logs(
 
 
 @app.command()
+def shell(
+    job: JobOrName,
+    task: Annotated[str, typer.Argument(metavar="[TASK]", help="The default is worker-0.")] = "",
+    for_ansible: ForAnsible = None,
+    inventory: Inventory = None,
+    settings: Settings = None,
+    command: Annotated[
+        str | None,
+        typer.Option("--command", "-c", metavar="COMMAND", help="Run this, and exit with its code."),
+    ] = None,
+    verbosity: Verbosity = 0,
+) -> None:
+    """Open a shell on a task's host, in its folder and environment."""
+    from tfherd._cli.shell import open_shell  # here, so that the other commands start sooner
+
+    if task.startswith("-"):  # no task was named, and this is the first of Ansible's options
+        task, for_ansible = "", [task, *(for_ansible or [])]
+    open_shell(Given(job, inventory, settings, for_ansible, verbosity), task, command)
+
+
+@app.command()
 def fetch(
     job: JobOrName,
     for_ansible: ForAnsible = None,

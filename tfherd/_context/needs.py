@@ -48,6 +48,7 @@ _BY_NAME = {
     "roles": replace(_PLANNING, starts=True),  # several of a deploy's
     **dict.fromkeys(("status", "ls", "gpus", "logs", "collect"), _LOOKING),
     **dict.fromkeys(("watch", "wait"), replace(_LOOKING, tells_outcome=True)),
+    "shell": _LOOKING,
     "fetch": replace(_LOOKING, all_histories=True),
     "tensorboard": replace(_LOOKING, follows_resumes=True),
     "stop": replace(_LOOKING, any_host_will_do=True),
