@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.speed import deploys, footprint, manifests, training
+from benchmarks.speed import deploys, footprint, listing, manifests, training
 from benchmarks.speed.rows import Row, plot
 from tests.lab.cache import fill_cache
 
@@ -16,6 +16,7 @@ def main() -> None:
     parts: dict[str, Callable[[int], Iterator[Row | str]]] = {
         "warm": deploys.warm,
         "many_hosts": deploys.many_hosts,
+        "listing": listing.many_runs,
         "cold": deploys.cold,
         "slow_uplink": deploys.slow_uplink,
         "many_files": manifests.many_files,
