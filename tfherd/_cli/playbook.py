@@ -82,7 +82,8 @@ def run(
         raise UserError(
             f"{options[0]} is one word too many. Put -i before an inventory, and --set before each setting."
         )
-    forks = MOST_TASKS if name == "logs" else _FORKS  # to follow a host's logs takes a worker for good
+    # To follow a host takes a worker for good.
+    forks = MOST_TASKS if name in ("logs", "fetch", "tensorboard") else _FORKS
     with tempfile.TemporaryDirectory(prefix="tfherd-") as scratch, tempfile.TemporaryFile() as transcript:
         # In a file, since --set may carry a secret.
         variables_file = Path(scratch, "options/group_vars/all.yml")
