@@ -48,6 +48,19 @@ class Demand:
         """The GPUs, or the slots, that one worker takes there."""
         return self.gpus_per_worker if candidate.gpus else 1
 
+    def in_words(self, chief: str | None = None) -> str:
+        def devices(candidate: Candidate, workers: int) -> str:
+            count = len(candidate.gpus) if candidate.given else workers * self.share(candidate)
+            return f"{count} {'GPU' if candidate.gpus else 'slot'}{'s' * (count > 1)}"
+
+        if not self.workers:
+            return " and ".join(f"{devices(each, each.workers)} on {each.host}" for each in self.candidates)
+        kinds = " or ".join(sorted({devices(each, self.workers) for each in self.candidates}))
+        if chief:
+            return f"{kinds}{', the first' * (self.workers > 1)} on {chief}, which has its results"
+        hosts = len(self.candidates)
+        return f"{kinds} on {f'any of {hosts} hosts' if hosts > 1 else self.candidates[0].host}"
+
 
 @dataclass(frozen=True)
 class Placed:

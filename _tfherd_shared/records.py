@@ -46,7 +46,11 @@ class PlannedTask(TypedDict):
     gpus: list[int]
 
 
-class SupervisorPlan(TypedDict):
+class _OfSomeCalls(TypedDict, total=False):
+    run: str  # which of those that the keeper places is meant
+
+
+class SupervisorPlan(_OfSomeCalls):
     address: str
     port: int
     shares_gpus: bool
@@ -110,6 +114,7 @@ class Launch(TypedDict, total=False):
     seeded_with: str | None  # the same, for the start that began this history
     claim: Document  # becomes origin.json
     git: Document | None  # the commit, and whether the tree was dirty
+    sweep: str  # of a trial: its sweep's name
     ticket: str  # its place in the queue
     first_trial: int  # above the number of any trial that the hosts have of this name
     secret: str

@@ -14,7 +14,7 @@ from launcher._supervisor import start
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m launcher")
-    parser.add_argument("command", choices=["bring-up", "start-keeper", "keep"])
+    parser.add_argument("command", choices=["bring-up", "start-keeper", "keep", "on-end"])
     parser.add_argument("run_folder", type=Path)
     parser.add_argument("host")
     arguments = parser.parse_args()
@@ -28,13 +28,33 @@ def main() -> None:
             print(json.dumps(notes))
         elif arguments.command == "start-keeper":
             start.start_keeper(run)
-        else:
-            from launcher._keeper.loop import Keeper  # here, so that a run starts sooner
+        elif arguments.command == "on-end":
+            from launcher._supervisor import on_end
 
-            logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-            Keeper(run).keep()
+            on_end.run(run)
+        else:
+            _keep(run)
     except (start.CannotStart, OSError) as error:
         sys.exit(str(error))
+
+
+def _keep(run: RunFolder) -> None:
+    """Each kind is imported only when it is needed, so that a run starts sooner."""
+    queue = run.plan().get("queue")
+    words = "%(name)s: %(message)s" if queue and queue["sweep"] else "%(message)s"
+    logging.basicConfig(level=logging.INFO, format=f"%(asctime)s {words}")
+    if not queue:
+        from launcher._keeper.loop import Keeper
+
+        Keeper(run).keep()
+    elif queue["sweep"]:
+        from launcher._queue.sweep import SweepKeeper
+
+        SweepKeeper(run).keep()
+    else:
+        from launcher._queue.queued import SingleRun
+
+        SingleRun(run).keep()
 
 
 if __name__ == "__main__":

@@ -1,22 +1,21 @@
-"""The keeper: one per run, on the chief's host. It looks, asks `machine` what to do, and does it."""
+"""The keeper of a run. It looks, asks `machine` what to do, and does it.
+
+It is on the chief's host, unless it places the run itself: launcher/_queue/ has that kind.
+"""
 
 import logging
 import math
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
 
-from _tfherd_shared.files import write_json
-from _tfherd_shared.records import RunRecord
-from launcher._keeper import cut_saves, machine, record
+from _tfherd_shared.records import HostPlan, Launch, Progress, RunRecord
+from launcher._keeper import machine, record
+from launcher._keeper.chief_disk import ChiefDisk, Disk
 from launcher._keeper.machine import Command, Exit, Restart, Rules, Seen, Start, State
-from launcher._keeper.mirror import Sender
 from launcher._keeper.remote import NoAnswer, Refused, Supervisor
-from launcher._keeper.script_progress import Traces
-from launcher._store import history
-from launcher._store.run_folder import RunFolder, reserve, write_into_reserve
+from launcher._store.run_folder import RunFolder
 
 log = logging.getLogger("keeper")
 
@@ -24,7 +23,7 @@ _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_BETWEEN_STARTS = 0.08  # long enough for a task to be under way before the next is spawned
 _SECONDS_BETWEEN_SCANS = 2.0
 _SECONDS_TO_SHUT_DOWN = 10.0
-_SECONDS_OF_REFUSAL = 3.0  # before a host's supervisord counts as gone
+SECONDS_OF_REFUSAL = 3.0  # before a host's supervisord counts as gone
 _SECONDS_BEFORE_STALL = 10.0  # from then on, hosts look for frozen tasks
 
 # Unix time that a corrected clock cannot move.
@@ -37,95 +36,117 @@ def _now() -> float:
 
 class Keeper:
     def __init__(self, run: RunFolder) -> None:
-        self._run = run
-        self._plan, self._launch = run.plan(), run.launch()
-        self._rules = Rules(
-            {task["name"]: task["host"] for task in self._plan["tasks"]},
-            began_at=_now(),
-            **self._plan["rules"],
-        )
-        self._hosts = {
-            host: Supervisor(endpoint, self._launch["secret"])
-            for host, endpoint in self._plan["supervisors"].items()
-        }
-        self._senders = {
-            host: Sender(run.root / "model", host, endpoint, self._launch["secret"], _now)
-            for host, endpoint in self._plan["supervisors"].items()
-        }
-        self._pool = ThreadPoolExecutor(min(32, len(self._hosts)))
-        self._heard_at = dict.fromkeys(self._hosts, _now())
-        self._refused_at: dict[str, float] = {}
+        plan, launch = run.plan(), run.launch()
+        self._set_up(run, plan, launch, ChiefDisk(run, plan["supervisors"]), log)
+        self._reach({host: Supervisor(each, launch["secret"]) for host, each in plan["supervisors"].items()})
+
+    def _set_up(
+        self, run: RunFolder, plan: HostPlan, launch: Launch, disk: Disk, log: logging.Logger
+    ) -> None:
+        self._run, self._plan, self._launch, self._disk, self._log = run, plan, launch, disk, log
+        self._rules = Rules({}, began_at=_now(), **plan["rules"])
+        self._pool = ThreadPoolExecutor(32)
         self._frozen: set[str] = set()
         self._tasks: dict[str, Exit | None] = {}
         self._started_at: dict[str, float] = {}
         self._recorded: RunRecord = {}
-        self._scanned_at = self._progress_at = 0.0
-        self._newest_write = self._last_write()
-        self._traces = Traces(run.root / "model")
-        self._model = os.open(run.root / "model", os.O_RDONLY)  # to tell it from another of that name
+        self._progress: Progress = {}
+        self._curve: list[tuple[int, float]] = []
+        self._stop_requested = False
+        self._scanned_at = -math.inf
+        self._progress_at = self._copied_at = self._last_copy = 0.0
+        self._last_write: float | None = None
+
+    def _reach(self, hosts: dict[str, Supervisor]) -> None:
+        """Those of the plan's tasks."""
+        self._hosts = hosts
+        self._heard_at = dict.fromkeys(hosts, _now())
+        self._refused_at: dict[str, float] = {}
+        hosts_of_tasks = {task["name"]: task["host"] for task in self._plan["tasks"]}
+        self._rules = replace(self._rules, hosts_of_tasks=hosts_of_tasks)
 
     def keep(self) -> None:
-        state = State("starting", _now())
-        write_json(self._run.root / "inputs.json", self._plan["inputs"])
-        self._record(state, Seen(_now(), {}))
-        reserve(self._run.record)
-        self._undo_cut_saves()
-        while True:
-            seen = self._look(state.attempt)
+        state = self._begin()
+        seen = Seen(_now(), {})
+        while state.phase != "ended":
+            seen = self._look(state)
             before = state
             state, commands = machine.advance(self._rules, state, seen)
             if (state.phase, state.restarts) != (before.phase, before.restarts):
-                log.info("%s%s", state.phase, f": {state.fault.cause}" if state.fault else "")
-            if state.phase == "ended":
-                break
+                self._log.info("%s%s", state.phase, f": {state.fault.cause}" if state.fault else "")
             if state.attempt != before.attempt:
                 self._tasks.clear()
                 self._started_at.clear()
-                self._undo_cut_saves()
-                with suppress(OSError):
-                    self._note_the_model()
-                continue
-            for command in commands:
-                self._carry_out(command, state)
-            with suppress(OSError):  # a full disk must not end the supervision
-                self._record(state, seen)
-            time.sleep(_SECONDS_BETWEEN_LOOKS if state.phase == "running" else _SECONDS_BETWEEN_STARTS)
-        # Others first, so that a final run.json means that nothing is left there. Our own follows our exit.
-        list(self._pool.map(self._shut_down, [host for host in self._hosts if host != self._run.host]))
-        self._undo_cut_saves()
+                self._begin_again(state)
+            elif state.phase != "ended":
+                for command in commands:
+                    self._carry_out(command, state)
+                with suppress(OSError):  # a full disk must not end the supervision
+                    self._record(state, seen)
+                self._pause(state)
+        self._end(state, seen)
+
+    def _begin(self) -> State:
+        state = State("starting", _now())
+        self._look_at_the_disk()
+        self._record(state, Seen(_now(), {}))
+        self._disk.undo_cut_saves()
+        return state
+
+    def _begin_again(self, state: State) -> None:
+        self._disk.undo_cut_saves()
+        with suppress(OSError):
+            launch = self._disk.note_the_model()
+            if launch["id"] != self._launch["id"]:
+                self._launch, self._curve = launch, []
+                self._log.info("the model folder was lost, so the run goes on as %s", launch["id"])
+
+    def _pause(self, state: State) -> None:
+        time.sleep(_SECONDS_BETWEEN_LOOKS if state.phase == "running" else _SECONDS_BETWEEN_STARTS)
+
+    def _end(self, state: State, seen: Seen) -> None:
+        self._let_go()
+        self._disk.undo_cut_saves()
+        self._look_at_the_disk(is_last=True)
         self._record(state, seen)
+        self._pool.shutdown()
 
-    def _undo_cut_saves(self) -> None:
-        for folder in ("model", "work"):
-            cut_saves.undo(self._run.root / folder)
+    def _let_go(self) -> None:
+        """Others first, so that a final run.json means that nothing is left there. Ours ends when we do."""
+        list(
+            self._pool.map(shut_down, [each for host, each in self._hosts.items() if host != self._run.host])
+        )
 
-    def _note_the_model(self) -> None:
-        """If the tasks must begin anew, what they write must not replace what a laptop has fetched."""
-        root = self._run.root
-        if _is_deleted(self._model) or history.model_is_lost(root):
-            self._launch = history.branch(root, self._launch)
-            self._traces = Traces(root / "model")
-            self._model = os.open(root / "model", os.O_RDONLY)
-            log.info("the model folder was lost, so the run goes on as %s", self._launch["id"])
-        history.note_model(root)
-
-    def _look(self, attempt: int) -> Seen:
+    def _look(self, state: State) -> Seen:
+        self._look_at_the_disk()
         self._frozen.clear()
         limit = self._rules.stall_timeout or math.inf
         is_stalling = _now() - self._progress_at > limit - _SECONDS_BEFORE_STALL
-        list(self._pool.map(lambda host: self._ask(host, attempt, is_stalling), self._hosts))
-        if self._rules.stall_timeout:
-            self._scan_for_progress()
+        list(self._pool.map(lambda host: self._ask(host, state.attempt, is_stalling), self._hosts))
         return Seen(
             _now(),
             dict(self._tasks),
-            dict(self._heard_at),
+            {self._run.host: _now()} | self._heard_at,
             self._progress_at,
-            self._run.stop_request.exists(),
-            [host for host, since in self._refused_at.items() if _now() - since > _SECONDS_OF_REFUSAL],
+            self._stop_requested,
+            [host for host, since in self._refused_at.items() if _now() - since > SECONDS_OF_REFUSAL],
             sorted(self._frozen),
-            max(sender.copied_at for sender in self._senders.values()),
+            self._copied_at,
         )
+
+    def _look_at_the_disk(self, is_last: bool = False) -> None:
+        """Any write by the chief is progress, so a long validation or a growing checkpoint is no stall."""
+        scans = bool(self._rules.stall_timeout) and _now() - self._scanned_at >= _SECONDS_BETWEEN_SCANS
+        with suppress(OSError):
+            sight = self._disk.look(scans, is_last, len(self._curve))
+            self._progress, self._stop_requested = sight["progress"], sight["stop_requested"]
+            self._curve += [(step, value) for step, value in sight["curve"]]
+            if scans:
+                if self._last_write not in (None, sight["written_at"]):
+                    self._progress_at = _now()
+                self._last_write, self._scanned_at = sight["written_at"], _now()
+            if sight["copied_at"] != self._last_copy:
+                self._last_copy, self._copied_at = sight["copied_at"], _now()
 
     def _ask(self, host: str, attempt: int, is_stalling: bool) -> None:
         try:
@@ -140,27 +161,12 @@ class Keeper:
             if found.get("frozen"):
                 self._frozen.add(task)
             if found.get("asks"):
-                self._senders[host].wake()
+                self._disk.send_checkpoints_to(host)
             if self._tasks.get(task) is None:
                 ended = "code" in found
                 self._tasks[task] = (
                     Exit(found["code"], now - found["age"], *found["diagnosis"]) if ended else None
                 )
-
-    def _scan_for_progress(self) -> None:
-        """Any write by the chief counts, so a long validation or a growing checkpoint is no stall."""
-        if _now() - self._scanned_at < _SECONDS_BETWEEN_SCANS:
-            return
-        self._scanned_at = _now()
-        newest = self._last_write()
-        if newest != self._newest_write:
-            self._newest_write, self._progress_at = newest, _now()
-
-    def _last_write(self) -> float:
-        # Unlike rglob, os.walk goes on when a folder vanishes.
-        walk = os.walk(self._run.root / "model")
-        paths = [Path(folder, name) for folder, folders, files in walk for name in folders + files]
-        return max(map(_written_at, [self._run.progress, *paths]))
 
     def _carry_out(self, command: Command, state: State) -> None:
         host = self._rules.hosts_of_tasks[command.task]
@@ -168,46 +174,35 @@ class Keeper:
             if isinstance(command, Start):
                 self._started_at[command.task] = round(_now(), 3)
                 self._hosts[host].call("start", command.task, state.attempt)
-                log.info("started %s on %s", command.task, host)
+                self._log.info("started %s on %s", command.task, host)
             elif isinstance(command, Restart):
                 self._started_at[command.task], self._tasks[command.task] = round(_now(), 3), None
                 self._hosts[host].call("restart", command.task)
-                log.info("restarted %s on %s", command.task, host)
+                self._log.info("restarted %s on %s", command.task, host)
             else:
                 self._hosts[host].call("signal", command.task, int(command.number))
-                log.info("sent signal %d to %s on %s", command.number, command.task, host)
+                self._log.info("sent signal %d to %s on %s", command.number, command.task, host)
         except NoAnswer as error:
-            log.info("%s did not answer (%s)", host, error)
+            self._log.info("%s did not answer (%s)", host, error)
 
-    def _shut_down(self, host: str) -> None:
-        deadline = _now() + _SECONDS_TO_SHUT_DOWN
-        with suppress(NoAnswer):
-            while _now() < deadline:
-                self._hosts[host].call("shutdown")
-                time.sleep(0.1)
+    def _compose(self, state: State, seen: Seen) -> RunRecord:
+        return record.compose(
+            self._plan, self._launch, self._rules.began_at, state, seen, self._started_at, self._progress
+        )
 
     def _record(self, state: State, seen: Seen) -> None:
-        progress = self._run.read_progress()
-        if not (progress or self._rules.built_in):
-            progress = self._traces.progress(is_last=state.phase == "ended")
-            progress |= {"warnings": warnings} if (warnings := self._run.read_warnings()) else {}
-        document = record.compose(
-            self._plan, self._launch, self._rules.began_at, state, seen, self._started_at, progress
-        )
+        document = self._compose(state, seen)
         if document != self._recorded:
-            (write_into_reserve if state.phase == "ended" else write_json)(self._run.record, document)
+            self._write(document)
             self._recorded = document
 
-
-def _is_deleted(folder: int) -> bool:
-    try:
-        return not os.fstat(folder).st_nlink
-    except OSError:  # as NFS tells it
-        return True
+    def _write(self, document: RunRecord) -> None:
+        self._disk.write(document)
 
 
-def _written_at(path: Path) -> float:
-    try:
-        return path.stat().st_mtime
-    except OSError:
-        return 0.0
+def shut_down(supervisor: Supervisor) -> None:
+    deadline = _now() + _SECONDS_TO_SHUT_DOWN
+    with suppress(NoAnswer):
+        while _now() < deadline:
+            supervisor.call("shutdown")
+            time.sleep(0.1)

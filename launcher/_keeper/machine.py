@@ -312,7 +312,7 @@ def _lost_hosts(seen: Seen) -> list[str]:
 def _silence(host: str, seen: Seen) -> Fault:
     silent = {other for other, at in seen.heard_at.items() if abs(at - seen.heard_at[host]) < _AT_ONCE}
     cause = (
-        f"{host} did not answer the chief's host for {HOST_SILENCE:g} s (is it down, or behind a firewall?)"
+        f"{host} did not answer the keeper's host for {HOST_SILENCE:g} s (is it down, or behind a firewall?)"
     )
     if host in seen.refusing:
         cause = (

@@ -1,12 +1,15 @@
 """Calls to a host's supervisord."""
 
 import http.client
+import json
+import time
 import xmlrpc.client
 from typing import Any
 
 from _tfherd_shared.records import SupervisorPlan
 
 _SECONDS_TO_ANSWER = 5
+_SECONDS_BETWEEN_REPEATS = 0.02
 
 
 class NoAnswer(Exception):
@@ -15,6 +18,10 @@ class NoAnswer(Exception):
 
 class Refused(NoAnswer):
     """The host is up, and nothing or something else listens there."""
+
+
+class Failed(NoAnswer):
+    """The host could not do it, and says why."""
 
 
 class _ImpatientTransport(xmlrpc.client.Transport):
@@ -32,9 +39,20 @@ class Supervisor:
     def __init__(self, endpoint: SupervisorPlan, secret: str, seconds: float = _SECONDS_TO_ANSWER) -> None:
         url = f"http://tfherd:{secret}@{endpoint['address']}:{endpoint['port']}/RPC2"
         self._proxy = xmlrpc.client.ServerProxy(url, _ImpatientTransport(seconds))
+        self._run = endpoint.get("run")
 
-    def call(self, method: str, *arguments: str | int) -> Any:
-        """Call a method of launcher._supervisor.supervision.Supervision."""
+    def call(self, method: str, *arguments: object) -> Any:
+        """Call a method of `Supervision`; or of `Placements`, if the endpoint names a run."""
+        if self._run is None:
+            return self._call(method, *arguments)
+        call = json.dumps([self._run, method, arguments])
+        while "pending" in (answer := json.loads(self._call("queue", call))):
+            time.sleep(_SECONDS_BETWEEN_REPEATS)
+        if "error" in answer:
+            raise Failed(answer["error"])
+        return answer["returned"]
+
+    def _call(self, method: str, *arguments: object) -> Any:
         try:
             return getattr(self._proxy.tfherd, method)(*arguments)
         except (ConnectionRefusedError, xmlrpc.client.ProtocolError) as error:

@@ -6,33 +6,68 @@ A one-off task has such a file too, which `python -m launcher._store.claims FOLD
 import os
 import socket
 import sys
+from collections.abc import Collection, Iterable
+from itertools import islice
 from pathlib import Path
 
 from _tfherd_shared import locks
+from _tfherd_shared.claims import TRIAL, Claims
 from _tfherd_shared.files import write_whole
 from launcher._store.run_folder import RunFolder
 
+_LAST_PORT = 65535
+
 
 def live_line(run: RunFolder) -> str:
-    """This very process, even after a reboot or a reuse of its id; then its launch and claims."""
-    return " ".join([*_identity(str(os.getpid())), run.launch()["launch"], *_claims(run, run.frozen)]) + "\n"
+    return _line(os.getpid(), run.launch()["launch"], *_planned(run, run.frozen).words())
+
+
+def publish(run: RunFolder, launch: str, held: Claims, *more: str) -> None:
+    """The file keeps its time, which tells when the launch began."""
+    before = run.live.stat() if _words_if_alive(run.live) else None
+    write_whole(run.live, _line(os.getpid(), launch, *more, *held.words()))
+    if before:
+        os.utime(run.live, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def live_files(runs: Path) -> list[Path]:
+    return [*runs.glob("*/hosts/*/live"), *runs.glob("*/errands/*/live")]
+
+
+def read(files: Iterable[Path]) -> dict[Path, Claims]:
+    """Of those that are alive. A trial's claims are in its sweep's file too."""
+    words = {live: _words_if_alive(live) for live in files}
+    return {live: Claims.parse(" ".join(each)) for live, each in words.items() if each and TRIAL not in each}
 
 
 def taken_since_planning(run: RunFolder) -> list[str]:
-    """What the staged plan counts on, and another run or program has got first."""
-    held = _held(run.root.parent, but=run.root / "hosts")
+    """What the staged plan counts on, and another run or program has got first, or waits for."""
+    from _tfherd_shared import placement  # here, since a fetch gets this file as text, and not that one
+
+    wanted, held = _planned(run, run.staged), _held(run.root.parent, but=run.root / "hosts")
+    unclaimed = {gpu for wish in held.wishes for gpu in wish.gpus} | wanted.gpus
+    gpus = wanted.gpus - {*placement.uncalled(unclaimed - held.gpus, held.wishes)}
     if run.plan(run.staged)["supervisors"][run.host]["shares_gpus"]:
-        held = {claim for claim in held if not claim.startswith("gpu=")}
-    return [claim for claim in _claims(run, run.staged) if claim in held or _is_busy_port(claim)]
+        gpus = frozenset()
+    return Claims(
+        frozenset(port for port in wanted.ports if port in held.ports or _is_busy(port)), gpus
+    ).words()
+
+
+def free_ports(first: int, held: Collection[int], count: int) -> list[int]:
+    free = (port for port in range(first, _LAST_PORT + 1) if port not in held and not _is_busy(port))
+    if len(found := list(islice(free, count))) < count:
+        raise OSError(f"too few ports are free from {first} on. Lower tfherd_port")
+    return found
 
 
 def take_gpu(one_off: Path, gpu: int, pid: int) -> bool:
     """For as long as that process lives; or not at all, if another task has got it first."""
     runs = one_off.parents[2]
     with locks.held(runs.parent / "claims.lock"):
-        if f"gpu={gpu}" in _held(runs, but=one_off):
+        if gpu in _held(runs, but=one_off).gpus:
             return False
-        write_whole(one_off / "live", " ".join([*_identity(str(pid)), "one-off", f"gpu={gpu}"]) + "\n")
+        write_whole(one_off / "live", _line(pid, "one-off", f"gpu={gpu}"))
     return True
 
 
@@ -41,9 +76,13 @@ def is_running(run: Path) -> bool:
     return any(map(_words_if_alive, run.glob("hosts/*/live")))
 
 
-def _held(runs: Path, but: Path) -> set[str]:
-    files = [*runs.glob("*/hosts/*/live"), *runs.glob("*/errands/*/live")]
-    return {claim for live in files if not live.is_relative_to(but) for claim in _words_if_alive(live)[4:]}
+def _held(runs: Path, but: Path) -> Claims:
+    return sum(read(live for live in live_files(runs) if not live.is_relative_to(but)).values(), Claims())
+
+
+def _line(pid: int, launch: str, *words: str) -> str:
+    """That very process, even after a reboot or a reuse of its id; then its launch and claims."""
+    return " ".join([*_identity(str(pid)), launch, *words]) + "\n"
 
 
 def _words_if_alive(live: Path) -> list[str]:
@@ -51,19 +90,20 @@ def _words_if_alive(live: Path) -> list[str]:
     return words if words[3:] and _identity(words[1]) == words[:3] else []
 
 
-def _claims(run: RunFolder, folder: Path) -> list[str]:
+def _planned(run: RunFolder, folder: Path) -> Claims:
     plan = run.plan(folder)
     tasks = [task for task in plan["tasks"] if task["host"] == run.host]
-    ports = [plan["supervisors"][run.host]["port"], *(task["port"] for task in tasks)]
-    return [f"port={port}" for port in ports] + [f"gpu={gpu}" for task in tasks for gpu in task["gpus"]]
+    return Claims(
+        frozenset([plan["supervisors"][run.host]["port"], *(task["port"] for task in tasks)]),
+        frozenset(gpu for task in tasks for gpu in task["gpus"]),
+        tuple(run.host for task in tasks if task["name"].startswith("worker") and not task["gpus"]),
+    )
 
 
-def _is_busy_port(claim: str) -> bool:
+def _is_busy(port: int) -> bool:
     """gRPC would share a busy port without a word, so try it first."""
-    kind, _, number = claim.partition("=")
     try:
-        if kind == "port":
-            socket.create_server(("", int(number))).close()
+        socket.create_server(("", port)).close()
     except OSError:
         return True
     return False

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -116,7 +117,8 @@ class Copy:
 
 def _side_by_side(work: Callable[[str], None], names: list[str]) -> None:
     """In processes, since threads only slow small files. A share that fails is redone here."""
-    size = max(_FILES_A_PROCESS, -(-len(names) // _MOST_PROCESSES))
+    most = _MOST_PROCESSES if threading.active_count() == 1 else 1  # no fork is safe among threads
+    size = max(_FILES_A_PROCESS, -(-len(names) // most))
     own, *others = [names[start : start + size] for start in range(0, len(names), size)] or [[]]
     children = {}
     for share in others:

@@ -4,13 +4,14 @@ import os
 import secrets
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 from _tfherd_shared.files import write_json, write_whole
 from _tfherd_shared.records import FORMAT, Document, Launch, new_run_id
 from launcher._store import manifest, own_file
 from launcher._store.run_folder import read_json
 
-_OF_A_LAUNCH = ("id", "launch", "parent", "continues", "launches", "seeded_with")
+_OF_A_LAUNCH = ("id", "launch", "parent", "continues", "launches", "seeded_with", "sweep")
 
 
 def read(folder: Path) -> Document:
@@ -37,6 +38,11 @@ def write(folder: Path, history: Document) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_json(path, {"format": FORMAT, **history})
     write_whole(folder / "id", history["id"])
+
+
+def of_the_launch(run: Path) -> Launch:
+    """Its id and what goes with that, which may have changed since the launch began."""
+    return cast(Launch, {key: value for key, value in read(run).items() if key in _OF_A_LAUNCH})
 
 
 def begin(run: Path, launch: Launch) -> None:

@@ -12,13 +12,15 @@ from launcher._store.copies import Copy
 from launcher._store.results import Aside
 
 
-def prepare(run: Path, plan: HostPlan, launch: Launch) -> list[Document]:
-    """Under the run's lock. Returns notes for the laptop to tell."""
+def prepare(run: Path, plan: HostPlan, launch: Launch, shipped_to: Path | None = None) -> list[Document]:
+    """Under the run's lock. Returns notes for the laptop. A trial's files are `shipped_to` its sweep."""
     before = history.read(run)
     if before["launch"] == launch["launch"]:  # a host that shares this home was quicker
         return []
     used, job = plan["to_repeat"]["versions"], plan["to_repeat"]["job"]
-    code, data = (run / kind / used[kind] if used.get(kind) else None for kind in ("code", "data"))
+    code, data = (
+        (shipped_to or run) / kind / used[kind] if used.get(kind) else None for kind in ("code", "data")
+    )
     goes_on = before["id"] in launch.get("continues", [launch["id"]]) or not (
         before["id"] or _has_results(run)
     )
@@ -34,13 +36,16 @@ def prepare(run: Path, plan: HostPlan, launch: Launch) -> list[Document]:
     for folder in ("model", "logs", "work"):
         (run / folder).mkdir(exist_ok=True)
     notes = work.fill(run / "work", code, end)
-    shares_data = plan["rules"]["built_in"] or job.get("read_only_data")
+    shares_data = plan["rules"]["built_in"] or job.get("read_only_data") or job.get("sweep") or shipped_to
     notes += _copy_data(run, None if shares_data else data, goes_on, aside)
-    if job.get("writes_to"):  # while the earlier code's manifest can still tell what was shipped
+    if job.get("writes_to") and not job.get(
+        "sweep"
+    ):  # while the earlier code's manifest can still tell what was shipped
         notes.append(results.note("own", work_folder.lead_to_model(run, job["writes_to"])))
     in_use = [f"{kind}/{used[kind].partition('/')[0]}" for kind in versions.KINDS if used.get(kind)]
     shipping.drop_unused(run, in_use, aside)
     (run / "collected").unlink(missing_ok=True)
+    own_file(run, "keeper.json").unlink(missing_ok=True)
     if launch.get("claim"):
         write_json(own_file(run, "origin.json"), {"format": FORMAT, **launch["claim"]})
     history.note_model(run)

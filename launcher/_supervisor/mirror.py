@@ -28,7 +28,7 @@ class Receiver:
         self._offered: list[tuple[Path, str]] = []
         self._arrived: list[int] = []
         self._error = ""
-        chief = next(task["host"] for task in run.plan()["tasks"] if task["name"] == CHIEF)
+        chief = next((task["host"] for task in run.plan()["tasks"] if task["name"] == CHIEF), run.host)
         chiefs = history.document(RunFolder(run.root, chief).frozen / "launch.json")
         self._is_needed = chiefs.get("launch") != run.launch()["launch"]  # or this is the chief's disk
         if self._is_needed:

@@ -26,6 +26,23 @@ def is_frozen(marked: bytes) -> bool:
     return False
 
 
+def is_a_strangers(pid: int, marked: bytes, leaders: list[int]) -> bool:
+    """It runs here, and neither has that mark nor is in one of those process groups."""
+    try:
+        return os.getpgid(pid) not in leaders and marked not in Path(f"/proc/{pid}/environ").read_bytes()
+    except OSError as error:
+        return isinstance(error, PermissionError)
+
+
+def has_opened_a_gpu(marked: bytes) -> bool:
+    for process in _having(marked):
+        for handle in process.glob("fd/*"):
+            with suppress(OSError):
+                if os.readlink(handle).startswith("/dev/nvidia"):
+                    return True
+    return False
+
+
 def _having(marked: bytes) -> Iterator[Path]:
     for name in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError):  # another user's, or gone

@@ -13,7 +13,7 @@ from _tfherd_shared import locks
 from _tfherd_shared.files import write_json
 from _tfherd_shared.records import Document, Launch
 from launcher._standalone import port_check
-from launcher._store import claims, history
+from launcher._store import claims, history, own_file
 from launcher._store import lock as run_lock
 from launcher._store import start as store
 from launcher._store.run_folder import RunFolder
@@ -77,11 +77,14 @@ def start_keeper(run: RunFolder) -> None:
 
     launch = run.launch()
     try:
-        Supervisor(run.plan()["supervisors"][run.host], launch["secret"]).call("start", "keeper", 0)
+        Supervisor(run.plan()["supervisors"][run.host] | {"address": "127.0.0.1"}, launch["secret"]).call(
+            "start", "keeper", 0
+        )
     except NoAnswer as error:
         raise CannotStart(f"supervisord did not answer ({error}). Deploy again.") from None
+    records = (run.record, own_file(run.root, "keeper.json"))
     _wait_for(
-        lambda: run.record.exists() and launch["launch"].encode() in run.record.read_bytes(),
+        lambda: any(history.document(path).get("launch") == launch["launch"] for path in records),
         f"The keeper did not come up. See {run.root / 'logs/keeper.log'}.",
     )
 

@@ -2,6 +2,12 @@
 for live in "$run"/hosts/*/live; do
     alive "$live" || continue
     case " $launches " in *" $launch "*) ;; *) continue ;; esac
+    case $claims in trial*) # its supervisord is its sweep's, so the keeper must end it
+        touch "$run/stop"
+        while alive "$live"; do sleep 1; done
+        continue
+        ;;
+    esac
     kill "$pid" 2>/dev/null || true
     waited=0
     while alive "$live"; do
@@ -15,6 +21,7 @@ done
 for live in "$run"/hosts/*/live; do
     launch=
     if alive "$live" || [ -z "$launch" ]; then continue; fi
+    case $claims in trial*) continue ;; esac
     for marked in $(grep -lsF "TFHERD_TASK=$launch/" /proc/[0-9]*/environ); do
         marked=${marked#/proc/}
         kill -KILL "${marked%/*}" 2>/dev/null || true

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from _tfherd_shared.records import CHIEF, Document, PlannedTask, RunRecord
+from _tfherd_shared.records import CHIEF, Document, PlannedTask, RunRecord, is_live
 from tfherd._context.step import HostStep, Step
 from tfherd._planning import redeploy, render
 from tfherd._planning.plan import Plan
@@ -42,10 +42,14 @@ def _plan(step: Step, record: RunRecord) -> Document:
     """That of the run which is to start; or else of the run that there is."""
     earlier, options = step.earlier_roles.plan, step.start_options
     is_replaced = options.restart or options.fresh or step.state.launch.exists
-    goes_on = step.nothing_to_start or (record.get("state") == "running" and not is_replaced)
-    if (plan := step.state.plan.get()) and not goes_on:
+    goes_on = step.nothing_to_start or (is_live(record) and not is_replaced)
+    if (
+        (plan := step.state.plan.get())
+        and not goes_on
+        and not (plan.queued and step.earlier_roles.launch.exists)
+    ):
         earlier.write(_of_a_plan(step, plan))
-    elif record and (goes_on or not earlier.exists):
+    elif record and (goes_on or not earlier.exists or "keeper" in record):
         earlier.forget()
         held = {host: found.run.claims.ports for host, found in step.all_facts().items()}
         return _described(step, record["tasks"], held)
@@ -71,7 +75,7 @@ def _described(step: Step, tasks: Iterable[PlannedTask], more_ports: Mapping[str
 
     return {
         "name": step.job.name,
-        "chief": next(task["host"] for task in listed if task["name"] == CHIEF),
+        "chief": next((task["host"] for task in listed if task["name"] == CHIEF), None),
         "ps_hosts": endpoints("ps"),
         "worker_hosts": endpoints("worker"),
         "tasks": listed,

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from _tfherd_shared.placement import Demand
 from _tfherd_shared.records import Document
 from tfherd._base import events
 from tfherd._base.errors import UserError
@@ -20,7 +21,7 @@ from tfherd._hosts.facts import Facts
 from tfherd._hosts.inventory import Cluster
 from tfherd._hosts.layout import Layout, layer_folder
 from tfherd._job.schema import Job
-from tfherd._planning import gpus, inputs, plan
+from tfherd._planning import candidates, gpus, inputs, plan, whereabouts
 from tfherd._planning.addresses import Addresses
 from tfherd._results import checkpoint_choice
 from tfherd._results.checkpoint_choice import Checkpoint
@@ -28,7 +29,7 @@ from tfherd._results.folder import Results
 from tfherd._results.history import folders, order
 from tfherd._results.resume_from import ResumePoint, find_resume_point
 from tfherd._runtime import requirements
-from tfherd._runtime.layers import Layer, Layers, of_requirements
+from tfherd._runtime.layers import Layer, Layers, of_requirements, optuna
 from tfherd._runtime.layers import tools as tools_layer
 from tfherd._transport import selection, snapshot
 from tfherd._transport import summary as summaries
@@ -140,8 +141,31 @@ class Step:
     def gpus_of(self, host: str) -> list[int]:
         if self.needs.is_one_off:
             return gpus.spare(self.job, self.cluster.hosts[host], self.facts(host))
-        chosen = self.state.gpus.once(lambda: gpus.choose(self.job, self.cluster, self.facts_or_guesses())[0])
-        return chosen.get(host, [])
+
+        def choose() -> dict[str, list[int]]:
+            if self.is_queued:  # all that it might get
+                return {each.host: each.gpus for each in self.demand().candidates}
+            return gpus.choose(self.job, self.cluster, self.facts_or_guesses())[0]
+
+        return self.state.gpus.once(choose).get(host, [])
+
+    def demand(self) -> Demand:
+        return candidates.demand_of(self.job, self.cluster, self.facts_or_guesses())
+
+    def bound_chief(self) -> str | None:
+        """The host that a queued run must have as its chief's, if any. For a sweep, as its keeper's."""
+        if not self.job._takes_any_hosts:
+            return self.cluster.chief
+        record = whereabouts.latest(self.all_facts())
+        starts_over = self.start_options.fresh or self.request.resume_from
+        return self.cluster.chief if record.get("chief", record) and not starts_over else None
+
+    def make_plan(self, versions: plan.Versions) -> plan.Plan:
+        found = self.facts_or_guesses()
+        if not self.is_queued:
+            return plan.make(self.job, self.cluster, found, versions)
+        chief = self.cluster.chief if self.request.resume_from else self.bound_chief()
+        return plan.make_queued(self.job, self.cluster, found, versions, None if self.job.sweep else chief)
 
     def to_finetune(self) -> Checkpoint | None:
         """None once the run has a checkpoint of its own, so that a resume does not need the source."""
@@ -160,6 +184,10 @@ class Step:
         def find() -> ResumePoint | None:
             if not self.request.resume_from:
                 return None
+            if self.job.sweep:
+                raise UserError(
+                    "--resume-from is for one run. To start trials from weights, set args.finetune."
+                )
             if self.start_options.fresh:
                 raise UserError("--fresh starts at step 0, and --resume-from does not. Keep one.")
             found, chief = (
@@ -213,7 +241,9 @@ class Step:
             added = "requirements-VERSION" if self.job.requirements else None
         else:
             added = layer.id if (layer := self.requirements()) else None
-        return plan.Versions(*ids, code, data, requirements=added)
+        return plan.Versions(
+            *ids, code, data, requirements=added, optuna=optuna().id if self.job.sweep else None
+        )
 
     def plan(self) -> plan.Plan:
         versions = self.versions(self.version("code"), self.version("data"))
@@ -221,9 +251,7 @@ class Step:
             versions = replace(versions, weights=f"{self.version('weights')}/{checkpoint.prefix.name}")
         elif self.resume_point():
             versions = replace(versions, weights=self.version("weights"))
-        return self.state.plan.once(
-            lambda: plan.make(self.job, self.cluster, self.facts_or_guesses(), versions)
-        )
+        return self.state.plan.once(lambda: self.make_plan(versions))
 
     def inputs(self) -> Document:
         required = requirements.digest(self.job.requirements) if self.job.requirements else None

@@ -104,6 +104,7 @@ class Cluster:
     # Where the hosts say that a run is, if its keeper places it or only its name was given.
     found_chief: str | None = None
     found_keeper: str | None = None
+    has_lost_its_ps: bool = False  # all of that group were left out
 
     @property
     def chief(self) -> str:

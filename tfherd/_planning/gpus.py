@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
 
-from _tfherd_shared import nvidia
+from _tfherd_shared import nvidia, placement
 from _tfherd_shared.nvidia import Gpu, dotted
 from tfherd._base import wording
 from tfherd._base.errors import last_lines
-from tfherd._hosts.facts import Claims, Facts, RunOnHost
+from tfherd._hosts.facts import Facts, RunOnHost
 from tfherd._hosts.inventory import Cluster, Host
 from tfherd._hosts.problems import Problem
 from tfherd._job.schema import Job
@@ -16,13 +16,14 @@ from tfherd._planning.addresses import machine_of
 from tfherd._runtime.catalog import RUNTIMES, Runtime
 
 _USE_THE_CPU = "set tfherd_gpus=none to use the CPU"
+_QUEUE = "Deploy with --wait to queue the run"
 _MIG_CURE = "Have MIG turned off, set tfherd_share_gpus=true to take the GPU's first slice, or "
 
 
 def choose(
-    job: Job, cluster: Cluster, facts: Mapping[str, Facts]
+    job: Job, cluster: Cluster, facts: Mapping[str, Facts], may_wait: bool = True
 ) -> tuple[dict[str, list[int]], list[Problem]]:
-    """Ids by host, in the order of its workers; none for the CPU."""
+    """Ids by host, in the order of its workers; none for the CPU. Without `may_wait`, no cure is to wait."""
     chosen: dict[str, list[int]] = {}
     problems: list[Problem] = []
     taken: dict[str, set[int]] = {}
@@ -31,6 +32,7 @@ def choose(
     for host in sorted(hosts, key=lambda host: host.settings.gpus == "auto"):
         on_its_machine = taken.setdefault(machine_of(host, facts[host.name]), set())
         choice = _Choice(host, facts[host.name], job.runtime, job.gpus_per_worker, on_its_machine)
+        choice.may_wait = may_wait
         found = list(choice.problems())
         chosen[host.name] = [] if found else choice.ids()
         on_its_machine.update(chosen[host.name])
@@ -45,7 +47,7 @@ def spare(job: Job, host: Host, found: Facts) -> list[int]:
 
 def obstacles(job: Job, host: Host, found: Facts) -> dict[int, str]:
     """For each GPU that the host may use, the best first: what keeps a one-off task from it, if anything."""
-    held = Claims(gpus=found.run.claims.gpus | found.other_claims.gpus)
+    held = found.run.claims + found.other_claims
     as_a_stranger = replace(found, run=RunOnHost(), other_claims=held)
     said = {}
     for gpu in _best_first(found.gpus) if job.gpus_per_worker else ():
@@ -62,6 +64,8 @@ def _best_first(gpus: Iterable[Gpu]) -> list[Gpu]:
 
 
 class _Choice:
+    may_wait = True
+
     def __init__(self, host: Host, found: Facts, runtime: str, per_worker: int, taken: set[int]) -> None:
         # An interpreter of the user's own, or a job without TensorFlow, brings a CUDA that we do not know.
         self._limits = None if host.settings.python else RUNTIMES.get(runtime)
@@ -72,12 +76,18 @@ class _Choice:
         self._drivable = _best_first(
             gpu for gpu in found.gpus if not self._cannot_drive(gpu) and not gpu.out_of_order
         )
+        unclaimed = [
+            gpu.index
+            for gpu in found.gpus
+            if gpu.index in self._ours or (gpu.idle and gpu.index not in found.other_claims.gpus)
+        ]
+        uncalled = placement.uncalled(unclaimed, found.other_claims.wishes)
         self._free = [
             gpu.index
             for gpu in self._drivable
-            if (gpu.index in self._ours or (gpu.idle and gpu.index not in found.other_claims.gpus))
-            and (self._named or gpu.index not in taken)
+            if gpu.index in uncalled and (self._named or gpu.index not in taken)
         ]
+        self._called = {*unclaimed} - {*uncalled}
 
     def ids(self) -> list[int]:
         """With `auto`, fewer than are needed if there are no more."""
@@ -116,7 +126,9 @@ class _Choice:
             cause = f"{self._need()}, and {len(self._free)} can be had" + (
                 f" ({'; '.join(busy)})" if busy else ""
             )
-            cure = "Wait until some are free, lower tfherd_workers, set tfherd_share_gpus=true, or "
+            could_come_free = self.may_wait and len(self._drivable) >= self._count
+            cure = f"{_QUEUE}, lower" if could_come_free else "Lower"
+            cure += " tfherd_workers, set tfherd_share_gpus=true, or "
             cure = _MIG_CURE if all(gpu.is_mig for gpu in self._drivable) else cure
             other = next(filter(None, (self._other_runtime(gpu) for gpu in found.gpus)), "")
             yield self._problem("gpu", cause, f"{cure}{_USE_THE_CPU}. {other}".strip())
@@ -139,7 +151,7 @@ class _Choice:
             elif gpu not in self._drivable:
                 yield self._undrivable(gpu)
             elif index not in self._free and not self._host.settings.share_gpus:
-                cure = f"Free it, or {instead}; tfherd_share_gpus=true takes it all the same."
+                cure = f"{_QUEUE}, or {instead}; tfherd_share_gpus=true takes it all the same."
                 yield self._problem("gpu", self._use(gpu), f"{_MIG_CURE}{instead}." if gpu.is_mig else cure)
 
     def _cannot_drive(self, gpu: Gpu) -> Runtime | None:
@@ -178,6 +190,8 @@ class _Choice:
             return f"{runtime.title} cannot drive GPU {gpu.index}, {gpu.name}"
         if gpu.is_mig:
             return f"GPU {gpu.index} is split by MIG, so nvidia-smi does not tell whether it is free"
+        if gpu.index in self._called:
+            return f"GPU {gpu.index} is kept for a run in the queue"
         return f"GPU {gpu.index} is in use ({'by another task' if gpu.idle else gpu.memory})"
 
     def _problem(self, check: str, cause: str, cure: str) -> Problem:

@@ -22,12 +22,11 @@ def describe(
         exclude={"name", "code", "ship_anyway", "data", "args", "env", "requirements"},
         exclude_defaults=True,
     )
+    hosts = list(cluster.hosts) if job._takes_any_hosts else cluster.task_hosts  # whether or not they are up
     env = job.env | {
-        f"{key} on {host}": text
-        for host in cluster.task_hosts
-        for key, text in cluster.hosts[host].settings.env.items()
+        f"{key} on {host}": text for host in hosts for key, text in cluster.hosts[host].settings.env.items()
     }
-    setups = {host: cluster.hosts[host].settings.setup for host in cluster.task_hosts}
+    setups = {host: cluster.hosts[host].settings.setup for host in hosts}
     env |= {f"tfherd_setup of {host}": text for host, text in setups.items() if text}
     return {
         "format": _FORMAT,
@@ -37,6 +36,12 @@ def describe(
         "code": code,
         "data": data,
         **({"requirements": requirements} if requirements else {}),
+        **({} if job._takes_any_hosts else _layout(job, cluster)),
+    }
+
+
+def _layout(job: Job, cluster: Cluster) -> Document:
+    return {
         "tasks": {
             f"{name}-{index}": host for (name, index), host in plan.hosts_of_tasks(job, cluster).items()
         },
@@ -66,11 +71,13 @@ def _changes(before: Document, after: Document, place: str) -> Iterator[str]:
         old, new = before.get(key), after.get(key)
         if old == new:
             continue
+        if not place and key in ("tasks", "hosts") and None in (old, new):
+            continue  # told as a change of `workers`
         if place == "hosts." and None in (old, new):
             continue  # told under `tasks`
         if isinstance(old, dict) and isinstance(new, dict):
             yield from _changes(old, new, f"{place}{key}.")
-        elif place == "env." or (not place and key in ("code", "data", "command", "requirements")):
+        elif place == "env." or (not place and key in ("code", "data", "command", "requirements", "on_end")):
             yield key if key.startswith("tfherd_setup of ") else f"{place}{key}"
         elif place == "tasks.":
             yield f"hosts ({key}: {old or 'none'} -> {new or 'none'})"

@@ -2,11 +2,13 @@
 
 import json
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import count, islice
 
-from _tfherd_shared import task_status
+from _tfherd_shared import placement, task_status, task_values
+from _tfherd_shared.placement import Demand, Placed
+from _tfherd_shared.records import CHIEF, PlannedTask
 from tfherd._base.errors import UserError
 from tfherd._hosts.facts import Facts
 from tfherd._hosts.inventory import Cluster, Host, Settings
@@ -14,7 +16,7 @@ from tfherd._hosts.layout import Layout
 from tfherd._hosts.problems import raise_blocking
 from tfherd._job import placeholders, trainer_flags
 from tfherd._job.schema import Job
-from tfherd._planning import gpus
+from tfherd._planning import candidates, gpus
 from tfherd._planning.addresses import Addresses
 from tfherd._runtime.catalog import GUARD_LIBRARY, SHIM
 
@@ -34,6 +36,7 @@ class Versions:
     data: str | None
     weights: str | None = None  # to fine-tune: VERSION/PREFIX
     requirements: str | None = None
+    optuna: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,17 @@ class Task(Place):
 
 
 @dataclass(frozen=True)
+class _Queued:
+    """For a run that its keeper places. The plan's tasks are then only an example."""
+
+    keeper: str
+    chief: str | None
+    demand: Demand
+    first_ports: dict[str, int]
+    scripts: dict[str, dict[str, Task]]  # by host and kind, with gaps for what the placement decides
+
+
+@dataclass(frozen=True)
 class Plan:
     tasks: list[Task]  # in start order
     ps_hosts: str
@@ -73,10 +87,16 @@ class Plan:
     versions: Versions
     hosts_sharing_gpus: frozenset[str]
     peers: tuple[str, ...] = ()  # the addresses and names that may connect, besides loopback
+    queued: _Queued | None = None
+    on_end: Task | None = None
 
     @property
     def chief(self) -> Task:
         return next(task for task in self.tasks if task.job == "worker")
+
+    @property
+    def keeper(self) -> str:
+        return self.queued.keeper if self.queued else self.chief.host
 
     def on(self, host: str) -> list[Task]:
         return [task for task in self.tasks if task.host == host]
@@ -84,12 +104,19 @@ class Plan:
 
 def fitted(job: Job, cluster: Cluster) -> Cluster:
     """Without the groups that the job has no use for."""
-    return replace(cluster, ps=[], has_evaluator=False) if job._has_only_workers else cluster
+    is_alone = job.built_in and (job.workers or 1) == 1
+    has_one_kind = job.cluster == "manual" and not job._placeholders & {
+        "job_name",
+        "ps_hosts",
+        "cluster_json",
+    }
+    only_workers = job._has_only_workers or (job._takes_any_hosts and (is_alone or has_one_kind))
+    return replace(cluster, ps=[], has_evaluator=False) if only_workers else cluster
 
 
 def check(job: Job, cluster: Cluster, inventory_name: str) -> None:
     """What is wrong whatever the hosts turn out to be like."""
-    if job.built_in and len(cluster.workers) > 1 and not cluster.ps:
+    if job.built_in and len(cluster.workers) > 1 and not cluster.ps and not job._takes_any_hosts:
         raise UserError(
             f"{inventory_name}: {len(cluster.workers)} workers need a ps, and the group ps has no hosts. "
             "Add one; it can be a worker's host."
@@ -100,7 +127,7 @@ def too_few_ps(job: Job, cluster: Cluster) -> str | None:
     """docs/speed.md works out how many workers one ps's link can feed."""
     remote_ps = set(cluster.ps)
     fed = sum(bool(remote_ps - {host}) for host in cluster.workers)
-    if not remote_ps or fed <= _MOST_WORKERS_A_PS * len(remote_ps):
+    if not remote_ps or job._takes_any_hosts or fed <= _MOST_WORKERS_A_PS * len(remote_ps):
         return None
     halving = ", or set args.fp16_wire" if job.kind in ("classifier", "ssd") else ""
     return (
@@ -133,47 +160,133 @@ def make(job: Job, cluster: Cluster, facts: Mapping[str, Facts], versions: Versi
         own_gpus = list(islice(gpus_left[host], job.gpus_per_worker)) if name == "worker" else []
         places.append(Place(name, index, host, addresses.of[host], port, own_gpus))
 
-    ps, workers = ([place.endpoint for place in places if place.job == name] for name in ("ps", "worker"))
-    spec = {"ps": ps, "worker": workers}
-    if job.chief_is_apart:
-        spec = {"ps": ps, job.chief_name: workers[:1], "worker": workers[1:]}
-    if job.built_in:  # its chief must know whether to validate by itself
-        spec["evaluator"] = [place.endpoint for place in places if place.job == "evaluator"]
-    values = {
-        "ps_hosts": ",".join(ps),
-        "worker_hosts": ",".join(workers),
-        "chief_host": workers[0],
-        "world_size": str(len(workers)),
-        "master_addr": workers[0].rpartition(":")[0],
-        "master_port": workers[0].rpartition(":")[2],
-        "cluster_json": json.dumps({name: endpoints for name, endpoints in spec.items() if endpoints}),
-    }
-    layouts = {host: Layout(facts[host].user_home, facts[host].home, job.name, host) for host in addresses.of}
-    by_rank = sorted(places, key=lambda place: place.job != "worker")
-    ranks = {place.name: {"rank": str(rank)} for rank, place in enumerate(by_rank)}
+    values = _values(job, places)
+    layouts = _layouts(job, addresses, facts)
     tasks = [
         _task(
-            job,
-            place,
-            values | ranks[place.name],
-            layouts[place.host],
-            cluster.hosts[place.host].settings,
-            versions,
+            job, place, values[place.name], layouts[place.host], cluster.hosts[place.host].settings, versions
         )
         for place in places
     ]
-    for task in tasks if not job._has_tensorflow else ():
+    return _plan(job, cluster, addresses, layouts, versions, tasks, values[CHIEF], cluster.chief)
+
+
+def make_queued(
+    job: Job, cluster: Cluster, facts: Mapping[str, Facts], versions: Versions, chief: str | None
+) -> Plan:
+    """`chief` is the host that the run is bound to, if any."""
+    addresses, demand = addresses_of(job, cluster, facts), candidates.demand_of(job, cluster, facts)
+    raise_blocking([*addresses.problems(), *candidates.problems(job, cluster, facts)])
+    layouts = _layouts(job, addresses, facts)
+    settings = {host: cluster.hosts[host].settings for host in layouts}
+    ports = {host: count(each.port) for host, each in settings.items()}
+    places = [
+        Place(job_name, int(index), task.host, addresses.of[task.host], next(ports[task.host]), task.gpus)
+        for task in _example(demand, list(layouts), chief)
+        for job_name, index in [task.name.split("-")]
+    ]
+    values = _values(job, places)
+    tasks = [
+        _task(job, each, values[each.name], layouts[each.host], settings[each.host], versions)
+        for each in places
+    ]
+
+    gaps = {name: task_values.gap(name) for name in [*values[CHIEF], *(job.sweep.over if job.sweep else ())]}
+    gpus_of = {each.host: each.gpus for each in demand.candidates}
+    kinds = {CHIEF: ("worker", 0), "worker": ("worker", 1), "ps": ("ps", 0), "evaluator": ("evaluator", 0)}
+    scripts = {
+        host: {
+            kind: _task(
+                job,
+                Place(name, index, host, "", 0, gpus_of.get(host, []) if name == "worker" else []),
+                gaps,
+                replace(layout, name=task_values.gap("run")),
+                settings[host],
+                versions,
+                shipped=layout,
+            )
+            for kind, (name, index) in kinds.items()
+        }
+        for host, layout in layouts.items()
+    }
+    first_ports = {host: each.port for host, each in settings.items()}
+    queued = _Queued(cluster.keeper, chief, demand, first_ports, scripts)
+    return _plan(job, cluster, addresses, layouts, versions, tasks, values[CHIEF], cluster.keeper, queued)
+
+
+def _example(demand: Demand, hosts: list[str], chief: str | None) -> list[Placed]:
+    """On idle hosts. If none was contacted, their GPUs are not known, so each is taken to have room."""
+    offers = {host: list[int]() for host in hosts}
+    offers |= {each.host: placement.everything(each) for each in demand.candidates}
+    if found := placement.place(demand, offers, chief):
+        return found
+    roomy = [replace(each, gpus=[], given=[]) for each in demand.candidates]
+    share = max(-(-demand.workers // len(roomy)), *(each.workers for each in roomy))
+    return placement.place(replace(demand, candidates=roomy), dict.fromkeys(hosts, range(share))) or []
+
+
+def _values(job: Job, places: list[Place]) -> dict[str, dict[str, str]]:
+    return task_values.of_tasks(planned(places), name_of_the_chief(job), job.built_in)
+
+
+def name_of_the_chief(job: Job) -> str:
+    return job.chief_name if job.chief_is_apart else "worker"
+
+
+def planned(places: Sequence[Place]) -> list[PlannedTask]:
+    return [
+        {"name": each.name, "host": each.host, "address": each.address, "port": each.port, "gpus": each.gpus}
+        for each in places
+    ]
+
+
+def _layouts(job: Job, addresses: Addresses, facts: Mapping[str, Facts]) -> dict[str, Layout]:
+    return {host: Layout(facts[host].user_home, facts[host].home, job.name, host) for host in addresses.of}
+
+
+def _plan(
+    job: Job,
+    cluster: Cluster,
+    addresses: Addresses,
+    layouts: dict[str, Layout],
+    versions: Versions,
+    tasks: list[Task],
+    values: Mapping[str, str],
+    keeper: str,
+    queued: _Queued | None = None,
+) -> Plan:
+    """`values` are the chief's."""
+    scripts = [task for kinds in queued.scripts.values() for task in kinds.values()] if queued else []
+    for task in [*tasks, *scripts] if not job._has_tensorflow else ():
         # Left to itself, gloo listens where the host's name leads, and that is often 127.0.1.1.
         if interface := addresses._interface_of(task.host):
             task.env.setdefault("GLOO_SOCKET_IFNAME", interface)
-    supervisors = {
-        host: (address, addresses.supervisor_ports[host]) for host, address in addresses.of.items()
-    }
-    sharing = frozenset(host for host in layouts if cluster.hosts[host].settings.share_gpus)
-    peers = (*addresses.peers(), *job.allow_from)
     return Plan(
-        tasks, values["ps_hosts"], values["worker_hosts"], supervisors, layouts, versions, sharing, peers
+        tasks,
+        values["ps_hosts"],
+        values["worker_hosts"],
+        {host: (address, addresses.supervisor_ports[host]) for host, address in addresses.of.items()},
+        layouts,
+        versions,
+        frozenset(host for host in layouts if cluster.hosts[host].settings.share_gpus),
+        (*addresses.peers(), *job.allow_from),
+        queued,
+        _on_end(job, cluster.hosts[keeper], layouts[keeper], versions) if job.on_end else None,
     )
+
+
+def _on_end(job: Job, host: Host, layout: Layout, versions: Versions) -> Task:
+    changes = {"cluster": "manual", "command": job.on_end, "args": {}, "shim": False, "compat_v1": False}
+    place = Place("on_end", 0, host.name, "", 0, [])
+    return _task(job.model_copy(update=changes), place, _alone(place), layout, host.settings, versions)
+
+
+def _alone(place: Place) -> dict[str, str]:
+    """The values of a task that is in no cluster."""
+    own = {"task": place.name, "gpus": ",".join(map(str, place.gpus)), "job_name": place.job}
+    config = json.dumps({"cluster": {}, "task": {"type": place.job, "index": 0}})
+    numbers = {"rank": "0", "world_size": "1", "task_index": "0"}
+    return dict.fromkeys(placeholders.NAMES, "") | own | numbers | {"tf_config": config}
 
 
 def guarding(layout: Layout, versions: Versions) -> dict[str, str]:
@@ -190,9 +303,8 @@ def one_off_task(
     """The built-in trainer on its own, as for `evaluate`. The checkpoint tells it the rest."""
     kept = {name: job.args[name] for name in _FOR_ONE_OFFS if job.built_in and name in job.args}
     alone = job.model_copy(update={"cluster": "manual", "command": [], "args": kept | dict(flags)})
-    no_cluster = dict.fromkeys(placeholders.NAMES, "") | {"rank": "0", "world_size": "1"}
     place = Place("one-off", 0, host.name, "", 0, gpus)
-    return _task(alone, place, no_cluster, layout, host.settings, versions)
+    return _task(alone, place, _alone(place), layout, host.settings, versions)
 
 
 def _task(
@@ -202,24 +314,22 @@ def _task(
     layout: Layout,
     settings: Settings,
     versions: Versions,
+    shipped: Layout | None = None,
 ) -> Task:
-    job_name, task_index = place.job, place.index
-    if job.chief_is_apart and place.job == "worker":
-        job_name, task_index = ("worker", place.index - 1) if place.index else (job.chief_name, 0)
-    data_dir = layout.version("data", versions.data) if versions.data else ""
+    """A trial reads what was `shipped` to its sweep."""
+    shipped = shipped or layout
+    data_dir = shipped.version("data", versions.data) if versions.data else ""
     if data_dir and job._copies_data:
         data_dir = layout._data_copy
     values = {
         **cluster_values,
-        "job_name": job_name,
-        "task_index": str(task_index),
         "data_dir": layout.given(job.data_on_hosts) if job.data_on_hosts else data_dir,
         "model_dir": f"{layout.run}/model",
     }
     own_python = settings.python
     python = layout.given(own_python) if own_python else f"{layout.layer(versions.runtime)}/bin/python"
 
-    finetune = layout.version("weights", versions.weights) if versions.weights else ""
+    finetune = shipped.version("weights", versions.weights) if versions.weights else ""
     env = _environment(job, place, layout, values) | settings.env
     search_first = {"PATH": [posixpath.dirname(python)], "PYTHONPATH": _python_path(job, layout, versions)}
     if not own_python:
@@ -273,6 +383,7 @@ def _argv(job: Job, python: str, values: Mapping[str, str], finetune: str) -> li
     if job.finetune:
         del flags["finetune"]  # a path on the laptop
         flags |= {"finetune": finetune} if finetune else {}
+    flags |= _swept("args", values)
     if job.cluster == "flags":
         flags |= {name: f"{{{{ {name} }}}}" for name in trainer_flags.CLUSTER_FLAGS}
     return [
@@ -282,33 +393,41 @@ def _argv(job: Job, python: str, values: Mapping[str, str], finetune: str) -> li
     ]
 
 
+def _swept(section: str, values: Mapping[str, str]) -> dict[str, str]:
+    return {
+        key.removeprefix(f"{section}."): gap for key, gap in values.items() if key.startswith(f"{section}.")
+    }
+
+
 def _environment(job: Job, place: Place, layout: Layout, values: Mapping[str, str]) -> dict[str, str]:
-    visible = ",".join(map(str, place.gpus))
+    name, visible = values["task"], values["gpus"]
     env = {
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",  # the ids of nvidia-smi
         "CUDA_VISIBLE_DEVICES": visible,
         "PYTHONUNBUFFERED": "1",
         # Nothing is written outside tfherd_home.
-        "TMPDIR": f"{layout.run}/tmp/{place.name}",
+        "TMPDIR": f"{layout.run}/tmp/{name}",
         "TFHERD_PEERS": f"{layout.own}/frozen/peers",
-        task_status.VARIABLE: f"{layout.own}/frozen/{place.name}.status",
+        task_status.VARIABLE: f"{layout.own}/frozen/{name}.status",
         "KERAS_HOME": layout.path("cache/keras"),
     }
-    if visible:
+    if place.gpus:
         env |= {"CUDA_CACHE_PATH": layout.path("cache/cuda"), "TFHERD_GPUS": visible}
         if job.gpu_memory_fraction:
             env["TFHERD_GPU_MEMORY_FRACTION"] = str(job.gpu_memory_fraction)
     if place.job == "worker":
-        env["TFHERD_PACE"] = f"{layout.own}/frozen/{place.name}.pace"
+        env["TFHERD_PACE"] = f"{layout.own}/frozen/{name}.pace"
     if place.name == "worker-0":
         env["TFHERD_PROGRESS"] = f"{layout.run}/progress.json"
         env |= {"TFHERD_WARNINGS": f"{layout.own}/frozen/warnings"} if job.is_shimmed else {}
     if job.cluster == "tf_config" or job.is_shimmed:
-        task = {"type": values["job_name"], "index": int(values["task_index"])}
-        config = json.dumps({"cluster": json.loads(values["cluster_json"]), "task": task})
-        env |= {"TF_CONFIG": config} if job.cluster == "tf_config" else {"TFHERD_CLUSTER": config}
+        env["TF_CONFIG" if job.cluster == "tf_config" else "TFHERD_CLUSTER"] = values["tf_config"]
     if job.is_shimmed:
         env["TFHERD_MODEL_DIR"] = values["model_dir"]
     if job.compat_v1:
         env |= {"TFHERD_COMPAT_V1": "1", "TFHERD_SHIM": "on" if job.is_shimmed else "off"}
-    return env | {key: placeholders.filled(value, values) for key, value in job.env.items()}
+    return (
+        env
+        | {key: placeholders.filled(value, values) for key, value in job.env.items()}
+        | _swept("env", values)
+    )

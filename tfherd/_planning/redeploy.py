@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from _tfherd_shared.records import CHIEF, Document, FaultRecord, RunRecord, TaskRecord, is_live
+from _tfherd_shared.records import CHIEF, Document, RunRecord, is_live
+from _tfherd_shared.standing import chief_of as chief_of
+from _tfherd_shared.standing import without_keeper
+from tfherd._base import wording
 from tfherd._base.errors import UserError
 from tfherd._hosts.facts import Facts, RunOnHost
 from tfherd._job import trainer_flags
@@ -37,23 +40,7 @@ class Decision:
 
 def standing(run: RunOnHost) -> RunRecord:
     """The run's record, corrected if it says `running` when nothing is left to end it."""
-    record = run.record
-    if not is_live(record) or record["launch"] in run.launches:
-        return record
-    host = record.get("keeper") or chief_of(record)
-    cause = f"The run's keeper on {host} is gone (was the host rebooted, or the process killed?)"
-    tasks: list[TaskRecord] = [
-        {**task, "state": "lost"} if task["state"] == "running" else task for task in record["tasks"]
-    ]
-    fault: FaultRecord = {"cause": cause, "task": None, "host": host}
-    return {**record, "state": "failed", "phase": "ended", "fault": fault, "tasks": tasks}
-
-
-def chief_of(record: RunRecord) -> str:
-    """The keeper's host, for a sweep and for a run that has not been placed."""
-    if "keeper" in record:
-        return record["chief"] or record["keeper"]
-    return str(next(task["host"] for task in record["tasks"] if task["name"] == CHIEF))
+    return run.record if run.record.get("launch") in run.launches else without_keeper(run.record)
 
 
 def out_of_sight(name: str, facts: Mapping[str, Facts]) -> str | None:
@@ -61,13 +48,14 @@ def out_of_sight(name: str, facts: Mapping[str, Facts]) -> str | None:
     addresses = {each for found in facts.values() for each in (found.address, *found.own_addresses)}
     for host, found in facts.items():
         record = found.run.record
-        if record.get("state") != "running" or record["launch"] in found.run.launches:
+        if not is_live(record) or record["launch"] in found.run.launches:
             continue
-        chief = next(task for task in record["tasks"] if task["name"] == CHIEF)
-        address = chief.get("address", LOOPBACK)
-        if chief["host"] not in facts and address not in addresses and not is_loopback(address):
+        chief = chief_of(record)
+        placed = (task.get("address", LOOPBACK) for task in record["tasks"] if task["name"] == CHIEF)
+        address = next(placed, "in a queue")
+        if chief not in facts and address not in addresses and not is_loopback(address):
             return (
-                f"{host}: {name} may still be running on {chief['host']} ({address}), which shares this "
+                f"{host}: {name} may still be running on {chief} ({address}), which shares this "
                 "tfherd_home and was not asked. Stop it there, with an inventory that reaches that host."
             )
     return None
@@ -88,6 +76,7 @@ def decide(
     found = facts[chief]
     live = _live_runs(facts)
     running = bool(live)
+    state = next((record["state"] for record in live.values()), "")
     if not (restart or fresh) and (doubt := out_of_sight(job.name, facts)):
         raise UserError(f"{doubt} If that host is gone, deploy with --restart.")
     if resume_step is not None:
@@ -109,18 +98,24 @@ def decide(
 
     changed = inputs.changes(found.inputs, wanted)
     named = ", ".join(changed[:_MOST_CHANGES_NAMED]) + (", ..." if changed[_MOST_CHANGES_NAMED:] else "")
+    if bool(job.sweep) != ("sweep" in found.run.record):
+        was = "is no sweep" if job.sweep else "is a sweep"
+        raise UserError(f"The run {job.name} on {chief} {was}, and cannot go on as this job.\n{_START_OVER}")
     if not changed and running:
-        return Decision("attach", f"{job.name} is running and nothing changed; attaching to it")
+        return Decision("attach", f"{job.name} is {state} and nothing changed; attaching to it")
     if not changed and found.run.record["state"] == "succeeded":
         return Decision("collect", f"{job.name} has succeeded and nothing changed; --fresh trains it again")
     if changed and job.built_in and (obstacle := next(_obstacles(job, dataset, found), None)):
         raise UserError(f"{job.name} cannot go on with this change: {named}.\n{obstacle}\n{_START_OVER}")
     if running and not restart:
         raise UserError(
-            f"{job.name} is running, and this has changed: {named}.\n"
+            f"{job.name} is {state}, and this has changed: {named}.\n"
             "Deploy with --restart to resume with the change from the last checkpoint."
         )
-    if running:
+    if job.sweep:
+        finished = [t for t in found.run.record["sweep"]["trials"] if t["state"] in ("succeeded", "pruned")]
+        reason = f"Resuming the sweep, which has {wording.counted(len(finished), 'finished trial')}"
+    elif running:
         reason = "Restarting from the last checkpoint"
     elif found.checkpoint_step is None:
         reason = "Starting again, with no checkpoint to resume from" if job.built_in else "Starting again"
@@ -136,8 +131,12 @@ def _live_runs(facts: Mapping[str, Facts]) -> dict[str, RunRecord]:
     return {
         host: record
         for host, record in records.items()
-        if record.get("state") == "running" and (chief_of(record) == host or chief_of(record) not in facts)
+        if is_live(record) and (_keeper_of(record) == host or _keeper_of(record) not in facts)
     }
+
+
+def _keeper_of(record: RunRecord) -> str:
+    return record.get("keeper") or chief_of(record)
 
 
 def _refuse_moved_chief(job: Job, chief: str, holders: list[str]) -> None:

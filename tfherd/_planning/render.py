@@ -9,10 +9,12 @@ from dataclasses import asdict
 from typing import Any
 
 from _tfherd_shared.records import START_MARKER, Document, HostPlan, PlannedTask, SupervisorPlan
+from _tfherd_shared.task_values import gap
 from tfherd._base.paths import COLLECTION, VERSION
 from tfherd._job.schema import Job
 from tfherd._planning.addresses import LOOPBACK, is_loopback
-from tfherd._planning.plan import Plan, Task, guarding
+from tfherd._planning.plan import Plan, Task, guarding, name_of_the_chief, planned
+from tfherd._runtime.catalog import OPTUNA_PACKAGES
 
 _FORMAT = 1
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy")  # gRPC would obey them
@@ -47,17 +49,27 @@ def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, s
     environment = templates()
     environment.globals |= {"name": job.name, "host": host}
 
-    files = {f"{task.name}.sh": launch_script(job, task) for task in plan.on(host)}
-    if host == plan.chief.host:
-        layout = plan.layouts[host]
-        files["keeper.sh"] = environment.get_template("keeper.sh.j2").render(
-            tfherd=layout.layer(plan.versions.tfherd),
-            python=f"{layout.layer(plan.versions.tools)}/bin/python3",
-            run=layout.run,
-        )
+    files = {f"{task.name}.sh": launch_script(job, task) for task in plan.on(host) if not plan.queued}
+    programs = [name.removesuffix(".sh") for name in files]
+    if plan.queued:
+        files["scripts.json"] = _scripts_with_gaps(job, plan.queued.scripts[host], plan, host)
+        programs.append("task")  # never started; each task that is placed gets a copy
+    if host == plan.keeper:
+        layout, versions = plan.layouts[host], plan.versions
+        packages = [layout.layer(versions.tfherd)]
+        packages += [f"{layout.layer(versions.optuna)}/{OPTUNA_PACKAGES}"] if versions.optuna else []
+        for program, command in [("keeper", "keep"), *[("on_end", "on-end")] * bool(plan.on_end)]:
+            programs.append(program)
+            files[f"{program}.sh"] = environment.get_template("keeper.sh.j2").render(
+                tfherd=":".join(packages),
+                python=f"{layout.layer(versions.tools)}/bin/python3",
+                run=layout.run,
+                command=command,
+            )
+        files |= {"on_end.command": launch_script(job, plan.on_end, "on_end")} if plan.on_end else {}
     supervisor = _supervisors(plan)[host]
     files["supervisord.conf"] = environment.get_template("supervisord.conf.j2").render(
-        programs=[name.removesuffix(".sh") for name in files],
+        programs=programs,
         listens_on=supervisor["address"] if is_loopback(supervisor["address"]) else "0.0.0.0",
         port=supervisor["port"],
     )
@@ -65,12 +77,13 @@ def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, s
     return {**files, "digest": hashlib.sha256(json.dumps(files).encode()).hexdigest()}
 
 
-def launch_script(job: Job, task: Task) -> str:
+def launch_script(job: Job, task: Task, called: str = "", run: str = "") -> str:
     """tfherd_setup comes before our variables, so that it can drop neither the guard nor the shim."""
     script = templates().get_template("launch.sh.j2")
     return str(
         script.render(
-            name=job.name,
+            name=run or job.name,
+            called=called or task.name,
             task=task,
             start_marker=START_MARKER,
             unset_before_setup=_UNSET,
@@ -79,6 +92,14 @@ def launch_script(job: Job, task: Task) -> str:
             command_lines=command_lines(task.argv),
         )
     )
+
+
+def _scripts_with_gaps(job: Job, kinds: dict[str, Task], plan: Plan, host: str) -> str:
+    """launcher/_store/placed.py fills them in. A sweep's values may name the data's folder."""
+    layout, data = plan.layouts[host], plan.versions.data
+    data_dir = layout.given(job.data_on_hosts) if job.data_on_hosts else data and layout.version("data", data)
+    scripts = {kind: launch_script(job, task, gap("task"), gap("run")) for kind, task in kinds.items()}
+    return json.dumps({**scripts, "data_dir": data_dir or ""}, indent=2) + "\n"
 
 
 def _running(setup: str) -> str:
@@ -112,10 +133,7 @@ def without_values(launch_script: str, kept: Collection[str]) -> str:
 
 
 def planned_tasks(plan: Plan) -> list[PlannedTask]:
-    return [
-        {"name": task.name, "host": task.host, "address": task.address, "port": task.port, "gpus": task.gpus}
-        for task in plan.tasks
-    ]
+    return planned(plan.tasks)
 
 
 def overridden(names: Collection[str], tasks: list[Task]) -> list[str]:
@@ -124,8 +142,9 @@ def overridden(names: Collection[str], tasks: list[Task]) -> list[str]:
 
 
 def _supervisors(plan: Plan) -> dict[str, SupervisorPlan]:
-    """Only the keeper calls them, so the one on its own host listens on loopback alone."""
-    chief = plan.chief.host
+    """Only the keeper's host and the chief's call them, so if those are one, it listens on loopback alone."""
+    may_move = plan.queued and plan.queued.demand.workers
+    chief = None if may_move else plan.keeper
     return {
         host: {
             "address": LOOPBACK if host == chief else address,
@@ -139,14 +158,14 @@ def _supervisors(plan: Plan) -> dict[str, SupervisorPlan]:
 
 def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> HostPlan:
     resolved = job.model_dump(mode="json") | {"env": dict.fromkeys(job.env, "(not recorded)")}
-    return {
+    for_all: HostPlan = {
         "format": _FORMAT,
         "name": job.name,
         "tasks": planned_tasks(plan),
         "supervisors": _supervisors(plan),
         "peers": plan.peers,
         "rules": {
-            "restarts_workers_alone": job.is_async,
+            "restarts_workers_alone": job.is_async and not (job.sweep and "args.issync" in job.sweep.over),
             "built_in": job.built_in,
             "restarts": job.restarts,
             "timeout": job.timeout or None,
@@ -159,5 +178,20 @@ def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> HostPlan:
             "ps_hosts": plan.ps_hosts,
             "worker_hosts": plan.worker_hosts,
             "versions": {"release": VERSION, **asdict(plan.versions)},
+        },
+    }
+    if not (queued := plan.queued):
+        return for_all
+    return for_all | {
+        "tasks": [],
+        "to_repeat": for_all["to_repeat"] | {"ps_hosts": "", "worker_hosts": ""},
+        "queue": {
+            "keeper": queued.keeper,
+            "chief": queued.chief,
+            "demand": asdict(queued.demand),
+            "first_ports": queued.first_ports,
+            "chief_name": name_of_the_chief(job),
+            "sweep": resolved["sweep"],
+            "metric": job.sweep.metric if job.sweep else "",
         },
     }

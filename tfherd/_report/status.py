@@ -2,10 +2,11 @@
 
 import json
 import signal
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from _tfherd_shared.nvidia import Gpu
-from _tfherd_shared.records import RunRecord, TaskRecord
+from _tfherd_shared.records import RunRecord, SweepRecord, TaskRecord, Trial, Waiting, is_live
 from _tfherd_shared.task_status import EXIT_BY_SIGNAL
 from tfherd._base import wording
 from tfherd._hosts.facts import Facts
@@ -49,6 +50,9 @@ def task_counts(plan: Plan) -> str:
     parts += [wording.counted(jobs.count(job), job) for job in ("worker", "evaluator") if job in jobs]
     devices = f"with {wording.counted(gpus, 'GPU')}" if gpus else "CPU only"
     listed = " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    if plan.queued:
+        who = "each trial" if plan.versions.optuna else "it"
+        return f"{listed}; {who} needs {plan.queued.demand.in_words()}"
     return f"{listed} on {wording.counted(len(plan.layouts), 'host')}, {devices}"
 
 
@@ -59,9 +63,66 @@ def status(record: RunRecord, facts: Mapping[str, Facts]) -> str:
     if fault := record["fault"]:
         lines.append(f"{'' if record['state'] == 'failed' else 'Its last fault: '}{fault['cause']}.")
     lines += [*record.get("warnings", []), *overlooked_failures(record)]
+    if (waiting := record.get("waiting")) and is_live(record):
+        lines += [
+            place_in_the_queue(waiting, "sweep" in record),
+            *(f"  {each}" for each in waiting["obstacles"]),
+        ]
+    if "sweep" in record and record["sweep"]["trials"]:
+        return "\n".join([*lines, "", _table_of_trials(record["sweep"], is_live(record))])
+    if not rows or record["state"] == "queued":
+        return "\n".join(lines)
     return "\n".join(
         [*lines, "", table(("TASK", "HOST", "STATE", "STEP", "SPEED", "DEVICE", "USE", "MEMORY"), rows)]
     )
+
+
+def place_in_the_queue(waiting: Waiting, is_a_sweep: bool = False) -> str:
+    who = "Its next trial waits" if is_a_sweep else "It waits"
+    return f"{who} for {waiting['needs']}, at place {waiting['place']} in the queue."
+
+
+def outcome_of(trial: Trial, metric: str) -> str:
+    state = "was stopped early" if trial["state"] == "pruned" else trial["state"]
+    score = "" if trial["score"] is None else f"; {metric} {trial['score']:.4g}"
+    cause = f": {trial['cause']}" if trial["cause"] else ""
+    return wording.printable(f"{trial['name']} ({_settings(trial)}) {state}{score}{cause}")
+
+
+def _settings(trial: Trial) -> str:
+    return " ".join(
+        f"{key.removeprefix('args.')}={f'{value:.4g}' if isinstance(value, float) else value}"
+        for key, value in trial["settings"].items()
+    )
+
+
+def _table_of_trials(sweep: SweepRecord, is_under_way: bool) -> str:
+    rows = [
+        [
+            trial["name"],
+            "stopped" if trial["state"] in ("queued", "running") and not is_under_way else trial["state"],
+            trial["host"] or "-",
+            f"{trial['step']:,}",
+            "-" if trial["score"] is None else f"{trial['score']:.4g}",
+            wording.printable(_settings(trial)),
+        ]
+        for trial in sweep["trials"]
+    ]
+    return table(("TRIAL", "STATE", "HOST", "STEP", wording.printable(sweep["metric"]), "SETTINGS"), rows)
+
+
+def _standing_of_trials(sweep: SweepRecord) -> str:
+    states = Counter[str](trial["state"] for trial in sweep["trials"])
+    done = sum(states[state] for state in ("succeeded", "pruned", "failed"))
+    text = f"{done} of {wording.counted(sweep['planned'], 'trial')} done"
+    named = {"pruned": "stopped early", "failed": "failed"}
+    among = ", ".join(f"{states[state]} {word}" for state, word in named.items() if states[state])
+    text += f" ({among})" if among else ""
+    for trial in (trial for trial in sweep["trials"] if trial["name"] == sweep["best"]):
+        text += (
+            f"; the best is {trial['name']}, with {wording.printable(sweep['metric'])} {trial['score']:.4g}"
+        )
+    return text
 
 
 def overlooked_failures(record: RunRecord) -> list[str]:
@@ -76,7 +137,18 @@ def overlooked_failures(record: RunRecord) -> list[str]:
 
 def headline(record: RunRecord) -> str:
     """As in `mnist succeeded at step 200 in 45 s; validation accuracy 97.1%`."""
-    text = f"{record['name']} {'is running' if record['state'] == 'running' else record['state']}"
+    text = f"{record['name']} {'is ' * is_live(record)}{record['state']}"
+    if "sweep" in record:
+        took = (
+            f" after {wording.duration(record['ended_at'] - record['started_at'])}"
+            if record["ended_at"]
+            else ""
+        )
+        return f"{text}{took}; {_standing_of_trials(record['sweep'])}"
+    if "keeper" in record and not record["tasks"] and not is_live(record):
+        return f"{text} while it was in the queue"
+    if "trial" in record and record["trial"]["pruned"]:
+        text = f"{record['name']} was stopped early by its sweep"
     if record["global_step"]:
         text += f" at step {record['global_step']:,}"
     if record["ended_at"]:
@@ -93,8 +165,12 @@ def headline(record: RunRecord) -> str:
 
 
 def progress(record: RunRecord) -> str:
-    if record["state"] != "running":
+    if not is_live(record):
         return headline(record)
+    if record["state"] == "queued" and (waiting := record.get("waiting")):
+        return f"queued at place {waiting['place']}, for {waiting['needs']}"
+    if "sweep" in record:
+        return _standing_of_trials(record["sweep"])
     if record["phase"] != "running":
         return _PHASES[record["phase"]]
     if "max_steps" not in record and not record["job"]["command"]:

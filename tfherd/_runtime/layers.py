@@ -123,7 +123,7 @@ def _own_files() -> dict[Path, Path]:
         file.relative_to(package.parent): file
         for package in _HOST_PACKAGES
         for file in sorted(package.rglob("*"))
-        if file.suffix in (".py", ".json", ".c", ".pth")
+        if file.suffix in (".py", ".json", ".c", ".pth") or file.name == "common.sh"
     }
 
 

@@ -40,7 +40,8 @@ def _changes(step: HostStep, files: dict[str, str]) -> str:
         *step.cluster.hosts[step.host].settings.env,
     }
     lines: list[str] = []
-    for name in [*(f"{task.name}.sh" for task in step.plan().on(step.host)), "supervisord.conf"]:
+    scripts = [f"{task.name}.sh" for task in step.plan().on(step.host)]
+    for name in (name for name in [*scripts, "supervisord.conf"] if name in files):
         before = step.link.run('[ ! -f "$file" ] || cat "$file"', file=f"{step.layout.own}/staged/{name}")
         old, new = (render.without_values(text, ours).splitlines() for text in (before, files[name]))
         label = f"{step.host}: {name}"

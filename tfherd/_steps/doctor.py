@@ -10,10 +10,10 @@ from tfherd._context.step import Step
 from tfherd._context.store import Field, Store
 from tfherd._hosts.layout import version_folder
 from tfherd._hosts.problems import Problem, raise_blocking
-from tfherd._planning import checks, gpus, whereabouts
+from tfherd._planning import candidates, checks, gpus
 from tfherd._report import status
 from tfherd._runtime import layers
-from tfherd._steps import network, preflight, runtime, start
+from tfherd._steps import _settling, network, preflight, runtime, start
 
 
 class _Examined(Store):
@@ -31,16 +31,17 @@ def examine(step: Step) -> dict[str, object]:
     step.state.start_options.write(step.options)
     unreached = list(filter(None, (step.state.host(host).problem.get() for host in step.cluster.hosts)))
     _note_skipped_hosts(step, [found.host for found in unreached])
-    step.revise(
-        replace(
-            step.request, cluster=whereabouts.located(step.cluster, step.all_facts(), step.may_be_anywhere)
-        )
-    )
+    _settling.locate(step)
+    preflight.refuse_an_unknown_name(step)
+    chooses_hosts = step.job._takes_any_hosts and not (needs.only_looks_in or needs.is_one_off)
     needed = [step.cluster.chief] if needs.only_looks_in or needs.is_one_off else step.play_hosts
     if needs.any_host_will_do and step.all_facts():
         needed = []  # what can be reached is freed
     # A host that is not needed is worth a warning, no more.
     problems = [replace(found, blocks=found.host in needed) for found in unreached]
+    if chooses_hosts:
+        problems, unreached = _settling.leave_out(step, problems), []
+        needed = step.play_hosts
     if needs.decides_first and not unreached:
         start.decide(step)  # which may refuse, before anything is shipped
 
@@ -54,13 +55,17 @@ def examine(step: Step) -> dict[str, object]:
     test_network = False
     if not step.needs.only_looks_in and not step.nothing_to_start:
         reached = [host for host in needed if step.reached(host)]
-        problems += [problem for host in reached for problem in checks.of_host(_case(step, host))]
+        found = [problem for host in reached for problem in checks.of_host(_case(step, host))]
         if needs.all_checks:
             step.snapshot("weights")  # which may refuse, before anything is shipped
-            _, gpu_problems = gpus.choose(step.job, step.cluster, step.facts_or_guesses())
-            problems += [
-                found for found in [*gpu_problems, *step.addresses().problems()] if found.host in reached
-            ]
+        if needs.all_checks or chooses_hosts:
+            found += [each for each in _gpu_problems(step) if each.host in reached]
+        problems += _settling.leave_out(step, found) if chooses_hosts else found
+        reached = [host for host in reached if host in step.play_hosts]
+        if chooses_hosts and needs.whole_cluster:
+            _refuse_without_room(step)
+        if needs.all_checks:
+            problems += [each for each in step.addresses().problems() if each.host in reached]
             unusable = {found.host for found in problems if found.check in ("architecture", "glibc", "home")}
             is_known = needs.decides_first and network.has_worked(step)
             test_network = not is_known and network.prepare(
@@ -76,7 +81,22 @@ def examine(step: Step) -> dict[str, object]:
         "locks": locks,
         "chief": step.cluster.chief,
         "keeper": step.cluster.keeper,
+        "may_be_anywhere": step.may_be_anywhere,
     }
+
+
+def _gpu_problems(step: Step) -> list[Problem]:
+    found = step.facts_or_guesses()
+    if step.is_queued:
+        return candidates.problems(step.job, step.cluster, found)
+    return gpus.choose(step.job, step.cluster, found)[1]
+
+
+def _refuse_without_room(step: Step) -> None:
+    chief = None if step.job.sweep else step.bound_chief()
+    candidates.refuse_what_never_fits(step.job, step.demand(), chief)
+    if step.needs.starts and not (step.request.waits or step.job.sweep):
+        candidates.refuse_what_must_wait(step.job, step.demand(), step.all_facts(), chief)
 
 
 def _note_skipped_hosts(step: Step, unreached: list[str]) -> None:

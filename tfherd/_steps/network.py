@@ -25,7 +25,7 @@ class _Check(Store):
 def prepare(step: Step, fit: list[str]) -> bool:
     """Returns whether there is anything to try."""
     hosts_of_tasks = list(plan.hosts_of_tasks(step.job, step.cluster).values())
-    endpoints = connectivity.endpoints(step.addresses(), hosts_of_tasks, step.cluster.chief, fit)
+    endpoints = connectivity.endpoints(step.addresses(), hosts_of_tasks, step.cluster.keeper, fit)
     _Check(step.state.folder).endpoints.write(endpoints)
     _Check(step.state.folder).token.write(secrets.token_hex(8))
     return bool(endpoints)
@@ -34,7 +34,12 @@ def prepare(step: Step, fit: list[str]) -> bool:
 def has_worked(step: Step) -> bool:
     """Whether this run last got along, with its tasks at the very same addresses and ports."""
     record = step.facts_or_guesses()[step.cluster.chief].run.record
-    if not record or record["fault"] or not (record["global_step"] or record["state"] == "succeeded"):
+    if (
+        step.job._takes_any_hosts
+        or not record
+        or record["fault"]
+        or not (record["global_step"] or record["state"] == "succeeded")
+    ):
         return False
     addresses, hosts = step.addresses(), plan.hosts_of_tasks(step.job, step.cluster).values()
     places = [

@@ -31,7 +31,7 @@ def _needed(step: Step, host: str) -> list[Layer]:
     if not step.cluster.hosts[host].settings.python:
         cuda = shipped.cuda if step.gpus_of(host) else None
         needed += filter(None, [shipped.runtime, cuda, step.requirements()])
-    return needed
+    return [*needed, layers.optuna()] if step.job.sweep and host == step.cluster.keeper else needed
 
 
 def _of_requirements(step: Step, host: str) -> checks._OfRequirements | None:

@@ -6,7 +6,8 @@ import secrets
 import time
 from collections.abc import Iterator
 
-from _tfherd_shared.records import FORMAT, Document, Launch, new_run_id
+from _tfherd_shared.claims import next_ticket
+from _tfherd_shared.records import FORMAT, Document, Launch, new_run_id, trial_number
 from tfherd._base import events
 from tfherd._base.errors import UserError, raise_all
 from tfherd._base.paths import shown
@@ -15,6 +16,7 @@ from tfherd._context.store import Field, Store
 from tfherd._hosts.layout import version_folder
 from tfherd._planning import redeploy, render
 from tfherd._planning.redeploy import Decision
+from tfherd._report import status
 from tfherd._results.history import order, origin
 from tfherd._steps import _notes, _verify, configure, folders, lock, network, preflight, runtime, stop, watch
 from tfherd._transport.link import script
@@ -73,9 +75,14 @@ def prepare(step: Step) -> dict[str, bool]:
         events.warn(f"{step.cluster.chief}: its model folder has been changed or lost since the run ended.")
     if not starts or step.check_mode:
         return {"test_network": False}
-    if not (decision.resumes or step.resume_point() or step.options.fresh):
+    if not (decision.resumes or step.resume_point() or step.options.fresh or step.job.sweep):
         _mention_collected_results(step)
-    step.state.launch.write(_launch(step, decision) | {"secret": secrets.token_hex(24)})
+    launch = _launch(step, decision)
+    launch |= {
+        "secret": secrets.token_hex(24),
+        "git": origin.commit_of(step.job.code or step.request.job_file.parent, step.request.runs),
+    }
+    step.state.launch.write(launch | _for_the_queue(step, launch["launch"]) if step.is_queued else launch)
     return {
         "test_network": not (network.was_exact(step) or network.has_worked(step))
         and network.prepare(step, step.play_hosts)
@@ -102,7 +109,8 @@ def bring_up(step: HostStep) -> bool:
     if only_by_keyword and (lost := render.overridden(sorted(only_by_keyword), step.plan().on(step.host))):
         events.warn(f"{step.host}: the tasks do not get {', '.join(lost)} from environment:. Use tfherd_env.")
     runtime.make_sound(step)
-    for kind in ("code", "data", "weights") if step.is_chief else ("code", "data"):
+    may_be_chief = step.is_chief or (step.job._takes_any_hosts and step.to_finetune())
+    for kind in ("code", "data", "weights") if may_be_chief else ("code", "data"):
         folders.make_sound(step, kind)
     launch = json.dumps(step.state.launch.read()).encode()
     with events.bar(f"Starting on {step.host}"):
@@ -140,6 +148,8 @@ def start_keeper(step: HostStep) -> bool:
         return False
     if _starts(step):
         watch.look(step, after="launcher start-keeper")
+        if waiting := step.found.run.record.get("state") == "queued" and step.found.run.record["waiting"]:
+            events.say("Queue", status.place_in_the_queue(waiting))
     lock.release(step)
     step.earlier_roles.launch.write(step.found.run.record["launch"])
     events.emit(events.Event("submitted", step.job.name, shown(step.request.job_file)))
@@ -168,6 +178,13 @@ def _launch(step: Step, decision: Decision) -> Launch:
     is_anothers = chief.claim and not origin.is_same(chief.claim["origin"], claim["origin"])
     claim = claim | {"origin": chief.claim["origin"]} if is_anothers and not _adopts(step) else claim
     return order.of_a_resume(chief, launch, new_id if decision.branches else None) | {"claim": claim}
+
+
+def _for_the_queue(step: Step, launch: str) -> Launch:
+    facts = step.all_facts().values()
+    waiting = [wish for found in facts for wish in found.other_claims.wishes]
+    numbers = [trial_number(step.job.name, name) or 0 for found in facts for name in found.trials]
+    return {"ticket": next_ticket(time.time(), waiting, launch), "first_trial": max(numbers, default=0) + 1}
 
 
 def _claim(step: Step) -> Document:

@@ -1,5 +1,6 @@
 """End the run: through its keeper, so that the trainer saves, and then whatever is left."""
 
+from _tfherd_shared.records import is_live
 from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._context.step import HostStep, Step
@@ -16,7 +17,11 @@ class _Stopping(Store):
 
 def check(step: Step) -> None:
     left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
-    if left_out and any(found.run.launches for found in step.all_facts().values()):
+    if (
+        left_out
+        and not step.job._takes_any_hosts
+        and any(found.run.launches for found in step.all_facts().values())
+    ):
         raise UserError(f"A run stops on all its hosts, and {leaving_out(step, left_out)}")
 
 
@@ -27,8 +32,11 @@ def leaving_out(step: Step, hosts: list[str]) -> str:
 
 
 def ask_keeper(step: HostStep) -> bool:
-    if not step.reached(step.host) or redeploy.standing(step.found.run).get("state") != "running":
+    if not step.reached(step.host) or not is_live(redeploy.standing(step.found.run)):
         return False
+    keeper = step.cluster.keeper
+    if step.may_be_anywhere and keeper != step.host and keeper in step.play_hosts:
+        return False  # one request is enough, and the keeper's host is the last to end
     _Stopping(step.state.folder).keeper_host.write(step.host)
     if not step.check_mode:
         step.link.run('touch "$run/stop"')
@@ -61,5 +69,11 @@ def conclude(step: Step) -> None:
     elif step.check_mode:
         events.say("Stop", f"Would stop {step.job.name}")
     else:
-        events.say("Stop", status.headline(redeploy.standing(step.facts(keeper_host).run)))
-        events.say("", "deploy resumes it; fetch brings the results home")
+        last = redeploy.standing(step.facts(keeper_host).run)
+        events.say("Stop", status.headline(last))
+        events.say(
+            "",
+            "Its sweep goes on without it"
+            if "trial" in last
+            else "deploy resumes it; fetch brings the results home",
+        )

@@ -2,8 +2,9 @@
 
 import json
 import time
+from contextlib import suppress
 
-from _tfherd_shared.records import RunRecord
+from _tfherd_shared.records import RunRecord, Trial
 from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
@@ -13,21 +14,26 @@ from tfherd._hosts import facts
 from tfherd._hosts.facts import RunOnHost
 from tfherd._planning import redeploy
 from tfherd._report import status
+from tfherd._steps import _settling
 from tfherd._transport.link import Unreachable
 
 _SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_WHILE_QUEUED = 1.5  # which may be all night
 _SECONDS_OF_PATIENCE = 120
 
 
 class _Told(Store):
     warnings = Field[list[str]]()
     finetune = Field[bool]()
+    follows_the_keeper = Field[bool]()  # whose host's facts are then the freshest
 
 
 def record(step: Step) -> RunRecord:
     """The run's record, as last seen."""
     chief = step.cluster.chief
     found = redeploy.standing(step.facts(chief).run)
+    if _Told(step.state.folder).follows_the_keeper.exists:
+        found = redeploy.standing(step.facts(step.cluster.keeper).run)
     if not found:
         holder = step.host_with_the_record()
         cure = f"{holder} has one: list it first in the group workers." if holder else "Deploy it first."
@@ -52,6 +58,8 @@ def follow(step: HostStep) -> None:
     if step.check_mode:
         events.say("Watch", "Would follow the run until it ends")
         return
+    if step.host == step.cluster.keeper and step.found.run.record:
+        _Told(step.state.folder).follows_the_keeper.write(True)
     if record(step)["launch"] in step.found.run.launches:
         events.emit(events.Event("submitted", step.job.name, shown(step.request.job_file)))
         until_gone(step, "Training")
@@ -60,19 +68,40 @@ def follow(step: HostStep) -> None:
         events.say("Run", status.headline(record(step)))
 
 
+def look_everywhere(step: HostStep) -> None:
+    """The run may have landed on any host since they were last looked at."""
+    if step.reached(step.host) and not step.check_mode:
+        with suppress(Unreachable):
+            look(step)
+
+
+def locate(step: Step) -> None:
+    _settling.locate(step)
+
+
 def until_gone(step: HostStep, label: str) -> None:
     """Until this host's supervisord, the run's last process, has exited."""
     run = step.found.run
     launch, told = run.record["launch"], run.record["restarts"]
+    ended, lost = {trial["name"] for trial in _ended_trials(run.record)}, run.record["fault"]
     with events.bar(label) as update:
         while launch in run.launches:
             now = run.record
             show_progress(now, update)
             _pass_on_news(step, now)
-            if now["restarts"] > told and now["fault"]:
+            _tell_of_trials(now, ended)
+            if (
+                now["state"] == "queued"
+                and now["fault"]
+                and not now["fault"]["task"]
+                and now["fault"] != lost
+            ):
+                lost = now["fault"]
+                events.warn(f"{lost['cause']}. It is back in the queue.")
+            elif now["restarts"] > told and now["fault"]:
                 told = now["restarts"]
                 events.warn(f"{now['fault']['cause']}. Restart {told} of {now['job']['restarts']}.")
-            time.sleep(_SECONDS_BETWEEN_LOOKS)
+            time.sleep(_SECONDS_WHILE_QUEUED if now["state"] == "queued" else _SECONDS_BETWEEN_LOOKS)
             run = look_patiently(step)
             if run.record.get("launch") != launch:
                 raise UserError(
@@ -80,6 +109,18 @@ def until_gone(step: HostStep, label: str) -> None:
                 )
             if run.record["id"] != now["id"]:
                 events.warn(f"Its model folder was lost, so it starts over with the id {run.record['id']}.")
+    _tell_of_trials(run.record, ended)
+
+
+def _ended_trials(now: RunRecord) -> list[Trial]:
+    trials = now["sweep"]["trials"] if "sweep" in now else []
+    return [trial for trial in trials if trial["state"] in ("succeeded", "failed", "pruned")]
+
+
+def _tell_of_trials(now: RunRecord, told: set[str]) -> None:
+    for trial in (trial for trial in _ended_trials(now) if trial["name"] not in told):
+        told.add(trial["name"])
+        events.say("Trial", status.outcome_of(trial, now["sweep"]["metric"]))
 
 
 def _pass_on_news(step: Step, now: RunRecord) -> None:
@@ -94,6 +135,9 @@ def _pass_on_news(step: Step, now: RunRecord) -> None:
 
 
 def show_progress(now: RunRecord, update: events.Progress) -> None:
+    if "sweep" in now:
+        update(len(_ended_trials(now)), now["sweep"]["planned"], status.progress(now))
+        return
     total = now.get("max_steps") if "loss" in now["metrics"] else None
     update(now["global_step"], total, status.progress(now))
 

@@ -100,7 +100,7 @@ def _sources() -> bytes:
         "launcher._store": list(COLLECTION.glob("launcher/_store/*.py")),
         SHARED.name: [
             SHARED / f"{name}.py"
-            for name in ("__init__", "checkpoints", "content", "files", "locks", "records")
+            for name in ("__init__", "checkpoints", "claims", "content", "files", "locks", "records")
         ],
     }
     sources = {

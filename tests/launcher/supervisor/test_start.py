@@ -29,7 +29,7 @@ def port():
 
 
 def _is_free(port):
-    return not claims._is_busy_port(f"port={port}")
+    return not claims._is_busy(port)
 
 
 def alone(home, port, **keys):

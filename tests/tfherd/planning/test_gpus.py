@@ -111,7 +111,8 @@ def test_two_names_of_one_machine_do_not_get_the_same_gpu(addresses, of_b, ids):
 def test_too_few_gpus_are_refused_with_the_reason_for_each():
     assert chosen([Gpu(0, **BUSY), Gpu(1), Gpu(2, **AMPERE)], workers=2).startswith(
         "a: its workers need 2 GPUs, and 1 can be had "
-        "(GPU 0 is in use (10.8 of 11 GB); TensorFlow 1.14 cannot drive GPU 2, NVIDIA A100). Wait"
+        "(GPU 0 is in use (10.8 of 11 GB); TensorFlow 1.14 cannot drive GPU 2, NVIDIA A100). "
+        "Deploy with --wait"
     )
 
 
@@ -131,7 +132,11 @@ def test_a_gpu_is_shared_when_that_is_asked_for(settings, ids):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"gpus": 0}, "a: GPU 0 is in use (10.8 of 11 GB). Free it, or set tfherd_gpus=1 for this host"),
+        (
+            {"gpus": 0},
+            "a: GPU 0 is in use (10.8 of 11 GB). Deploy with --wait to queue the run, "
+            "or set tfherd_gpus=1 for this host",
+        ),
         ({"gpus": "0,1", "workers": 2}, "or set tfherd_gpus=none for this host"),
         ({"gpus": 7}, "nvidia-smi shows no GPU 7"),
         ({"gpus": 1, "workers": 2}, "need 2 GPUs, and tfherd_gpus lists 1"),

@@ -1,6 +1,6 @@
 """An id names one history, and each start adds a launch to it. Pure: it compares records."""
 
-from _tfherd_shared.records import CHIEF, Launch, RunRecord
+from _tfherd_shared.records import CHIEF, Launch, RunRecord, is_live
 from tfherd._hosts.facts import Facts
 
 _MOST_LAUNCHES = 200  # results from further back are moved aside, not updated
@@ -18,7 +18,7 @@ def continues(later: RunRecord, earlier: RunRecord) -> bool:
     if later["id"] != earlier.get("id"):
         return False
     if later["launch"] == earlier["launch"]:
-        return later["state"] == "running" or bool(later["ended_at"]) or not earlier.get("ended_at")
+        return is_live(later) or bool(later["ended_at"]) or not earlier.get("ended_at")
     if "launches" in later and "launches" in earlier:
         return earlier["launch"] in launches(later)
     return earlier["launch"] in launches(later) or bool(

@@ -20,6 +20,20 @@ def of(job_file: Path) -> Document:
     return {"path": str(path)}
 
 
+def commit_of(folder: Path, ours: Path) -> Document | None:
+    """The tree is dirty with any change or new file, except in the folder `ours`."""
+    with suppress(OSError, subprocess.CalledProcessError):
+        top = Path(_git(folder, "rev-parse", "--show-toplevel")).resolve()
+        results = (
+            [f":(exclude,literal){ours.resolve().relative_to(top)}"]
+            if ours.resolve().is_relative_to(top)
+            else []
+        )
+        changes = _git(top, "--no-optional-locks", "status", "--porcelain", "--", ".", *results)
+        return {"commit": _git(top, "rev-parse", "HEAD"), "dirty": bool(changes)}
+    return None
+
+
 def is_same(one: Document, other: Document) -> bool:
     """A project keeps its origin when it is first committed."""
     both_in_git = "first_commit" in one and "first_commit" in other

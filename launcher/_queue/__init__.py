@@ -1,0 +1,1 @@
+"""The keeper of a run that it must place itself: one deployed with --wait or `workers`, or a sweep."""

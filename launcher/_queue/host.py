@@ -1,0 +1,96 @@
+"""The keeper's standing line to one candidate: it tells what the run holds and wants, and hears the offer."""
+
+import threading
+from collections.abc import Callable
+from typing import TypedDict
+
+from _tfherd_shared.records import SupervisorPlan
+from launcher._keeper import loop
+from launcher._keeper.machine import HOST_GONE
+from launcher._keeper.remote import NoAnswer, Refused, Supervisor
+
+_SECONDS_BETWEEN_CALLS = 2.0
+_SECONDS_WHEN_CHANGING = 0.5
+
+
+class Wanted(TypedDict):
+    most: int
+    held: list[int]  # the numbers of the claims that stay
+    latest: int  # claims with a later number are not spoken of
+
+
+class Offer(TypedDict):
+    free: list[int]
+    ahead: list[str]  # the older runs that wait for the same
+    obstacles: list[str]
+    is_changing: bool
+
+
+class Host:
+    """It has a thread, so that a silent host holds up no other."""
+
+    def __init__(
+        self,
+        name: str,
+        endpoint: SupervisorPlan,
+        secret: str,
+        wanted: Callable[[], Wanted],
+        tell: Callable[[], None],
+    ) -> None:
+        self.name, self._endpoint, self._secret = name, endpoint, secret
+        self._wanted, self._tell = wanted, tell
+        self.offer: Offer | None = None  # unless it does not answer
+        self.why_gone = ""  # for good
+        self._asked = self._answered = 0
+        self._changed = threading.Condition()
+        self._is_closed = False
+        self._thread = threading.Thread(target=self._keep_calling, daemon=True)
+
+    def supervisor(self, run: str) -> Supervisor:
+        """A new connection, for calls about that run or trial."""
+        return Supervisor(self._endpoint | {"run": run}, self._secret)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def call_now(self) -> None:
+        with self._changed:
+            self._asked += 1
+            self._changed.notify_all()
+
+    def await_call(self, seconds: float) -> None:
+        """The one that `call_now` has asked for."""
+        with self._changed:
+            asked = self._asked
+            self._changed.wait_for(lambda: self._answered >= asked or self.why_gone, seconds)
+
+    def close(self, shuts_down: bool) -> None:
+        self._is_closed = True
+        self.call_now()
+        if shuts_down and self.offer:
+            loop.shut_down(Supervisor(self._endpoint, self._secret))
+
+    def _keep_calling(self) -> None:
+        supervisor, heard_at, refused_at = self.supervisor(""), loop._now(), None
+        while not (self._is_closed or self.why_gone):
+            asked, before = self._asked, self.offer
+            try:
+                self.offer = supervisor.call("offer", self._wanted())
+                heard_at, refused_at = loop._now(), None
+            except NoAnswer as error:
+                self.offer = None
+                refused_at = (refused_at or loop._now()) if isinstance(error, Refused) else None
+                if refused_at and loop._now() - refused_at > loop.SECONDS_OF_REFUSAL:
+                    self.why_gone = "it no longer runs this run's supervisord (was it rebooted?)"
+                elif loop._now() - heard_at > HOST_GONE:
+                    self.why_gone = (
+                        f"it did not answer for {HOST_GONE:g} s (is it down, or behind a firewall?)"
+                    )
+            if self.offer != before or self.why_gone:
+                self._tell()
+            is_changing = self.offer and self.offer["is_changing"]
+            with self._changed:
+                self._answered = asked
+                self._changed.notify_all()
+                if self._asked == asked:
+                    self._changed.wait(_SECONDS_WHEN_CHANGING if is_changing else _SECONDS_BETWEEN_CALLS)

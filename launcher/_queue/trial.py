@@ -1,0 +1,103 @@
+"""The keeper's loop for one trial of a sweep. It runs in a thread of the sweep's keeper."""
+
+import copy
+import threading
+from collections.abc import Callable
+from typing import Literal
+
+from _tfherd_shared.records import Document, HostPlan, RunRecord, Trial
+from launcher._keeper.machine import Seen, State
+from launcher._queue.queued import QueuedKeeper
+from launcher._queue.scheduler import Scheduler
+from launcher._store.run_folder import RunFolder
+from launcher._sweep.search import Search
+
+_OUTCOMES: dict[str | None, Literal["succeeded", "failed", "pruned"]] = {
+    "succeeded": "succeeded",
+    "failed": "failed",
+    "stopped": "pruned",
+}
+
+
+class TrialKeeper(QueuedKeeper):
+    def __init__(
+        self,
+        sweep: RunFolder,
+        scheduler: Scheduler,
+        search: Search,
+        searching: threading.RLock,
+        trial: Trial,
+        sweep_is_ending: Callable[[], bool],
+    ) -> None:
+        """`search` and `trial` are touched only under `searching`."""
+        self._search, self._searching, self._trial = search, searching, trial
+        self._sweep_is_ending, self._is_pruned = sweep_is_ending, False
+        with searching:
+            self._texts, about = search.texts(trial), search.record()
+        self._judged_by = (about["metric"], about["direction"])
+        launch = sweep.launch()
+        self._sweep_id = launch["id"]
+        super().__init__(
+            sweep, _of_a_trial(sweep.plan(), trial["name"], self._texts), launch, scheduler, trial["host"]
+        )
+        scheduler.ask(self._name, self._request)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._hosts)
+
+    def _opening(self) -> Document:
+        return {"id": f"{self._sweep_id}-{self._trial['number']}", "settings": self._texts}
+
+    def _is_stopped(self) -> bool:
+        return self._is_pruned or self._sweep_is_ending()
+
+    def _look_at_the_disk(self, is_last: bool = False) -> None:
+        super()._look_at_the_disk(is_last)
+        if self._has_started:
+            with self._searching:
+                is_poor = self._search.report(self._trial, self._progress.get("global_step", 0), self._curve)
+            self._is_pruned |= is_poor and not is_last
+
+    def _end(self, state: State, seen: Seen) -> None:
+        super()._end(state, seen)
+        state = self.last_state
+        cause = state.fault.cause if state.fault and state.outcome == "failed" else None
+        with self._searching:
+            if not self._has_started or (state.outcome == "stopped" and not self._is_pruned):
+                self._search.note(self._trial, "stopped", self._trial["host"])
+            else:
+                outcome = _OUTCOMES[state.outcome]
+                self._search.finish(self._trial, outcome, cause, self._progress.get("metrics", {}))
+
+    def _compose(self, state: State, seen: Seen) -> RunRecord:
+        document, trial = super()._compose(state, seen), self._trial
+        with self._searching:
+            standing: Literal["queued", "running"] = "queued" if state.phase == "queued" else "running"
+            host = document["chief"] or trial["host"]
+            if state.phase != "ended" and (standing, host) != (trial["state"], trial["host"]):
+                self._search.note(trial, standing, host)
+            document["trial"] = {
+                "sweep": self._run.root.name,
+                "sweep_id": self._sweep_id,
+                "number": trial["number"],
+                "settings": trial["settings"],
+                "metric": self._judged_by[0],
+                "direction": self._judged_by[1],
+                "score": trial["score"],
+                "pruned": self._is_pruned and state.outcome == "stopped",
+            }
+        return document
+
+
+def _of_a_trial(sweeps: HostPlan, name: str, settings: dict[str, str]) -> HostPlan:
+    plan = copy.deepcopy(sweeps)
+    job, inputs = plan["to_repeat"]["job"], plan["inputs"]
+    job |= {"name": name, "sweep": None, "on_end": [], "workers": job["workers"] or 1}
+    inputs.pop("sweep", None)
+    for key, text in settings.items():
+        section, _, inner = key.partition(".")
+        job[section][inner] = text
+        if section == "args":
+            inputs["args"][inner] = text
+    return plan | {"name": name}
