@@ -30,3 +30,8 @@
       tfherd.cluster.on_host:
         step: logs.follow
       when: tfherd_follow | bool
+
+    - name: Print what came where the run landed last
+      tfherd.cluster.on_host:
+        step: logs.finish
+      when: tfherd_follow | bool

@@ -95,7 +95,9 @@ class Shipped:
 
     @cached_property
     def _versions(self) -> dict[Path, set[str | None] | None]:
-        return dict.fromkeys(versions.in_run(self._run))
+        sweep = history.read(self._run).get("sweep")  # which has a trial's code and data
+        runs = [self._run, *([self._run.with_name(sweep)] if sweep else [])]
+        return dict.fromkeys(version for run in runs for version in versions.in_run(run))
 
     def _keys_of(self, version: Path) -> set[str | None]:
         if (keys := self._versions[version]) is None:

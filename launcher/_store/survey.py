@@ -21,8 +21,12 @@ _SETTLED_NANOSECONDS = (
 )
 
 
+class Changed(OSError):
+    pass
+
+
 def look(run: Path, purpose: str) -> Document:
-    """`purpose` is events, fetch, all or clean. tfherd/_results/history/survey.py describes the answer."""
+    """`purpose` is events, curves, fetch, all or clean. tfherd/_results/history/survey.py has the answer."""
     if not run.is_dir():
         return {"histories": [], "receipts": {}, "place": "", "has_unlisted_data": False}
     hashes, shipped = _Hashes(run), results.Shipped(run)
@@ -52,7 +56,7 @@ def acknowledge(run: Path, laptop: str, receipt: Document, collected: dict[str, 
 
 
 def remove(run: Path, held: list[str] | None, removal: str, trash: str = "") -> str:
-    """Run the script `removal`, unless a result has appeared that is not `held`. None stands for --force."""
+    """Run the script `removal` on it, unless a result has appeared that is not `held`. None is --force."""
     with ExitStack() as stack:
         with suppress(OSError):  # a full disk is the usual reason to clean
             if run.is_dir():
@@ -61,10 +65,12 @@ def remove(run: Path, held: list[str] | None, removal: str, trash: str = "") -> 
             files = [file for each in look(run, "clean")["histories"] for file in each["files"].values()]
             keys = {file["key"] for file in files if not file.get("is_shipped")}
             if claims.is_running(run) or not keys <= {*held, FOLDER}:
-                raise OSError(
+                raise Changed(
                     "the run has changed while it was being cleaned, so it is kept. Run clean again."
                 )
-        done = subprocess.run(["sh", "-c", removal], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        done = subprocess.run(
+            ["sh", "-c", removal, "sh", run], stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
     shutil.rmtree(trash, ignore_errors=True)  # NFS has kept the lock's file there, while it was open
     if done.returncode:
         raise OSError(done.stderr)
@@ -104,15 +110,19 @@ def _history(run: Path, folder: Path, purpose: str, hashes: _Hashes, shipped: re
         found = _event_files(folder)
     else:  # tasks that have a copy of the data never see the shipped one, which can be long to list
         found = results.in_folder(
-            run, folder, in_versions=purpose != "fetch" or not (run / copies.DATA).is_dir()
+            run, folder, in_versions=purpose not in ("curves", "fetch") or not (run / copies.DATA).is_dir()
         )
     reads = purpose == "clean" or not (is_live or purpose == "events")  # the stamps will do while tasks write
-    files = {}
+    was_collected, files = (folder / "collected").exists(), {}
     generations, newest = history.generations(folder)
     for name, stamp in found.items():
         path = f"{folder}/{name}"
         file: Document = {"size": stamp[0], "mtime_ns": stamp[1], "key": ""}
-        if reads or name.endswith("/") or os.path.islink(path) or not os.access(path, os.R_OK):
+        if is_put_off := purpose == "curves" and not (name.startswith("logs/") or _is_a_curve(name)):
+            file["is_put_off"] = True
+        # Weights that came home earlier are read, so that the laptop's receipt still has them.
+        is_read = reads and (was_collected or not is_put_off)
+        if is_read or name.endswith("/") or os.path.islink(path) or not os.access(path, os.R_OK):
             content = hashes.content_of(path, stamp)
             file["key"] = key(name, content)
             file |= {"link": content.removeprefix(LINK)} if content.startswith(LINK) else {}
@@ -134,8 +144,9 @@ def _history(run: Path, folder: Path, purpose: str, hashes: _Hashes, shipped: re
         "record": record,
         "tasks": about.get("tasks") or tasks_of(folder),
         "is_live": is_live,
-        "was_collected": (folder / "collected").exists(),
+        "was_collected": was_collected,
         "files": files,
+        "hosts": [host.name for host in history.own_launches(folder)],
     }
 
 
@@ -145,8 +156,13 @@ def tasks_of(run: Path) -> list[str]:
 
 
 def _event_files(folder: Path) -> Listing:
-    found = manifest.listing(folder / "model")
-    return {f"model/{name}": stamp for name, stamp in found.items() if "tfevents" in os.path.basename(name)}
+    found = {f"model/{name}": stamp for name, stamp in manifest.listing(folder / "model").items()}
+    return {name: stamp for name, stamp in found.items() if _is_a_curve(name)}
+
+
+def _is_a_curve(name: str) -> bool:
+    last = os.path.basename(name)
+    return name.startswith("model/") and ("tfevents" in last or last == "metrics.jsonl")
 
 
 def _checkpoint_list(path: str, stamp: Stamp) -> str:

@@ -1,4 +1,5 @@
 # Remove the run's folder, unless it $keeps_run, and with $runtimes each layer that no other run plans on or claims.
+# A run that $stays counts as such another.
 # Prints each one's kibibytes and name. With $pretend, that is all it does.
 cd "$home" 2>/dev/null || exit 0
 own=runs/${run##*/}
@@ -37,14 +38,14 @@ empty_trash() {
 
 is_used() {
     for use in runs/*/hosts/*/*/plan.json runs/*/hosts/*/uses/"$1"; do
-        case $use in "$own"/*) continue ;; esac
+        case $use in "$own"/*) [ -n "${stays:-}" ] || continue ;; esac
         if [ -d "$use" ] || grep -qsF "\"$1\"" "$use"; then return 0; fi
     done
     return 1
 }
 
 empty_trash
-[ -n "${keeps_run:-}" ] || remove "$own"
+[ -n "${keeps_run:-}${stays:-}" ] || remove "$own"
 [ -n "$runtimes" ] || exit 0
 # A layer's name ends in 16 digits of its hash. tfherd_home may hold the user's own folders too.
 for layer in layers/*-????????????????; do

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
@@ -27,6 +28,8 @@ from tfherd._transport import parcels
 # What TensorFlow writes before it renames. Once the run has ended, these come like any other file.
 _UNFINISHED = ["*.tempstate*", "checkpoint.tmp*", "*.meta.tmp*", "*_temp_" + "?" * 32, "*_temp/part*"]
 
+Stamps = dict[str, list[int]]  # sizes and times, by name
+
 
 class _Home(Store):
     fetcher = Field[str]()  # of the hosts that share it
@@ -41,11 +44,11 @@ def survey_of(step: HostStep, calls: _calls.Calls, extent: Extent | Literal["cle
 
 
 class Pass:
-    """`present` is the run's record, and `source` the host that has it."""
+    """`present` is the run's record, and `source` the host that has it, unless only its keeper has."""
 
-    def __init__(self, step: HostStep, extent: Extent, present: RunRecord, source: str) -> None:
+    def __init__(self, step: HostStep, extent: Extent, present: RunRecord, source: str, name: str) -> None:
         self._step, self._extent, self._present, self._source = step, extent, present, source
-        self._holdings = Holdings(step.request.runs, step.job.name)
+        self._name, self._holdings = name, Holdings(step.request.runs, name)
         self._collected: dict[str, str] = {}
         self.fetched = Fetched()
 
@@ -53,15 +56,27 @@ class Pass:
         with _calls.to(self._step.link) as self._calls:
             self._calls("lock.share")
             survey = survey_of(self._step, self._calls, self._extent)
-            if not survey.histories or self._is_left_to_another_host(survey):
-                return self.fetched
-            self._launch = survey.histories[0].launch
-            for history in survey.histories:
-                self._fetch(history)
-            if self._extent != "events":
-                self._account_for(survey)
-        self._holdings.remember()
+            if survey.histories and not self._is_left_to_another_host(survey):
+                self.take(survey)
         return self.fetched
+
+    def take(self, survey: Survey) -> None:
+        self._launch = survey.histories[0].launch
+        for history in survey.histories:
+            self._fetch(history)
+        if self._extent != "events":
+            self._account_for(survey)
+        self._holdings.remember()
+
+    def foreseen(self, survey: Survey) -> Stamps:
+        """What `take` will most likely ask for."""
+        history, folder = survey.histories[0], self._step.request.runs / self._name
+        place = self._place(history)
+        if not place.is_present:
+            return {}
+        rest = self._the_rest(history, place.in_place)
+        wanted = self._in_place(history, place.in_place, folder)
+        return _stamps(wanted | self._not_yet_at(folder / "hosts" / self._step.host, rest))
 
     def _is_left_to_another_host(self, survey: Survey) -> bool:
         """One that shares this home."""
@@ -76,17 +91,20 @@ class Pass:
             return True
         return _Home(step.state.folder, survey.place).fetcher.once(lambda: step.host) != step.host
 
+    def _place(self, history: History) -> Place:
+        place = placing.of(history, self._present, self._step.host == self._source)
+        return replace(place, in_place={name: f for name, f in place.in_place.items() if not f.is_put_off})
+
     def _fetch(self, history: History) -> None:
-        step, is_source = self._step, self._step.host == self._source
-        place = placing.of(history, self._present, is_source)
+        step, place = self._step, self._place(history)
         if not (place.is_present or self._is_wanted(history, place)):
             if not history.is_live and all(map(self._holdings.has, place.in_place.values())):
                 self._note_collected(history)
             return
-        runs, name = step.request.runs, step.job.name
-        with folders.opened(runs, name, place.run_id, place.record, place.is_present) as results:
+        runs = step.request.runs
+        with folders.opened(runs, self._name, place.run_id, place.record, place.is_present) as results:
             if place.is_present:
-                step.state.results_name.write(results.folder.name)
+                self._note_present(results.folder)
             else:
                 events.say("Collect", f"{step.host}: bringing more results to {shown(results.folder)}/")
             self._fetch_in_place(history, place.in_place, results)
@@ -95,6 +113,9 @@ class Pass:
                 self.fetched.changed_record |= folders.write_record(results, place.record)
             if place.has_the_model and place.is_present:
                 self.fetched.record = place.record
+
+    def _note_present(self, folder: Path) -> None:
+        self._step.state.results_name.write(folder.name)
 
     def _is_wanted(self, history: History, place: Place) -> bool:
         """An earlier one comes by itself only once, so that one which was deleted here stays so."""
@@ -106,15 +127,17 @@ class Pass:
     def _is_lacking(self, file: File) -> bool:
         return not (file.is_shipped or self._holdings.has(file))
 
+    def _in_place(self, history: History, files: dict[str, File], folder: Path) -> dict[str, File]:
+        ready = {name: file for name, file in files.items() if not (history.is_live and _is_temporary(name))}
+        wanted = self._not_yet_at(folder, ready)
+        # A list names only the checkpoints that are here.
+        return wanted and wanted | {name: file for name, file in ready.items() if file.checkpoint_list}
+
     def _fetch_in_place(self, history: History, files: dict[str, File], results: Results) -> None:
         """The model and the logs."""
         temporary = {name for name in files if history.is_live and _is_temporary(name)}
-        wanted = self._not_yet_at(results.folder, {name: files[name] for name in files.keys() - temporary})
-        if wanted:  # a list names only the checkpoints that are here
-            wanted |= {
-                name: file for name, file in files.items() if file.checkpoint_list and name not in temporary
-            }
-        kind = "events" if self._extent == "events" else "all"
+        wanted = self._in_place(history, files, results.folder)
+        kind = "events" if self._extent in ("events", "curves") else "all"
         with results.incoming_folder(self._step.host, kind) as waiting:
             self._bring(history, wanted, results.folder, waiting)
             here = folders.generations(results)
@@ -137,9 +160,8 @@ class Pass:
         if not (history.is_live or missing):
             self._note_collected(history)
 
-    def _fetch_the_rest(self, history: History, in_place: dict[str, File], results: Results) -> None:
-        """To hosts/HOST/, just as they are. Logs of a task that has moved to another host always come."""
-        self._holdings.look_again()
+    def _the_rest(self, history: History, in_place: dict[str, File]) -> dict[str, File]:
+        """Logs of a task that has moved to another host always come."""
         wanted = {}
         for name, file in history.files.items():
             if name in in_place:
@@ -148,8 +170,13 @@ class Pass:
                 comes = self._extent == "all" or (name.startswith("logs/") and self._is_lacking(file))
             if comes and file.key != FOLDER and not (file.is_shipped and name.startswith("data/")):
                 wanted[name] = file
+        return wanted
+
+    def _fetch_the_rest(self, history: History, in_place: dict[str, File], results: Results) -> None:
+        """To hosts/HOST/, just as they are."""
+        self._holdings.look_again()
         target = results.folder / "hosts" / self._step.host
-        if wanted := self._not_yet_at(target, wanted):
+        if wanted := self._not_yet_at(target, self._the_rest(history, in_place)):
             with results.incoming_folder(self._step.host, "rest") as waiting:
                 self._bring(history, wanted, target, waiting)
                 incoming = Incoming(waiting, target, may_replace=lambda name: False, as_they_are=True)
@@ -173,22 +200,29 @@ class Pass:
         return {name: file for name, file in files.items() if not self._holdings.is_at(folder / name, file)}
 
     def _bring(self, history: History, wanted: dict[str, File], target: Path, waiting: Path) -> None:
-        step = self._step
-        plain = {name: f for name, f in wanted.items() if f.key not in (None, FOLDER) and f.link is None}
-        stamps = {name: [file.size, file.mtime_ns] for name, file in plain.items()}
-        with events.bar(f"results from {step.host}") as update:
-            self.fetched.received += _files.pull(
-                step.link, self._folder(history), stamps, target, waiting, lambda share: update(share, 1, "")
-            )
+        stamps = _stamps(wanted)
+        self._pull(self._folder(history), stamps, target, waiting)
         for name, file in wanted.items():
             if file.link is not None:
                 (waiting / name).parent.mkdir(parents=True, exist_ok=True)
                 (waiting / name).symlink_to(file.link)
             elif file.key == FOLDER:
                 (waiting / name).mkdir(parents=True, exist_ok=True)
-        # An earlier release knows nothing of the lock.
-        if plain and self._calls("history.read")["launch"] != self._launch:
-            raise UserError(f"{step.host}: {step.job.name} was started anew during the fetch. Fetch again.")
+        if stamps:
+            self._refuse_another_launch(self._launch)
+
+    def _pull(self, folder: str, stamps: Stamps, target: Path, waiting: Path) -> None:
+        with events.bar(f"results from {self._step.host}") as update:
+            self.fetched.received += _files.pull(
+                self._step.link, folder, stamps, target, waiting, lambda share: update(share, 1, "")
+            )
+
+    def _refuse_another_launch(self, launch: str) -> None:
+        """An earlier release knows nothing of the lock."""
+        if self._calls("history.read")["launch"] != launch:
+            raise UserError(
+                f"{self._step.host}: {self._name} was started anew during the fetch. Fetch again."
+            )
 
     def _settle(self, history: History, incoming: Incoming, prefix: str) -> Settled:
         doubtful = incoming.unverifiable() if history.is_live else {}
@@ -205,10 +239,10 @@ class Pass:
         return settled
 
     def _folder(self, history: History) -> str:
-        return f"runs/{self._step.job.name}/{history.folder}".rstrip("/")
+        return f"runs/{self._name}/{history.folder}".rstrip("/")
 
     def _note_collected(self, history: History) -> None:
-        if not history.was_collected and self._extent != "events":
+        if not history.was_collected and self._extent in ("fetch", "all"):
             self._collected[history.folder] = history.launch
 
     def _account_for(self, survey: Survey) -> None:
@@ -237,12 +271,22 @@ class Pass:
             Receipt(platform.node(), str(runs.resolve()), sorted(holds)),
         )
         if self._collected or receipt.holds != getattr(survey.receipts.get(laptop), "holds", []):
-            self._calls("survey.acknowledge", laptop=laptop, receipt=vars(receipt), collected=self._collected)
+            self._acknowledge(laptop=laptop, receipt=vars(receipt), collected=self._collected)
+
+    def _acknowledge(self, **arguments: object) -> None:
+        self._calls("survey.acknowledge", **arguments)
 
     def _grows_in_place(self, history: History, name: str) -> bool:
         """What has just come from a live run may have changed again."""
         is_model = name.startswith("model/") and self._step.host == self._source
+        is_model &= not history.files[name].is_put_off
         return history.is_live and (is_model or name.startswith("logs/") or self._extent == "all")
+
+
+def _stamps(files: dict[str, File]) -> Stamps:
+    """Of those that have content to move."""
+    plain = {name: f for name, f in files.items() if f.key not in (None, FOLDER) and f.link is None}
+    return {name: [file.size, file.mtime_ns] for name, file in plain.items()}
 
 
 def _has_data(step: HostStep) -> bool:

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from _tfherd_shared.records import RunRecord, is_live
 from tfherd._base import events, wording
 from tfherd._base.errors import UserError, raise_all
 from tfherd._context.step import HostStep, Step
 from tfherd._context.store import Field, Store
-from tfherd._planning import redeploy
+from tfherd._planning import redeploy, whereabouts
 from tfherd._results.history.holdings import Holdings
 from tfherd._results.history.survey import Survey
-from tfherd._steps import _fetching, _notes, lock, stop
+from tfherd._steps import _fetching, _notes, _trials, lock, stop
 from tfherd._transport import calls as _calls
 from tfherd._transport.link import script
 
@@ -30,12 +31,18 @@ class _Finding:
 class _Cleaning(Store):
     force = Field[bool]()
     finding = Field[_Finding]()  # by host
+    trials = Field[dict[str, _Finding]]()  # by host, and in it by name
+    kept = Field[set[str]]()  # trials that no laptop holds whole
+    changed = Field[set[str]]()  # by host: trials that were kept at the last moment
+    out_of_reach = Field[list[str]]()  # hosts that have trials
 
 
 def look(step: HostStep) -> None:
     finding = _Finding(step.host)
     if step.reached(step.host) and not step.check_mode and not step.is_chief:
         lock.refuse_beside_a_deploy(step)
+    if step.reached(step.host) and step.options.force and "trial" in step.found.run.record:
+        stop.ask_keeper(step)  # its supervisord is its sweep's, and must go on
     if (
         step.reached(step.host)
         and step.found.has_results
@@ -43,10 +50,24 @@ def look(step: HostStep) -> None:
     ):
         try:
             with _calls.to(step.link) as calls:
-                finding = _judged(step, _fetching.survey_of(step, calls, "clean"))
+                finding = _judged(step, step.job.name, _fetching.survey_of(step, calls, "clean"))
         except _calls.NoTools as error:
             finding.objections = [f"{error} Until then its results cannot be checked; {_FORCE}"]
     _Cleaning(step.state.folder, step.host).finding.write(finding)
+    is_refused = not step.options.force and any(_is_running(step, host) for host in step.all_facts())
+    if step.reached(step.host) and step.found.trials and not is_refused:
+        _Cleaning(step.state.folder, step.host).trials.write(dict(_look_at_trials(step)))
+
+
+def _look_at_trials(step: HostStep) -> Iterator[tuple[str, _Finding]]:
+    names = _trials.index(step, _record(step) or step.results.record())
+    if step.options.force:
+        yield from ((name, _Finding(step.host)) for name in names)
+        return
+    for purposes in _trials.in_batches(dict.fromkeys(names, "clean")):
+        with _calls.to(step.link) as calls:
+            answers = calls("trials.look", purposes=purposes)
+        yield from ((name, _judged(step, name, Survey.parse(step.host, answers[name]))) for name in answers)
 
 
 def check(step: Step) -> None:
@@ -60,7 +81,25 @@ def check(step: Step) -> None:
         raise_all(
             problem for host in reversed(by_place.values()) for problem in _finding(step, host).objections
         )
+        _choose_trials_to_keep(step)
     _Cleaning(step.state.folder).force.write(step.options.force)
+
+
+def _choose_trials_to_keep(step: Step) -> None:
+    """A trial is kept on all its hosts, or on none."""
+    cleaning, record = _Cleaning(step.state.folder), _record(step)
+    cleaning.kept.write(
+        {
+            name
+            for host in step.play_hosts
+            for name, found in _trials_on(step, host).items()
+            if found.objections
+        }
+    )
+    hosts = {trial["host"] for trial in record["sweep"]["trials"]} if "sweep" in record else set()
+    cleaning.out_of_reach.write(
+        [host for host in step.cluster.hosts if host in hosts and not step.reached(host)]
+    )
 
 
 def remove(step: HostStep) -> bool:
@@ -68,18 +107,26 @@ def remove(step: HostStep) -> bool:
         step.report("Clean", "not reached, so left as it is")
         return False
     stop.sweep(step)
-    said = _remove_the_run(step)
+    trials = _remove_trials(step)
+    # The sweep's folder has its trials' code and data, and the record by which its name finds them.
+    stays = bool(_kept(step, [step.host]) or _Cleaning(step.state.folder).out_of_reach.get())
+    said = "" if stays else _remove_the_run(step)
     if step.options.runtimes:
         said += step.link.run(
-            script("clean.sh"), pretend="yes" * step.check_mode, runtimes="yes", keeps_run="yes"
+            script("clean.sh"),
+            pretend="yes" * step.check_mode,
+            runtimes="yes",
+            keeps_run="yes",
+            stays="yes" * stays,
         )
     removed = [line.split() for line in said.splitlines()]
     layers = [
         name.removeprefix("layers/").rpartition("-")[0] for _, name in removed if name.startswith("layers/")
     ]
     what = [f"the run {step.job.name}"] if len(removed) > len(layers) else []
+    what += [wording.counted(len(trials), "trial")] if trials else []
     what += [f"the unused {'layer' if len(layers) == 1 else 'layers'} {', '.join(layers)}"] if layers else []
-    size = wording.size(1024 * sum(int(kibibytes) for kibibytes, _ in removed))
+    size = wording.size(1024 * sum(int(kibibytes) for kibibytes, _ in [*removed, *trials]))
     verb = "would remove" if step.check_mode else "removed"
     step.report("Clean", f"{verb} {' and '.join(what)} ({size})" if what else "nothing to remove")
     return bool(what)
@@ -91,10 +138,70 @@ def conclude(step: Step) -> None:
         raise UserError(
             f"{step.cluster.chief}: it was not reached, and keeps the run. Run clean when it is back."
         )
-    for place in dict.fromkeys(place for host in step.play_hosts for place in _finding(step, host).relied_on):
+    name, kept = step.job.name, _kept(step, step.play_hosts)
+    if kept:
+        events.warn(
+            f"{name} stays on the hosts with {wording.counted(len(kept), 'trial')} whose weights or other "
+            f"results no laptop holds: {_notes.named(kept)}. Run fetch --all, and then clean again; "
+            "--force deletes them all the same."
+        )
+    if hosts := _Cleaning(step.state.folder).out_of_reach.get():
+        events.warn(
+            f"{name} stays on the hosts, since it had trials on {', '.join(hosts)}, which was not reached. "
+            f"Run clean again when that is back; {_FORCE}"
+        )
+    findings = [
+        found
+        for host in step.play_hosts
+        for each, found in [(name, _finding(step, host)), *_trials_on(step, host).items()]
+        if each not in kept
+    ]
+    for place in dict.fromkeys(place for found in findings for place in found.relied_on):
         events.say("", f"Some of the results were fetched only to {wording.printable(place)}")
     if step.results.folder.exists() and not step.check_mode:
         events.say("", f"The results on this machine, in runs/{step.job.name}/, are kept")
+
+
+def _remove_trials(step: HostStep) -> list[list[str]]:
+    """Returns each one's kibibytes and folder."""
+    cleaning = _Cleaning(step.state.folder)
+    kept, force = cleaning.kept.get() or (), cleaning.force.read()
+    held = {
+        name: None if force else found.held
+        for name, found in _trials_on(step, step.host).items()
+        if name not in kept
+    }
+    how, body = {"pretend": "yes" * step.check_mode, "runtimes": ""}, script("clean.sh")
+    if not held:
+        return []
+    if step.check_mode:
+        each = f"for name in $names; do (run=$home/runs/$name\n{body}\n); done"
+        return [line.split() for line in step.link.run(each, names=" ".join(held), **how).splitlines()]
+    with _calls.to(step.link) as calls:
+        removal, trash = (
+            step.link.whole_script(f"run=$1\n{body}", how),
+            step.layout.path(f"incoming/{step.host}"),
+        )
+        said = calls("trials.remove", held=held, removal=removal, trash=trash)
+    _Cleaning(step.state.folder, step.host).changed.write(held.keys() - said.keys())
+    return [
+        line.split()
+        for text in said.values()
+        for line in step.link.answer(0, text.encode(), b"").splitlines()
+    ]
+
+
+def _kept(step: Step, hosts: list[str]) -> set[str]:
+    changed = (_Cleaning(step.state.folder, host).changed.get() or set() for host in hosts)
+    return (_Cleaning(step.state.folder).kept.get() or set()).union(*changed)
+
+
+def _trials_on(step: Step, host: str) -> dict[str, _Finding]:
+    return _Cleaning(step.state.folder, host).trials.get() or {}
+
+
+def _record(step: Step) -> RunRecord:
+    return whereabouts.latest(step.all_facts())
 
 
 def _remove_the_run(step: HostStep) -> str:
@@ -124,26 +231,26 @@ def _finding(step: Step, host: str) -> _Finding:
 
 
 def _is_running(step: Step, host: str) -> bool:
-    return redeploy.standing(step.facts(host).run).get("state") == "running"
+    return is_live(redeploy.standing(step.facts(host).run))
 
 
 def _is_under_way(step: Step, host: str) -> str | None:
     name, found = step.job.name, step.facts(host)
     if _is_running(step, host):
-        return f"{host}: {name} is running. Run stop and fetch first; {_FORCE}"
+        return f"{host}: {name} is {found.run.record['state']}. Run stop and fetch first; {_FORCE}"
     if {*found.run.launches} - {each.run.record.get("launch") for each in step.all_facts().values()}:
         return f"{host}: {name} is running there, and its chief was not reached. Run stop first; {_FORCE}"
     return None
 
 
-def _judged(step: HostStep, survey: Survey) -> _Finding:
+def _judged(step: HostStep, name: str, survey: Survey) -> _Finding:
     """Files on this machine are looked at. Another machine is taken at its word."""
     here, receipts = step.request.runs.resolve(), survey.receipts.values()
     local = [each for each in receipts if each.machine == platform.node() or each.runs == str(here)]
     lacking = [file for each in survey.histories for file in each.files.values() if file.key]
     held = {str(file.key) for file in lacking if file.is_shipped}
     for runs in dict.fromkeys([here, *(Path(each.runs) for each in local)]):
-        holdings = Holdings(runs, step.job.name)
+        holdings = Holdings(runs, name)
         held |= {str(file.key) for file in lacking if file.key not in held and holdings.has(file)}
         holdings.remember()
     relied_on = []

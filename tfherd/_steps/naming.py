@@ -12,8 +12,8 @@ from tfherd._job.schema import Job
 from tfherd._planning import whereabouts
 from tfherd._report import trials as report
 from tfherd._results import recorded_job
+from tfherd._results.history.placing import OF_THE_KEEPER
 
-OF_THE_KEEPER = ("keeper", "on_end")  # logs that a sweep has itself
 OF_THE_RUN = ("best", "latest")  # checkpoints
 
 

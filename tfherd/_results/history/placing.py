@@ -1,10 +1,13 @@
 """Where on the laptop the files of one history on one host belong. Pure."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from _tfherd_shared.records import RunRecord
+from _tfherd_shared.records import CHIEF, RunRecord
+from tfherd._planning import redeploy
 from tfherd._results.history.survey import File, History
+
+_KEEPER, _ON_END = OF_THE_KEEPER = ("keeper", "on_end")  # logs on its host, which are no task's
 
 
 @dataclass(frozen=True)
@@ -18,17 +21,17 @@ class Place:
 
 def of(history: History, present: RunRecord, is_on_the_chief: bool) -> Place:
     """`present` is the run's record. Hosts are known by what they hold, whatever an inventory calls them."""
-    logs = {f"logs/{task}.log{older}" for task in history.tasks for older in ("", ".1")}
+    is_the_run = is_on_the_chief and not history.folder and bool(history.record)
+    logs = _logs(history, history.record if is_the_run or history.has_the_model else present)
 
     def files(*, has_the_model: bool, has_the_logs: bool = True) -> dict[str, File]:
         return {
             name: file
             for name, file in history.files.items()
             if (has_the_model and name.startswith("model/"))
-            or (has_the_logs and (name in logs if logs else name.startswith("logs/")))
+            or (has_the_logs and (name.startswith("logs/") if logs is None else name in logs))
         }
 
-    is_the_run = is_on_the_chief and not history.folder and bool(history.record)
     if is_the_run or history.has_the_model:
         run_id = history.record["id"] if is_the_run else history.id
         return Place(run_id, history.record, is_the_run, True, files(has_the_model=True))
@@ -36,6 +39,27 @@ def of(history: History, present: RunRecord, is_on_the_chief: bool) -> Place:
     if not history.folder and (took_part or history.id == present.get("id")):
         return Place(present["id"], present, True, False, files(has_the_model=False, has_the_logs=took_part))
     return Place(history.id, {}, False, False, files(has_the_model=False))
+
+
+def logs_on(hosts: Collection[str], record: RunRecord) -> set[str]:
+    """Of a run's last launch and placement, as far as they are on these hosts."""
+    tasks = [task["name"] for task in record["tasks"] if task["host"] in hosts]
+    tasks += [CHIEF] * (record.get("chief") in hosts)  # who stays there while the run waits to resume
+    tasks += [_KEEPER] * ((record.get("keeper") or redeploy.chief_of(record)) in hosts)
+    return _of_tasks(tasks)
+
+
+def _logs(history: History, record: RunRecord) -> set[str] | None:
+    """None if it is not known which are of the last launch. A candidate's may be of an earlier placement."""
+    if "keeper" in record and record["launch"] == history.launch and history.hosts:
+        return logs_on(history.hosts, record)
+    return _of_tasks(history.tasks) or None
+
+
+def _of_tasks(tasks: list[str]) -> set[str]:
+    return {
+        f"logs/{task}.log{older}" for task in tasks + [_ON_END] * (_KEEPER in tasks) for older in ("", ".1")
+    }
 
 
 def was_written_over(name: str, history: History, generations: Mapping[str, str]) -> bool:

@@ -1,7 +1,7 @@
 """A run's results on one host, as launcher/_store/survey.py tells them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from _tfherd_shared.records import Document, RunRecord
@@ -20,6 +20,7 @@ class File:
     changed_after_the_end: bool = False  # and so not by a task
     generation: str = ""  # of a model's file: new if tasks found it missing when they started
     checkpoint_list: str = ""
+    is_put_off: bool = False  # of a trial of which only the curves and logs are wanted
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class History:
     is_live: bool
     was_collected: bool
     files: dict[str, File]
+    hosts: Sequence[str] = ()  # as the last launch called those that have this folder
 
     @property
     def has_the_model(self) -> bool:
