@@ -97,6 +97,7 @@ class ChiefDisk:
         """The chief of a run that has no results yet goes to another host."""
         for name in ("run.json", "run.reserve", "progress.json"):
             (self._run.root / name).unlink(missing_ok=True)
+        self.close()
 
     def close(self) -> None:
         with suppress(OSError):

@@ -133,8 +133,13 @@ def advance(rules: Rules, state: State, seen: Seen) -> Decision:
 def may_have_lost_a_gpu(rules: Rules, state: State, seen: Seen) -> bool:
     """Whether a task has crashed during the start-up, and all are gone. `Seen.taken` must then be told."""
     crash = state.fault if state.phase == "halting" and state.outcome in (None, "failed") else None
-    is_early = crash and crash.exit_code and 0 <= crash.at - state.placed_at < START_UP
-    return bool(rules.queues and is_early and not _running(seen) and not _lost_hosts(seen))
+    return bool(
+        crash and _is_at_the_start(rules, state, crash) and not _running(seen) and not _lost_hosts(seen)
+    )
+
+
+def _is_at_the_start(rules: Rules, state: State, fault: Fault) -> bool:
+    return rules.queues and bool(fault.exit_code) and 0 <= fault.at - state.placed_at < START_UP
 
 
 def _await_placement(rules: Rules, state: State, seen: Seen) -> Decision:
@@ -156,7 +161,12 @@ def _supervise(rules: Rules, state: State, seen: Seen) -> Decision:
         if unstarted:  # a quick chief does not keep the others from running
             return _halt_on_lost_host(rules, state, seen) or (state, [Start(unstarted[0])])
         return replace(state, phase="finishing", since=seen.now, outcome="succeeded", fault=None), []
-    if crash and (unstarted or not only_lone or state.restarts >= rules.restarts):
+    if crash and (
+        unstarted
+        or not only_lone
+        or _is_at_the_start(rules, state, crash)
+        or state.restarts >= rules.restarts
+    ):
         return _halt_after(
             crash, rules, state, seen, retry=not _is_hopeless(rules, seen.tasks[crash.task or ""])
         )

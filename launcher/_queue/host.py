@@ -40,7 +40,8 @@ class Host:
         self.name, self._endpoint, self._secret = name, endpoint, secret
         self._wanted, self._tell = wanted, tell
         self.offer: Offer | None = None  # unless it does not answer
-        self.why_gone = ""  # for good
+        self.why_left_out = ""  # for good; trials that it has may still finish
+        self.is_gone = False
         self._asked = self._answered = 0
         self._changed = threading.Condition()
         self._is_closed = False
@@ -62,7 +63,7 @@ class Host:
         """The one that `call_now` has asked for."""
         with self._changed:
             asked = self._asked
-            self._changed.wait_for(lambda: self._answered >= asked or self.why_gone, seconds)
+            self._changed.wait_for(lambda: self._answered >= asked or self.is_gone, seconds)
 
     def close(self, shuts_down: bool) -> None:
         self._is_closed = True
@@ -70,9 +71,12 @@ class Host:
         if shuts_down and self.offer:
             loop.shut_down(Supervisor(self._endpoint, self._secret))
 
+    def _give_up(self, why: str) -> None:
+        self.why_left_out, self.is_gone = why, True
+
     def _keep_calling(self) -> None:
         supervisor, heard_at, refused_at = self.supervisor(""), loop._now(), None
-        while not (self._is_closed or self.why_gone):
+        while not (self._is_closed or self.is_gone):
             asked, before = self._asked, self.offer
             try:
                 self.offer = supervisor.call("offer", self._wanted())
@@ -81,12 +85,10 @@ class Host:
                 self.offer = None
                 refused_at = (refused_at or loop._now()) if isinstance(error, Refused) else None
                 if refused_at and loop._now() - refused_at > loop.SECONDS_OF_REFUSAL:
-                    self.why_gone = "it no longer runs this run's supervisord (was it rebooted?)"
+                    self._give_up("it no longer runs this run's supervisord (was it rebooted?)")
                 elif loop._now() - heard_at > HOST_GONE:
-                    self.why_gone = (
-                        f"it did not answer for {HOST_GONE:g} s (is it down, or behind a firewall?)"
-                    )
-            if self.offer != before or self.why_gone:
+                    self._give_up(f"it did not answer for {HOST_GONE:g} s (is it down, or firewalled?)")
+            if self.offer != before or self.is_gone:
                 self._tell()
             is_changing = self.offer and self.offer["is_changing"]
             with self._changed:

@@ -38,7 +38,8 @@ class QueuedKeeper(loop.Keeper):
         self._request = Request(chief)
         self._looked_at = self._gpus_seen_at = -math.inf
         self._step_when_placed = 0
-        self._has_finished = False
+        self._has_finished = False  # under an earlier keeper, which never heard of it
+        self._last_taken = ""
 
     def _opening(self) -> Document:
         """What the hosts need besides the plan, to make the run's folder ready."""
@@ -69,6 +70,7 @@ class QueuedKeeper(loop.Keeper):
 
     def _let_go(self) -> None:
         self._scheduler.withdraw(self._name)
+        self._chiefs_disk.await_host()
 
     def _end(self, state: State, seen: Seen) -> None:
         if self._has_finished:
@@ -118,6 +120,9 @@ class QueuedKeeper(loop.Keeper):
             if host == chief:
                 self._chiefs_disk.move_to(self._scheduler.hosts[chief])
                 self._launch, self._has_finished = opened["launch"], opened["has_finished"]
+        for host in {task["host"] for task in self._plan["tasks"]} - hosts.keys():
+            with suppress(NoAnswer):
+                self._scheduler.hosts[host].supervisor(self._name).call("vacate")
         self._plan, self._has_started, self._gpus_seen_at = plan, True, loop._now()
         self._reach(hosts)
         self._disk.undo_cut_saves()
@@ -144,7 +149,7 @@ class QueuedKeeper(loop.Keeper):
         if not (is_starting_up and is_due and state.requeues < _MOST_TIMES_TO_GIVE_WAY):
             return None
         self._gpus_seen_at = seen.now
-        self._last_taken: str = self._ask_for_gpus("intruded")
+        self._last_taken = self._ask_for_gpus("intruded")
         return self._last_taken
 
     def _ask_for_gpus(self, which: str) -> str:

@@ -1,5 +1,6 @@
 """The chief's disk, as its host's supervisord serves it."""
 
+import time
 from contextlib import suppress
 from typing import Any, cast
 
@@ -7,6 +8,8 @@ from _tfherd_shared.records import Launch, RunRecord
 from launcher._keeper.chief_disk import Sight
 from launcher._keeper.remote import NoAnswer
 from launcher._queue.host import Host
+
+_SECONDS_OF_PATIENCE = 30.0
 
 
 class RemoteDisk:
@@ -23,6 +26,12 @@ class RemoteDisk:
         self.host = host
         if host:
             self._supervisor = host.supervisor(self._run)
+
+    def await_host(self) -> None:
+        """For the last record, which a moment's silence must not cost."""
+        deadline = time.monotonic() + _SECONDS_OF_PATIENCE
+        while self.host and not (self.host.offer or self.host.is_gone) and time.monotonic() < deadline:
+            time.sleep(0.5)
 
     def look(self, scans: bool, is_last: bool, points_known: int) -> Sight:
         return cast(Sight, self._call("look", scans, is_last, points_known))

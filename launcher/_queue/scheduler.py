@@ -103,11 +103,11 @@ class Scheduler:
 
     def leave_out(self, host: str, why: str) -> None:
         log.info("%s is left out: %s", host, why)
-        self.hosts[host].why_gone = why
+        self.hosts[host].why_left_out = why
 
     def why_it_cannot_fit(self, chief: str | None) -> tuple[str, str] | None:
         """The host that is to blame, and the cause."""
-        gone = {name: host.why_gone for name, host in self.hosts.items() if host.why_gone}
+        gone = {name: host.why_left_out for name, host in self.hosts.items() if host.why_left_out}
         if placement.could_fit(self._demand, self.hosts.keys() - gone.keys(), chief):
             return None
         if chief and chief not in gone and (chief not in self.hosts or not gone):
@@ -129,7 +129,7 @@ class Scheduler:
         return {"place": len(ahead) + 1, "needs": self._demand.in_words(chief), "obstacles": obstacles}
 
     def _offers(self) -> dict[str, list[int]]:
-        offers = {name: host.offer for name, host in self.hosts.items() if not host.why_gone}
+        offers = {name: host.offer for name, host in self.hosts.items() if not host.why_left_out}
         return {name: offer["free"] for name, offer in offers.items() if offer}
 
     def _claim(self, name: str, tasks: list[Placed]) -> None:
@@ -182,7 +182,7 @@ class Scheduler:
             most = sum(
                 count * placement.most_wanted(self._demand, each, chief)
                 for each in self._demand.candidates
-                if each.host == host
+                if each.host == host and not self.hosts[host].why_left_out
                 for chief, count in by_chief.items()
             )
             return {"most": most, "held": list(self._held.values()), "latest": self._latest}

@@ -125,9 +125,13 @@ class SweepKeeper:
                 progress = {"global_step": trial["step"], "metrics": {sweep["metric"]: trial["score"]}}
         hosts = self._scheduler.hosts
         if gone := [
-            f"{name} was left out: {host.why_gone}." for name, host in hosts.items() if host.why_gone
+            f"{name} was left out: {host.why_left_out}." for name, host in hosts.items() if host.why_left_out
         ]:
             progress["warnings"] = gone
+        if state.outcome == "succeeded" and (
+            left := [t["name"] for t in sweep["trials"] if t["state"] == "stopped"]
+        ):
+            progress["warnings"] = [*gone, f"Not finished: {', '.join(left)}. Deploy again to resume."]
         waits = self._undrawn() or not all(keeper.is_running for keeper in self._trials.values())
         document = record.compose(self._plan, self._launch, self._began_at, state, Seen(0, {}), {}, progress)
         document |= {

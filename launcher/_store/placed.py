@@ -22,8 +22,7 @@ def open_folder(queued: RunFolder, run: RunFolder, plan: HostPlan, trial: Docume
         _prepare_trial(queued, run, plan, trial["id"])
         gpus = frozenset(gpu for task in own for gpu in task["gpus"])
         claims.publish(run, run.launch()["launch"], Claims(gpus=gpus), TRIAL)
-    for script in run.frozen.glob("*-*.sh"):  # of the placement before
-        script.unlink()
+    vacate(run)
     write_json(run.frozen / "plan.json", plan)
     scripts = read_json(queued.frozen / "scripts.json")
     of_tasks = task_values.of_tasks(plan["tasks"], plan["queue"]["chief_name"], plan["rules"]["built_in"])
@@ -36,6 +35,12 @@ def open_folder(queued: RunFolder, run: RunFolder, plan: HostPlan, trial: Docume
         )
     has_finished = bool(trial) and (run.frozen / _FINISHED).exists()
     return {"launch": run.launch() | history.of_the_launch(run.root), "has_finished": has_finished}
+
+
+def vacate(run: RunFolder) -> None:
+    """Remove the launch scripts of the placement before, by which a fetch tells whose logs are current."""
+    for script in run.frozen.glob("*-*.sh"):
+        script.unlink()
 
 
 def note_finished(run: RunFolder) -> None:

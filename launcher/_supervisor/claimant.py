@@ -18,6 +18,7 @@ from launcher._supervisor import processes
 
 _COMMON = Path(__file__).parents[1] / "scripts/common.sh"
 _SECONDS_BETWEEN_LOOKS = 5.0  # nvidia-smi is slow, and runs may be many
+_SECONDS_FAR_BACK = 30.0  # in the queue
 _SECONDS_OF_FRESHNESS = 0.4
 
 
@@ -58,8 +59,7 @@ class Claimant:
             free = self._candidate.gpus if self._candidate.shares_gpus and self._candidate.given else []
             return {"free": free, "ahead": [], "obstacles": [], "is_changing": False}
         was_released = self._read_claims()
-        is_changing = self._idleness.is_changing(time.monotonic())
-        self._look(0 if was_released else _SECONDS_OF_FRESHNESS if is_changing else _SECONDS_BETWEEN_LOOKS)
+        self._look(0 if was_released and self._is_near_its_turn() else self._seconds_between_looks())
         others = [each for live, each in self._runs.items() if live != self._run.live]
         return {
             "free": self._free(),
@@ -105,6 +105,17 @@ class Claimant:
         ]
         # In a container, nvidia-smi gives the ids of another namespace.
         return [] if self._candidate.shares_gpus or (found and processes.has_opened_a_gpu(mark)) else found
+
+    def _seconds_between_looks(self) -> float:
+        if not self._is_near_its_turn():
+            return _SECONDS_FAR_BACK
+        is_changing = self._idleness.is_changing(time.monotonic())
+        return _SECONDS_OF_FRESHNESS if is_changing else _SECONDS_BETWEEN_LOOKS
+
+    def _is_near_its_turn(self) -> bool:
+        """Whether the older runs would leave it a GPU, if all were free."""
+        rivals = placement.rivals(self._candidate, self._ticket, self._all_claims())
+        return not self._candidate.gpus or bool(placement.uncalled(self._candidate.gpus, rivals))
 
     def _read_claims(self, of_all_runs: bool = False) -> bool:
         """Returns whether a GPU has been released. A run that is new here shows at the next look."""

@@ -47,6 +47,7 @@ class Placements:
             "offer": self._offer,
             "claim": self._claim,
             "open": self._open,
+            "vacate": lambda name: placed.vacate(self._folder(name)),
             "busy": self._busy,
             "intruded": self._intruded,
             "disk": self._disk,

@@ -121,6 +121,11 @@ def check(job: Job, cluster: Cluster, inventory_name: str) -> None:
             f"{inventory_name}: {len(cluster.workers)} workers need a ps, and the group ps has no hosts. "
             "Add one; it can be a worker's host."
         )
+    if job.sweep and job.writes_to and job.writes_to.startswith(("/", "~")):
+        raise UserError(
+            f"writes_to: all trials on a host would write to {job.writes_to}. "
+            "Have the script write to {{ model_dir }}, or to a path within its working folder."
+        )
 
 
 def too_few_ps(job: Job, cluster: Cluster) -> str | None:

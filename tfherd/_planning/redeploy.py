@@ -103,7 +103,9 @@ def decide(
         raise UserError(f"The run {job.name} on {chief} {was}, and cannot go on as this job.\n{_START_OVER}")
     if not changed and running:
         return Decision("attach", f"{job.name} is {state} and nothing changed; attaching to it")
-    if not changed and found.run.record["state"] == "succeeded":
+    trials = found.run.record["sweep"]["trials"] if job.sweep else []
+    is_done = found.run.record["state"] == "succeeded" and all(each["state"] != "stopped" for each in trials)
+    if not changed and is_done:
         return Decision("collect", f"{job.name} has succeeded and nothing changed; --fresh trains it again")
     if changed and job.built_in and (obstacle := next(_obstacles(job, dataset, found), None)):
         raise UserError(f"{job.name} cannot go on with this change: {named}.\n{obstacle}\n{_START_OVER}")
@@ -113,7 +115,7 @@ def decide(
             "Deploy with --restart to resume with the change from the last checkpoint."
         )
     if job.sweep:
-        finished = [t for t in found.run.record["sweep"]["trials"] if t["state"] in ("succeeded", "pruned")]
+        finished = [t for t in trials if t["state"] in ("succeeded", "pruned")]
         reason = f"Resuming the sweep, which has {wording.counted(len(finished), 'finished trial')}"
     elif running:
         reason = "Restarting from the last checkpoint"

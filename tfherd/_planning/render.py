@@ -80,15 +80,16 @@ def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, s
 def launch_script(job: Job, task: Task, called: str = "", run: str = "") -> str:
     """tfherd_setup comes before our variables, so that it can drop neither the guard nor the shim."""
     script = templates().get_template("launch.sh.j2")
+    unset = [name for name in _UNSET if task.job != "on_end" or name.lower() not in _PROXIES]  # for a webhook
     return str(
         script.render(
             name=run or job.name,
             called=called or task.name,
             task=task,
             start_marker=START_MARKER,
-            unset_before_setup=_UNSET,
+            unset_before_setup=unset,
             running_setup=task.setup and _running(task.setup),
-            unset=[name for name in _UNSET if not (task.setup and name == "PYTHONPATH")],
+            unset=[name for name in unset if not (task.setup and name == "PYTHONPATH")],
             command_lines=command_lines(task.argv),
         )
     )

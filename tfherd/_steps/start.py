@@ -78,10 +78,9 @@ def prepare(step: Step) -> dict[str, bool]:
     if not (decision.resumes or step.resume_point() or step.options.fresh or step.job.sweep):
         _mention_collected_results(step)
     launch = _launch(step, decision)
-    launch |= {
-        "secret": secrets.token_hex(24),
-        "git": origin.commit_of(step.job.code or step.request.job_file.parent, step.request.runs),
-    }
+    code = step.snapshot("code")
+    git = origin.commit_of(step.request.job_file, step.job.code, code.files if code else ())
+    launch |= {"secret": secrets.token_hex(24), "git": git}
     step.state.launch.write(launch | _for_the_queue(step, launch["launch"]) if step.is_queued else launch)
     return {
         "test_network": not (network.was_exact(step) or network.has_worked(step))

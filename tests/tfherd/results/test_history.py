@@ -137,3 +137,17 @@ def test_another_origin_is_refused_only_if_job_code_or_data_differ():
     origin.refuse_another("digits", claim("/theirs", code="other"), theirs)
     said = refusal(origin.refuse_another, "digits", claim("/ours", code="other", restarts=0), theirs)
     assert said.startswith("b: the run digits came from another project, with other job and code")
+
+
+def test_the_commit_is_recorded_and_is_dirty_with_a_change_or_a_new_file_that_is_shipped(tmp_path):
+    def found(*shipped):
+        return origin.commit_of(tmp_path / "job.yml", tmp_path / "code", shipped)
+
+    write(tmp_path, {"job.yml": "name: a", "code/train.py": ""})
+    assert found() is None
+    for words in (["init"], ["add", "."], ["commit", "-m", "First"]):
+        git(tmp_path, *words)
+    write(tmp_path, {"runs/a/run.json": "", "code/new.py": ""})
+    assert (len(found()["commit"]), found("train.py")["dirty"], found("new.py")["dirty"]) == (40, False, True)
+    write(tmp_path, {"job.yml": "name: b"})
+    assert found()["dirty"]

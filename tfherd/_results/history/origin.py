@@ -3,7 +3,7 @@
 import hashlib
 import json
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,17 +20,17 @@ def of(job_file: Path) -> Document:
     return {"path": str(path)}
 
 
-def commit_of(folder: Path, ours: Path) -> Document | None:
-    """The tree is dirty with any change or new file, except in the folder `ours`."""
-    with suppress(OSError, subprocess.CalledProcessError):
-        top = Path(_git(folder, "rev-parse", "--show-toplevel")).resolve()
-        results = (
-            [f":(exclude,literal){ours.resolve().relative_to(top)}"]
-            if ours.resolve().is_relative_to(top)
-            else []
-        )
-        changes = _git(top, "--no-optional-locks", "status", "--porcelain", "--", ".", *results)
-        return {"commit": _git(top, "rev-parse", "HEAD"), "dirty": bool(changes)}
+def commit_of(job_file: Path, code: Path | None, shipped: Collection[str]) -> Document | None:
+    """Of the code's repository, or else the job file's. A new file makes it dirty if it is `shipped`."""
+    for folder in filter(None, (code, job_file.resolve().parent)):
+        with suppress(OSError, subprocess.CalledProcessError):
+            commit = _git(folder, "rev-parse", "HEAD")
+            changed = _git(folder, "--no-optional-locks", "status", "--porcelain", "--untracked-files=no")
+            new = _git(folder, "ls-files", "-z", "--others", "--exclude-standard") if folder == code else ""
+            return {
+                "commit": commit,
+                "dirty": bool(changed) or any(name in shipped for name in new.split("\0")),
+            }
     return None
 
 
