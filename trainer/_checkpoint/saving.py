@@ -14,7 +14,7 @@ import tensorflow.compat.v1 as tf
 from _tfherd_shared.files import write_json, write_whole
 from trainer._base.errors import START_AFRESH, CannotTrain, Diverged, gist
 from trainer._distributed import parts
-from trainer._model.interface import Validation
+from trainer._model.interface import Metrics, Validation
 from trainer._model.weights import Saved, assign
 
 log = logging.getLogger(__name__)
@@ -121,13 +121,21 @@ class Best(_Series):
             if checkpoint and json.loads((folder / "trainer.json").read_bytes()) == self._about:
                 self._loss = float(Saved(checkpoint)["val_loss"])
 
-    def offer(self, step: int, epoch: int, loss: float) -> None:
+    def offer(self, step: int, epoch: int, scores: Metrics) -> None:
+        loss = scores["loss"]
         if loss < self._loss:
             self._loss = loss
             self._validation.keep(self._folder.parent, epoch, loss)
             assign(self._session, self._marks, {"global_step": step, "val_loss": loss})
             self._write(self._session, step)
+            note_scores(self._folder, step, scores)
             log.info("step %d: the best so far, kept as best/model.ckpt-%d", step, step)
+
+
+def note_scores(best: Path, step: int, scores: Metrics) -> None:
+    """For those who cannot open a checkpoint, such as `tfherd ls`."""
+    metrics = {f"val_{name}": float(value) for name, value in scores.items()}
+    write_json(best / "scores.json", {"format": FORMAT, "global_step": step, "metrics": metrics})
 
 
 def check_fit(checkpoint: str, variables: list[Any]) -> None:

@@ -17,6 +17,7 @@ import tensorflow.compat.v1 as tf
 
 from _tfherd_shared.files import link_or_copy, write_json, write_whole
 from trainer._base.errors import check_finite
+from trainer._checkpoint.saving import note_scores
 from trainer._model.interface import Metrics
 from trainer.estimator.text import VOCABULARY
 
@@ -73,7 +74,7 @@ class Validating(tf.estimator.Estimator):  # type: ignore[misc]
             )
             step, scores = int(results["global_step"]), scores_of(results)
             check_finite("validation loss", scores["loss"], step)
-            self._offer(Path(held, checkpoint.name), step, scores["loss"])
+            self._offer(Path(held, checkpoint.name), step, scores)
             write_json(self.latest_scores, {"checkpoint": identity, "global_step": step, "scores": scores})
             return results
 
@@ -82,8 +83,8 @@ class Validating(tf.estimator.Estimator):  # type: ignore[misc]
             write_whole(folder / VOCABULARY, self._vocabulary.read_bytes())
         write_json(folder / "trainer.json", self._about)
 
-    def _offer(self, checkpoint: Path, step: int, loss: float) -> None:
-        best = self.folder / "best"
+    def _offer(self, checkpoint: Path, step: int, scores: Metrics) -> None:
+        best, loss = self.folder / "best", scores["loss"]
         earlier = read(best / "val_loss.json")
         # Losses on other data cannot be compared.
         if loss >= (earlier["val_loss"] if earlier.get("dataset") == self._about["dataset"] else math.inf):
@@ -94,6 +95,7 @@ class Validating(tf.estimator.Estimator):  # type: ignore[misc]
         self.write_description(best)
         write_whole(best / "checkpoint", f'model_checkpoint_path: "{checkpoint.name}"\n'.encode())
         write_json(best / "val_loss.json", {"val_loss": loss, "dataset": self._about["dataset"]})
+        note_scores(best, step, scores)
         for file in best.glob("model.ckpt-*"):
             if not file.name.startswith(f"{checkpoint.name}."):
                 file.unlink()

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 
 import numpy as np
 import pytest
@@ -55,6 +56,8 @@ def test_the_best_checkpoint_outlasts_worse_ones_after_a_resume(new_run, second)
     assert min(losses, key=losses.get) == 2
     assert (worse.results.checkpoint, worse.best.checkpoint) == ("model.ckpt-3", "model.ckpt-2")
     assert len(list(worse.model_dir.glob("best/*.index"))) == 1
+    noted = json.loads((worse.model_dir / "best/scores.json").read_bytes())
+    assert (noted["global_step"], noted["metrics"]["val_loss"]) == (2, pytest.approx(losses[2]))
 
 
 def test_the_learning_rate_falls_in_steps_by_the_whole_clusters_epochs(new_run):
