@@ -25,7 +25,9 @@ class OnHost:
 
 def may_be_on(step: HostStep, record: RunRecord) -> bool:
     """The run may have been a sweep in an earlier history only."""
-    return step.reached(step.host) and bool(step.found.trials or ("sweep" in record and step.found.has_run))
+    return step.reached(step.host) and bool(
+        step.found.trials or ("sweep" in record and step.found.has_results)
+    )
 
 
 def index(step: HostStep, record: RunRecord) -> dict[str, OnHost]:

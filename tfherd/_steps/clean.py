@@ -127,8 +127,9 @@ def remove(step: HostStep) -> bool:
     what += [wording.counted(len(trials), "trial")] if trials else []
     what += [f"the unused {'layer' if len(layers) == 1 else 'layers'} {', '.join(layers)}"] if layers else []
     size = wording.size(1024 * sum(int(kibibytes) for kibibytes, _ in [*removed, *trials]))
+    nothing = "nothing to remove yet" if stays else "nothing to remove"
     verb = "would remove" if step.check_mode else "removed"
-    step.report("Clean", f"{verb} {' and '.join(what)} ({size})" if what else "nothing to remove")
+    step.report("Clean", f"{verb} {' and '.join(what)} ({size})" if what else nothing)
     return bool(what)
 
 

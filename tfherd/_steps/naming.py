@@ -26,11 +26,10 @@ class Named(Store):
 
 def resolve(step: Step) -> dict[str, object]:
     """The hosts are to be looked at `again` if the job is another than they were asked about."""
-    on_hosts = whereabouts.latest(step.all_facts())
-    record = on_hosts or step.results.record()
+    record = whereabouts.latest(step.all_facts()) or step.results.record()
     if step.needs.is_one_off and "job" in record:
         job = _for_a_one_off(step, record)
-    elif "sweep" in on_hosts and step.options.task not in OF_THE_KEEPER and record["sweep"]["best"]:
+    elif "sweep" in record and step.options.task not in OF_THE_KEEPER and record["sweep"]["best"]:
         job = Job.model_validate({"name": _take_the_best(step, record)[0]})
     else:
         job = step.job
