@@ -83,10 +83,8 @@ class View:
                 beside = log.folder.with_name(f"{log.folder.name}.{entry.name}")
                 _link(beside if entry.is_dir() else log.folder / entry.name, entry)
             log.follow(model, also=lambda name: name == metric or name.startswith("val_"))
-        if score is not None and not trial.folder:
-            log.add_points(metric, [Point(trial.step, score, time.time())])
-        if score is not None and "command" not in trial.settings.values:  # the tab shows a curve's last value
-            log.add_points(f"best_{metric}", [Point(trial.step, score, time.time())])
+        if score is not None:  # which need not be the curve's last value. The capital sorts it first.
+            log.add_points(f"Sweep/{metric}", [Point(trial.step, score, time.time())])
         if trial.state in _STATUS:
             log.add_once("end", _session_end(_STATUS[trial.state]))
 
@@ -104,6 +102,7 @@ class _Log:
 
     folder: Path
     _written: set[object] = field(default_factory=set)
+    _last: dict[str, object] = field(default_factory=dict)
     _seen: object = None
 
     def follow(self, model: Path, also: Callable[[str], bool]) -> None:
@@ -116,12 +115,16 @@ class _Log:
             self._seen = now
 
     def add_points(self, name: str, points: list[Point]) -> None:
-        new = {key: point for point in points if (key := (name, *point[:2])) not in self._written}
+        """Those that are new. The tab shows the one written last, so that must be the curve's last."""
+        new = [point for point in points[:-1] if (name, point.step, point.value) not in self._written]
+        if new or self._last.get(name) != points[-1][:2]:
+            new.append(points[-1])
         self._append(
             {"wall_time": time, "step": step, "summary": {"value": [{"tag": name, "simple_value": value}]}}
-            for step, value, time in new.values()
+            for step, value, time in new
         )
-        self._written.update(new)
+        self._written.update((name, point.step, point.value) for point in new)
+        self._last[name] = points[-1][:2]
 
     def add_once(self, what: str, event: Document) -> None:
         if what not in self._written:

@@ -51,6 +51,10 @@ def steps(url: str, run: str, tag: str) -> list[int]:
     return [step for _, step, _ in get(f"{url}data/plugin/scalars/scalars?run={run}&tag={tag}") or []]
 
 
+def scored(score: float) -> dict[str, float]:
+    return {"Sweep/val_f1": score, "val_f1": score}
+
+
 @contextmanager
 def serving(home: Path, name: str):
     (home / "tmp").mkdir()
@@ -72,7 +76,7 @@ def test_trials_show_in_the_hparams_tab_as_they_come_and_nothing_is_written_besi
     (one,) = fetched.sweep(runs, "s", [("running", 0.25, first)], 1, job, maximize="val_f1")
     fetched.lines(one, val_f1={1: 0.25})
     with serving(tmp_path, "s") as url:
-        eventually(lambda: rows(url) == {one.name: (first, {"val_f1": 0.25}, "STATUS_UNKNOWN")})
+        eventually(lambda: rows(url) == {one.name: (first, scored(0.25), "STATUS_UNKNOWN")})
 
         fetched.lines(one, val_f1={2: 0.5})
         trials = [("succeeded", 0.5, first), ("pruned", 0.125, second), ("failed", None, second)]
@@ -81,8 +85,8 @@ def test_trials_show_in_the_hparams_tab_as_they_come_and_nothing_is_written_besi
         fetched.events(two / "model/train", loss={4: 1, 5: 2})
         before = sorted(runs.rglob("*"))
         expected = {
-            one.name: (first, {"val_f1": 0.5}, "STATUS_SUCCESS"),
-            two.name: (second, {"val_f1": 0.125}, "STATUS_SUCCESS"),
+            one.name: (first, scored(0.5), "STATUS_SUCCESS"),
+            two.name: (second, scored(0.125), "STATUS_SUCCESS"),
             three.name: (second, {}, "STATUS_FAILURE"),
         }
         eventually(lambda: rows(url) == expected and steps(url, f"{two.name}.train", "loss") == [4, 5])
@@ -104,7 +108,20 @@ def test_a_built_in_trial_shows_the_score_by_which_it_is_ranked(tmp_path):
     (trial,) = fetched.sweep(tmp_path, "s", [("succeeded", 0.75, {"args.lr": 1})], 1, maximize="val_f1")
     fetched.events(trial / "model/validation", f1={1: 0.75, 2: 0.5})
     View(Results(tmp_path, "s"), tmp_path / "view").refresh()
-    assert values(tmp_path / "view" / trial.name) == {"val_f1": [0.75, 0.5], "best_val_f1": [0.75]}
+    assert values(tmp_path / "view" / trial.name) == {"val_f1": [0.75, 0.5], "Sweep/val_f1": [0.75]}
+
+
+def test_a_curve_ends_on_its_last_value_though_the_score_came_first_or_a_restart_went_back(tmp_path):
+    (trial,) = fetched.sweep(tmp_path, "s", [("running", 3, {"args.lr": 1})], 1, maximize="f1")
+    view, away = View(Results(tmp_path, "s"), tmp_path / "view"), trial.rename(tmp_path / "unfetched")
+    view.refresh()
+    assert values(view.folder / trial.name) == {"Sweep/f1": [3]}
+    fetched.lines(away.rename(trial), f1={1: 1, 2: 2, 100: 3})
+    view.refresh()
+    assert values(view.folder / trial.name)["f1"] == [1, 2, 3]
+    fetched.lines(trial, f1={2: 2})
+    view.refresh()
+    assert values(view.folder / trial.name)["f1"] == [1, 2]
 
 
 def test_a_plain_run_keeps_its_folders_and_gains_the_lines_of_its_metrics_file(tmp_path):
