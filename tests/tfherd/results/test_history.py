@@ -1,5 +1,7 @@
 """Which state of a run is later, whose it is, and where its files belong on the laptop."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.tfherd.builders import cluster, facts, git, read, refusal, script_job, write
@@ -95,6 +97,15 @@ def test_only_the_chiefs_model_and_the_last_launchs_logs_go_in_place(
 ):
     place = placing.of(found, record("ab"), on_the_chief)
     assert (place.is_present, list(place.in_place)) == (is_present, in_place)
+
+
+@pytest.mark.parametrize(("hosts", "in_place"), [(["x"], []), (["y"], ["logs/worker-2.log"])])
+def test_a_candidates_log_of_an_earlier_placement_is_not_taken_for_the_present_one(hosts, in_place):
+    tasks = [{"name": "worker-1", "host": "z"}, {"name": "worker-2", "host": "y"}]
+    present = record("ab") | {"keeper": "z", "chief": "z", "tasks": tasks}
+    for scripts_left in ((), ("worker-1",)):
+        place = placing.of(replace(history("b", tasks=scripts_left), hosts=hosts), present, False)
+        assert list(place.in_place) == in_place
 
 
 @pytest.mark.parametrize(
