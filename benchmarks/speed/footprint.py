@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks.speed.deploys import NO_TENSORFLOW
 from benchmarks.speed.rig import Rig, rig, tfherd
 from benchmarks.speed.rows import Row
+from tests.lab.host import Host
 
 _SECONDS_WATCHED = 15
 
@@ -40,17 +41,19 @@ def supervision(rounds: int) -> Iterator[Row | str]:
         )
         on.seconds(tfherd("deploy", "--detach"))
         time.sleep(2)
-        ours = {
-            title: [
-                host.root / f"proc/{pid}" for pid, command in host.processes().items() if "python" in command
-            ]
-            for title, host in (("the chief's host", on.lab["node1"]), ("another host", on.lab["node2"]))
-        }
-        before = {title: sum(map(_cpu_seconds, each)) for title, each in ours.items()}
-        time.sleep(_SECONDS_WATCHED)
-        for title, each in ours.items():
-            share = (sum(map(_cpu_seconds, each)) - before[title]) / _SECONDS_WATCHED
-            yield f"Supervision on {title}: {share:.1%} of a core, {sum(map(_megabytes, each)):.0f} MB."
+        for title, host in (("the chief's host", "node1"), ("another host", "node2")):
+            share, megabytes = cost_on(on.lab[host], _SECONDS_WATCHED)
+            yield f"Supervision on {title}: {share:.1%} of a core, {megabytes:.0f} MB."
+
+
+def cost_on(host: Host, seconds: float) -> tuple[float, float]:
+    """The share of a core, and the megabytes, of all our processes there. Tasks must not be Python."""
+    ours = [host.root / f"proc/{pid}" for pid, command in host.processes().items() if "python" in command]
+    if not ours:
+        raise RuntimeError(f"Nothing of tfherd's runs on {host.name}.")
+    before = sum(map(_cpu_seconds, ours))
+    time.sleep(seconds)
+    return (sum(map(_cpu_seconds, ours)) - before) / seconds, sum(map(_megabytes, ours))
 
 
 def peak_megabytes(on: Rig) -> float:
@@ -80,5 +83,6 @@ def _megabytes(process: Path) -> float:
 
 
 def _cpu_seconds(process: Path) -> float:
-    user, system = (process / "stat").read_text().rpartition(") ")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    """With those of its children that have ended, such as nvidia-smi."""
+    ticks = (process / "stat").read_text().rpartition(") ")[2].split()[11:15]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")

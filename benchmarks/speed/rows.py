@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 class Row:
     work: str
     unit: str
-    target: float  # of ours to theirs: at most for seconds, and otherwise at least
+    target: float  # of ours to theirs: at least for a speed, and otherwise at most
     ours: list[float]
     theirs: list[float]
 
@@ -22,16 +22,21 @@ class Row:
         return statistics.median(self.ours) / statistics.median(self.theirs)
 
     @property
+    def is_a_speed(self) -> bool:
+        return self.unit.endswith("/s")
+
+    @property
     def bound(self) -> str:
-        return f"at {'most' if self.unit == 's' else 'least'} {self.target:g}"
+        return f"at {'least' if self.is_a_speed else 'most'} {self.target:g}"
 
     @property
     def holds(self) -> bool:
-        return self.ratio <= self.target if self.unit == "s" else self.ratio >= self.target
+        return self.ratio >= self.target if self.is_a_speed else self.ratio <= self.target
 
     def __str__(self) -> str:
         ours, theirs = (
-            f"{statistics.median(each):.4g} {self.unit} ({min(each):.4g} to {max(each):.4g})"
+            f"{statistics.median(each):.4g} {self.unit}"
+            + f" ({min(each):.4g} to {max(each):.4g})" * (len(each) > 1)
             for each in (self.ours, self.theirs)
         )
         verdict = f"{self.ratio:.2f}" if self.holds else f"**{self.ratio:.2f}, a miss**"
@@ -61,7 +66,7 @@ def plot(rows: list[Row], path: Path) -> None:
         draw.text((left - 12, top + 10), row.work.replace("`", ""), "black", font, anchor="rm")
         draw.rectangle((left, top, end, top + 20), "#4c9a6a" if row.holds else "#d1603d")
         draw.line((mark, top - 4, mark, top + 24), "black", 2)
-        what = "time" if row.unit == "s" else "speed"
+        what = "speed" if row.is_a_speed else "time" if row.unit == "s" else "cost"
         draw.text(
             (max(end, mark) + 10, top + 10),
             f"{row.ratio:.2f}x {what}, {row.bound}",
