@@ -63,6 +63,8 @@ class Listing:
             for folder in on.folders.values()
             for version in folder.versions
         )
+        shared = {(hosts[host].inode, version) for (host, version), n in self._users.items() if n > 1}
+        self.shared_bytes = sum(sizes.get(version, 0) for _, version in shared)
         self.warnings: list[str] = []
         folders: dict[str, dict[str, Folder]] = defaultdict(dict)
         for host, on in hosts.items():

@@ -13,6 +13,7 @@ from tfherd._planning.occupancy import Card, Slots
 from tfherd._report import status
 
 _MOST_HOSTS_NAMED = 3
+_LEAST_BYTES_TOLD = 1_000_000
 _UNITS_OF_AGE = {"d": 86400, "h": 3600, "min": 60}
 
 
@@ -21,7 +22,7 @@ def runs_as_json(runs: Sequence[Listed], down: Sequence[str], now: float) -> str
     return json.dumps({"runs": listed, "unreached": down}, indent=2)
 
 
-def runs_as_text(runs: Sequence[Listed], now: float) -> str:
+def runs_as_text(runs: Sequence[Listed], shared_bytes: int, now: float) -> str:
     if not runs:
         return "No runs on these hosts."
     best = {run.name: run.trials["best"] for run in runs if run.trials}
@@ -38,7 +39,10 @@ def runs_as_text(runs: Sequence[Listed], now: float) -> str:
         ]
         for run in runs
     ]
-    return _table(("NAME", "STATE", "HOSTS", "STEP", "SCORE", "AGE", "DISK", "FETCHED"), rows)
+    table = _table(("NAME", "STATE", "HOSTS", "STEP", "SCORE", "AGE", "DISK", "FETCHED"), rows)
+    if shared_bytes < _LEAST_BYTES_TOLD:
+        return table
+    return f"{table}\n\nThe runs share another {wording.size(shared_bytes)} of code and data."
 
 
 def gpus_as_json(cards: Sequence[Card], slots: Sequence[Slots], down: Sequence[str]) -> str:

@@ -66,7 +66,7 @@ def show_runs(step: Step) -> None:
     if step.options.json:
         events.output(report.runs_as_json(listing.runs, down, time.time()))
     else:
-        events.output(report.runs_as_text(listing.runs, time.time()))
+        events.output(report.runs_as_text(listing.runs, listing.shared_bytes, time.time()))
 
 
 def show_gpus(step: Step) -> None:

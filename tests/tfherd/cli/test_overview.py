@@ -200,6 +200,7 @@ def test_disk_counts_each_folder_once_and_shared_data_apart(hosts, shares_a_home
         ]
 
     assert megabytes() == [("first", 13, 2), ("second", 2, 2)]
+    assert hosts.text("ls").endswith("The runs share another 2.0 MB of code and data.")
     (first / "data" / VERSION / "rows").unlink()  # which would show if the data were walked again
     assert megabytes() == [("first", 13, 2), ("second", 2, 2)]
 
