@@ -19,7 +19,6 @@ from launcher._store.run_folder import RunFolder
 
 log = logging.getLogger("keeper")
 
-_SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_BETWEEN_STARTS = 0.08  # long enough for a task to be under way before the next is spawned
 _SECONDS_BETWEEN_SCANS = 2.0
 _SECONDS_TO_SHUT_DOWN = 10.0
@@ -35,6 +34,8 @@ def _now() -> float:
 
 
 class Keeper:
+    _seconds_between_looks = 0.5
+
     def __init__(self, run: RunFolder) -> None:
         plan, launch = run.plan(), run.launch()
         self._set_up(run, plan, launch, ChiefDisk(run, plan["supervisors"]), log)
@@ -102,7 +103,7 @@ class Keeper:
                 self._log.info("the model folder was lost, so the run goes on as %s", launch["id"])
 
     def _pause(self, state: State) -> None:
-        time.sleep(_SECONDS_BETWEEN_LOOKS if state.phase == "running" else _SECONDS_BETWEEN_STARTS)
+        time.sleep(self._seconds_between_looks if state.phase == "running" else _SECONDS_BETWEEN_STARTS)
 
     def _end(self, state: State, seen: Seen) -> None:
         self._let_go()
@@ -122,7 +123,8 @@ class Keeper:
         self._frozen.clear()
         limit = self._rules.stall_timeout or math.inf
         is_stalling = _now() - self._progress_at > limit - _SECONDS_BEFORE_STALL
-        list(self._pool.map(lambda host: self._ask(host, state.attempt, is_stalling), self._hosts))
+        each = self._pool.map if len(self._hosts) > 1 else map
+        list(each(lambda host: self._ask(host, state.attempt, is_stalling), self._hosts))
         return Seen(
             _now(),
             dict(self._tasks),

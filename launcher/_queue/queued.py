@@ -17,7 +17,7 @@ from launcher._queue.scheduler import Grant, Request, Scheduler
 from launcher._store import own_file
 from launcher._store.run_folder import RunFolder
 
-_SECONDS_BETWEEN_DISK_LOOKS = 1.0
+_SECONDS_BETWEEN_DISK_LOOKS = 2.0
 _SECONDS_BETWEEN_TRIES = 1.0  # unless an offer changes
 _SECONDS_BETWEEN_GPU_LOOKS = 4.0
 _SECONDS_OF_GPU_LOOKS = 60.0

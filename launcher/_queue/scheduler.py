@@ -70,6 +70,14 @@ class Scheduler:
         """So many trials wait besides those that have asked."""
         self._undrawn = undrawn
 
+    @property
+    def holds_any(self) -> bool:
+        return bool(self._held)
+
+    @property
+    def wants_any(self) -> bool:
+        return bool(self._waiting or self._undrawn)
+
     def ask(self, name: str, request: Request) -> None:
         """Whatever it holds is given up in the same call to each host, so no later run comes between."""
         with self._books:

@@ -35,7 +35,7 @@ class SweepKeeper:
         )
         self._searching = threading.RLock()
         self._disk = ChiefDisk(run, {})
-        self._trials: dict[threading.Thread, TrialKeeper] = {}
+        self._threads: list[threading.Thread] = []
         self._began_at, self._ran_at = loop._now(), -math.inf
         self._ending: State | None = None
         self._recorded: RunRecord = {}
@@ -48,10 +48,11 @@ class SweepKeeper:
         for keeper in resumed:
             self._start(keeper)
         while True:
-            self._trials = {thread: keeper for thread, keeper in self._trials.items() if thread.is_alive()}
+            self._threads = [thread for thread in self._threads if thread.is_alive()]
             self._ending = self._ending or self._reason_to_end()
             self._draw_what_fits()
-            if not (self._trials or self._undrawn()):
+            self._scheduler.place()
+            if not (self._threads or self._undrawn()):
                 break
             if loop._now() - self._recorded_at >= _SECONDS_BETWEEN_LOOKS / 2:
                 with suppress(OSError):  # a full disk must not end the supervision
@@ -105,11 +106,11 @@ class SweepKeeper:
             self._scheduler.wake()
 
         thread = threading.Thread(target=keep, daemon=True)
-        self._trials[thread] = keeper
+        self._threads.append(thread)
         thread.start()
 
     def _state(self) -> State:
-        if any(keeper.is_running for keeper in self._trials.values()):
+        if self._scheduler.holds_any:
             self._ran_at = loop._now()
         if self._ending:
             return self._ending
@@ -132,13 +133,13 @@ class SweepKeeper:
             left := [t["name"] for t in sweep["trials"] if t["state"] == "stopped"]
         ):
             progress["warnings"] = [*gone, f"Not finished: {', '.join(left)}. Deploy again to resume."]
-        waits = self._undrawn() or not all(keeper.is_running for keeper in self._trials.values())
+        waits = self._scheduler.wants_any and state.phase in ("queued", "running")
         document = record.compose(self._plan, self._launch, self._began_at, state, Seen(0, {}), {}, progress)
         document |= {
             "keeper": self._run.host,
             "chief": self._run.host,
             "queued_at": document["started_at"],
-            "waiting": self._scheduler.waiting() if waits and state.phase in ("queued", "running") else None,
+            "waiting": self._scheduler.waiting() if waits else None,
             "sweep": sweep,
         }
         self._recorded_at = loop._now()

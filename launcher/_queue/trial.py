@@ -20,6 +20,8 @@ _OUTCOMES: dict[str | None, Literal["succeeded", "failed", "pruned"]] = {
 
 
 class TrialKeeper(QueuedKeeper):
+    _seconds_between_looks = 1.0  # since many may run at once
+
     def __init__(
         self,
         sweep: RunFolder,
@@ -41,10 +43,6 @@ class TrialKeeper(QueuedKeeper):
             sweep, _of_a_trial(sweep.plan(), trial["name"], self._texts), launch, scheduler, trial["host"]
         )
         scheduler.ask(self._name, self._request)
-
-    @property
-    def is_running(self) -> bool:
-        return bool(self._hosts)
 
     def _opening(self) -> Document:
         return {"id": f"{self._sweep_id}-{self._trial['number']}", "settings": self._texts}

@@ -21,7 +21,8 @@ def open_folder(queued: RunFolder, run: RunFolder, plan: HostPlan, trial: Docume
     if trial:
         _prepare_trial(queued, run, plan, trial["id"])
         gpus = frozenset(gpu for task in own for gpu in task["gpus"])
-        claims.publish(run, run.launch()["launch"], Claims(gpus=gpus), TRIAL)
+        slots = tuple(run.host for task in own if task["name"].startswith("worker") and not task["gpus"])
+        claims.publish(run, run.launch()["launch"], Claims(gpus=gpus, slots=slots), TRIAL)
     vacate(run)
     write_json(run.frozen / "plan.json", plan)
     scripts = read_json(queued.frozen / "scripts.json")

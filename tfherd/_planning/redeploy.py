@@ -115,8 +115,10 @@ def decide(
             "Deploy with --restart to resume with the change from the last checkpoint."
         )
     if job.sweep:
-        finished = [t for t in trials if t["state"] in ("succeeded", "pruned")]
+        finished = [t for t in trials if t["state"] in ("succeeded", "pruned", "failed")]
         reason = f"Resuming the sweep, which has {wording.counted(len(finished), 'finished trial')}"
+        if all(each["state"] == "failed" for each in finished):
+            reason = "Starting the sweep again, since no trial has a result"
     elif running:
         reason = "Restarting from the last checkpoint"
     elif found.checkpoint_step is None:

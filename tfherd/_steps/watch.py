@@ -87,9 +87,9 @@ def until_gone(step: HostStep, label: str) -> None:
     with events.bar(label) as update:
         while launch in run.launches:
             now = run.record
+            _tell_of_trials(now, ended)
             show_progress(now, update)
             _pass_on_news(step, now)
-            _tell_of_trials(now, ended)
             if (
                 now["state"] == "queued"
                 and now["fault"]
