@@ -353,12 +353,11 @@ def stop(
 
 @app.command()
 def clean(
-    words: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="JOB|NAME...", help="Job files, or names of runs.", autocompletion=completion.runs
-        ),
-    ],
+    job: JobOrName,
+    for_ansible: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="MORE", help="More job files or names.", autocompletion=completion.runs),
+    ] = None,
     inventory: Inventory = None,
     settings: Settings = None,
     force: Annotated[
@@ -370,8 +369,8 @@ def clean(
     verbosity: Verbosity = 0,
 ) -> None:
     """Remove runs from the hosts. The results on this machine stay."""
-    jobs, for_ansible = _parted(words)
-    each = [Given(Path(job), inventory, settings, for_ansible, verbosity) for job in dict.fromkeys(jobs)]
+    words, options = _parted([str(job), *(for_ansible or [])])
+    each = [Given(Path(one), inventory, settings, options, verbosity) for one in dict.fromkeys(words)]
     commands.clean(each, force=force, runtimes=runtimes)
 
 

@@ -121,14 +121,13 @@ class Best(_Series):
             if checkpoint and json.loads((folder / "trainer.json").read_bytes()) == self._about:
                 self._loss = float(Saved(checkpoint)["val_loss"])
 
-    def offer(self, step: int, epoch: int, scores: Metrics) -> None:
-        loss = scores["loss"]
+    def offer(self, step: int, epoch: int, loss: float, scores: Metrics | None = None) -> None:
         if loss < self._loss:
             self._loss = loss
             self._validation.keep(self._folder.parent, epoch, loss)
             assign(self._session, self._marks, {"global_step": step, "val_loss": loss})
             self._write(self._session, step)
-            note_scores(self._folder, step, scores)
+            note_scores(self._folder, step, scores or {"loss": loss})
             log.info("step %d: the best so far, kept as best/model.ckpt-%d", step, step)
 
 

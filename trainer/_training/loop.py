@@ -248,4 +248,4 @@ class Chief:
             scores = self._validation.scores(self._report.alive)
             check_finite("validation loss", scores["loss"], step)
             self._report.validated(step, scores)
-            self._best.offer(step, max(1, round(self._epochs(step))), scores)
+            self._best.offer(step, max(1, round(self._epochs(step))), scores["loss"], scores)
