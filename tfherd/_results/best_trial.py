@@ -1,10 +1,13 @@
 """On the laptop too, a sweep's folder stands for that of its best trial."""
 
+import os
+import re
+from contextlib import suppress
 from pathlib import Path
 
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
-from tfherd._results.folder import Results
+from tfherd._results.folder import Results, move_aside
 
 
 def folder_for(path: Path, setting: str) -> Path:
@@ -32,6 +35,25 @@ def how_to_fetch(path: Path) -> str:
     if "trial" not in record:
         return ""
     return f"Only a sweep's best trial comes home with its weights. Run `tfherd fetch {record['name']}`."
+
+
+def link(sweep: Path, made: Path) -> None:
+    """Whoever named a sweep looks in its folder for what was `made` in its best trial's."""
+    path = sweep / made.name
+    if path.is_symlink():
+        path.unlink()
+    elif path.exists():
+        move_aside(path, "earlier")
+    with suppress(OSError):  # a disk may have no links
+        path.symlink_to(os.path.relpath(made.parent.resolve() / made.name, sweep.resolve()))
+
+
+def drop_links_to_others(sweep: Path, best: str) -> None:
+    """They would pass off a trial that has been outdone as the best."""
+    for path in filter(Path.is_symlink, sweep.iterdir()):
+        trial = re.fullmatch(rf"\.\./(.+-trial-[0-9]+)/{re.escape(path.name)}", os.readlink(path))
+        if trial and trial[1] != best:
+            path.unlink()
 
 
 def _results(folder: Path) -> Results:

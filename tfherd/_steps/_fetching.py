@@ -242,7 +242,11 @@ class Pass:
         return f"runs/{self._name}/{history.folder}".rstrip("/")
 
     def _note_collected(self, history: History) -> None:
-        if not history.was_collected and self._extent in ("fetch", "all"):
+        files = history.files.items()
+        has_weights_left = any(
+            f.is_put_off and f.key != FOLDER for name, f in files if name.startswith("model/")
+        )
+        if not (history.was_collected or has_weights_left) and self._extent != "events":
             self._collected[history.folder] = history.launch
 
     def _account_for(self, survey: Survey) -> None:

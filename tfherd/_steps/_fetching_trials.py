@@ -68,7 +68,7 @@ def _fetch(
 def _batch(
     step: HostStep, sweep: RunRecord, found: dict[str, OnHost], extents: dict[str, Extent]
 ) -> dict[str, Fetched]:
-    runs, receipts, passes = step.request.runs, dict[str, Document](), {}
+    runs, passes = step.request.runs, {}
     if sweep:  # or another host's pass would take the folder, with files in it, for an earlier run's
         with folders.opened(runs, step.job.name, sweep["id"], sweep, True) as results:
             step.state.results_name.write(results.folder.name)
@@ -76,14 +76,10 @@ def _batch(
         for name, answer in calls("trials.look", purposes=extents).items():
             if not (survey := Survey.parse(step.host, answer)).histories:
                 continue
-            present, noted = survey.histories[0].record, _Trial(step.state.folder, name).record
             if found[name].has_record:
-                noted.write(present)
-            source = step.host if found[name].has_record else ""
-            each = _TrialPass(step, extents[name], noted.get() or {}, source, name)
-            each.arrived, each.receipts = arrived, receipts
+                _Trial(step.state.folder, name).record.write(survey.histories[0].record)
             if _Trial(step.state.folder, name, survey.place).fetcher.once(lambda: step.host) == step.host:
-                passes[name] = each, survey
+                passes[name] = _TrialPass(step, extents[name], name, found[name], arrived), survey
         stamps = {
             f"{name}/{path}": stamp
             for name, (each, survey) in passes.items()
@@ -99,19 +95,23 @@ def _batch(
                 raise UserError(f"{step.host}: {name} was started anew during the fetch. Fetch again.")
             each.take(survey)
             each.fetched.received, received = each.fetched.received + received, 0
-        if receipts:
+        if receipts := {name: each.receipt for name, (each, _) in passes.items() if each.receipt}:
             calls("trials.acknowledge", receipts=receipts)
         shutil.rmtree(arrived, ignore_errors=True)
     return {name: each.fetched for name, (each, _) in passes.items()}
 
 
 class _TrialPass(Pass):
-    arrived: Path  # laid out as the host's runs/
-    receipts: dict[str, Document]
+    def __init__(self, step: HostStep, extent: Extent, name: str, found: OnHost, arrived: Path) -> None:
+        """`arrived` has what the batch has brought, laid out as the host's runs/."""
+        present = _Trial(step.state.folder, name).record.get() or {}
+        super().__init__(step, extent, present, step.host if found.has_record else "", name)
+        self._arrived = arrived
+        self.receipt: Document = {}
 
     def _pull(self, folder: str, stamps: Stamps, target: Path, waiting: Path) -> None:
         """What was not foreseen comes by itself."""
-        came = {name: self.arrived / folder.removeprefix("runs/") / name for name in stamps}
+        came = {name: self._arrived / folder.removeprefix("runs/") / name for name in stamps}
         came = {name: path for name, path in came.items() if path.is_file()}
         super()._pull(folder, {name: stamps[name] for name in stamps if name not in came}, target, waiting)
         for name, path in came.items():
@@ -123,7 +123,7 @@ class _TrialPass(Pass):
         pass  # the batch has asked
 
     def _acknowledge(self, **arguments: object) -> None:
-        self.receipts[self._name] = arguments
+        self.receipt = arguments
 
     def _note_present(self, folder: Path) -> None:
-        pass
+        pass  # the command's own folder is the sweep's

@@ -1,8 +1,6 @@
 """What `evaluate`, `predict` and `export` share: choosing a checkpoint and data, and telling the results."""
 
 import json
-import os
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,9 +11,8 @@ from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
 from tfherd._context.step import HostStep, Step
 from tfherd._job import trainer_flags
-from tfherd._results import checkpoint_choice
+from tfherd._results import best_trial, checkpoint_choice
 from tfherd._results.checkpoint_choice import Checkpoint
-from tfherd._results.folder import move_aside
 from tfherd._results.history import folders
 from tfherd._steps._one_off import OneOff, deployed
 from tfherd._steps.naming import OF_THE_RUN, Named
@@ -134,13 +131,6 @@ def deliver(step: Step, document: Document, path: Path, text: str) -> None:
 
 
 def link_from_the_sweep(step: Step, name: str) -> None:
-    """Whoever named a sweep looks in its folder for what was made of its best trial."""
     if sweep := Named(step.state.folder).sweep.get():
         with folders.opened(step.request.runs, sweep["name"], sweep["id"], sweep, True) as results:
-            link = results.folder / name
-            if link.is_symlink():
-                link.unlink()
-            elif link.exists():
-                move_aside(link, "earlier")
-            with suppress(OSError):  # a disk may have no links
-                link.symlink_to(os.path.relpath(step.results.folder.resolve() / name, link.parent.resolve()))
+            best_trial.link(results.folder, step.results.folder / name)

@@ -54,17 +54,13 @@ def look(step: HostStep) -> None:
         except _calls.NoTools as error:
             finding.objections = [f"{error} Until then its results cannot be checked; {_FORCE}"]
     _Cleaning(step.state.folder, step.host).finding.write(finding)
-    is_refused = not step.options.force and any(_is_running(step, host) for host in step.all_facts())
-    if step.reached(step.host) and step.found.trials and not is_refused:
+    is_running = any(_is_running(step, host) for host in step.all_facts())
+    if _trials.may_be_on(step, _record(step)) and not (step.options.force or is_running):
         _Cleaning(step.state.folder, step.host).trials.write(dict(_look_at_trials(step)))
 
 
 def _look_at_trials(step: HostStep) -> Iterator[tuple[str, _Finding]]:
-    names = _trials.index(step, _record(step) or step.results.record())
-    if step.options.force:
-        yield from ((name, _Finding(step.host)) for name in names)
-        return
-    for purposes in _trials.in_batches(dict.fromkeys(names, "clean")):
+    for purposes in _trials.in_batches(dict.fromkeys(_trials.index(step, _record(step)), "clean")):
         with _calls.to(step.link) as calls:
             answers = calls("trials.look", purposes=purposes)
         yield from ((name, _judged(step, name, Survey.parse(step.host, answers[name]))) for name in answers)
@@ -87,7 +83,7 @@ def check(step: Step) -> None:
 
 def _choose_trials_to_keep(step: Step) -> None:
     """A trial is kept on all its hosts, or on none."""
-    cleaning, record = _Cleaning(step.state.folder), _record(step)
+    cleaning, record = _Cleaning(step.state.folder), whereabouts.latest(step.all_facts())
     cleaning.kept.write(
         {
             name
@@ -166,12 +162,10 @@ def conclude(step: Step) -> None:
 def _remove_trials(step: HostStep) -> list[list[str]]:
     """Returns each one's kibibytes and folder."""
     cleaning = _Cleaning(step.state.folder)
-    kept, force = cleaning.kept.get() or (), cleaning.force.read()
-    held = {
-        name: None if force else found.held
-        for name, found in _trials_on(step, step.host).items()
-        if name not in kept
-    }
+    kept, judged = cleaning.kept.get() or (), _trials_on(step, step.host)
+    held: dict[str, list[str] | None] = {name: judged[name].held for name in judged if name not in kept}
+    if cleaning.force.read() and _trials.may_be_on(step, _record(step)):
+        held = dict.fromkeys(_trials.index(step, _record(step)))  # only now can no more of them begin
     how, body = {"pretend": "yes" * step.check_mode, "runtimes": ""}, script("clean.sh")
     if not held:
         return []
@@ -179,10 +173,8 @@ def _remove_trials(step: HostStep) -> list[list[str]]:
         each = f"for name in $names; do (run=$home/runs/$name\n{body}\n); done"
         return [line.split() for line in step.link.run(each, names=" ".join(held), **how).splitlines()]
     with _calls.to(step.link) as calls:
-        removal, trash = (
-            step.link.whole_script(f"run=$1\n{body}", how),
-            step.layout.path(f"incoming/{step.host}"),
-        )
+        removal = step.link.whole_script(f"run=$1\n{body}", how)
+        trash = step.layout.path(f"incoming/{step.host}")
         said = calls("trials.remove", held=held, removal=removal, trash=trash)
     _Cleaning(step.state.folder, step.host).changed.write(held.keys() - said.keys())
     return [
@@ -202,7 +194,8 @@ def _trials_on(step: Step, host: str) -> dict[str, _Finding]:
 
 
 def _record(step: Step) -> RunRecord:
-    return whereabouts.latest(step.all_facts())
+    """The laptop's still lists the trials of a sweep whose own folder has gone."""
+    return whereabouts.latest(step.all_facts()) or step.results.record()
 
 
 def _remove_the_run(step: HostStep) -> str:

@@ -14,6 +14,7 @@ from tfherd._context.store import Field, Store
 from tfherd._planning import redeploy, whereabouts
 from tfherd._report import status
 from tfherd._report import trials as report
+from tfherd._results import best_trial
 from tfherd._results.folder import Results
 from tfherd._results.history import folders, placing
 from tfherd._steps import _notes, _trials, watch
@@ -200,12 +201,13 @@ def _tell_of_the_sweep(step: Step, record: RunRecord, unfetched: set[str]) -> No
     if best := next((trial for trial in sweep["trials"] if trial["name"] == sweep["best"]), None):
         events.say("Best", report.described(sweep, best))
         model = runs / best["name"] / "model"
-        if _wanted(step) == "events":
-            pass
-        elif best["host"] and step.reached(best["host"]) and model.is_dir() and best["name"] not in unfetched:
+        best_trial.drop_links_to_others(step.results.folder, best["name"])
+        is_reached = bool(best["host"] and step.reached(best["host"]))
+        if _wanted(step) != "events" and is_reached and model.is_dir() and best["name"] not in unfetched:
             lines.append((f"{shown(model)}/", "the best trial's weights"))
-        else:
-            events.warn(f"The best trial was not fetched from {best['host']}. Run fetch again.")
+        elif _wanted(step) != "events":
+            cure = "Has it been cleaned there?" if is_reached else "Fetch again when that is reached."
+            events.warn(f"The best trial did not come from {best['host']}. {cure}")
     what = "curves" if _wanted(step) == "events" else "curves, logs"
     lines.append((_trial_folders(step), f"each trial's {what} and run.json"))
     lines.append((f"{shown(step.results.folder)}/run.json", "all trials' settings and scores"))
@@ -280,9 +282,9 @@ def _of_trials(record: RunRecord, wanted: Extent) -> Callable[[str], Extent]:
 
 def _fetch_the_run(step: HostStep, wanted: Extent, stamp: str) -> bool:
     record, source = _record(step), _source(step)
-    source = "" if step.facts(source).run.is_copy else source
     if wanted == "events" and step.host != source:
         return False
+    source = "" if step.facts(source).run.is_copy else source
     has_tasks = any(task["host"] == step.host for task in record.get("tasks", []))
     names = sorted(placing.logs_on([step.host], record)) if has_tasks else []
     names += ["model"] if step.host == source else []

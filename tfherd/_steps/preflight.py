@@ -84,7 +84,7 @@ def read(step: Step) -> dict[str, object]:
         "also_needed": [host for host in needed_hosts(step) if host not in step.batch],
         "has_weights": bool(job.finetune or resume_from),
         "detached": options.detach and step.earlier_roles.launch.exists,
-        "resolves": step.may_be_anywhere and (wanted.is_one_off or wanted.name == "logs"),
+        "resolves": step.may_be_anywhere and (wanted.is_one_off or wanted.name in ("logs", "shell")),
     }
 
 

@@ -65,3 +65,13 @@ def test_a_trial_without_its_weights_says_how_to_get_them(tmp_path):
     sweep = fetched(tmp_path, "lr-trial-002")
     assert "tfherd fetch lr-trial-002`" in refusal(checkpoint_choice.find, sweep, "--checkpoint")
     assert "tfherd fetch lr-trial-002`" in refusal(resume_from.find_resume_point, sweep)
+
+
+def test_a_sweeps_folder_links_to_a_trials_export_only_while_that_trial_is_the_best(tmp_path):
+    write(tmp_path, {"lr/export/own": "", "lr-trial-001/export/model.pb": "first"})
+    best_trial.link(tmp_path / "lr", tmp_path / "lr-trial-001/export")
+    best_trial.drop_links_to_others(tmp_path / "lr", "lr-trial-001")
+    assert (tmp_path / "lr/export/model.pb").read_text() == "first"
+    best_trial.drop_links_to_others(tmp_path / "lr", "lr-trial-002")
+    assert [path.name for path in (tmp_path / "lr").iterdir()] == ["export.earlier"]
+    assert (tmp_path / "lr-trial-001/export/model.pb").exists()
