@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import math
 import time
 import xmlrpc.client
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 from _tfherd_shared.records import SupervisorPlan
 
 _SECONDS_TO_ANSWER = 5
+_SECONDS_TO_FINISH = 30.0
+_MAY_TAKE_LONG = ("open", "disk")  # and hold up only their own run
 _SECONDS_BETWEEN_REPEATS = 0.02
 
 
@@ -22,6 +25,10 @@ class Refused(NoAnswer):
 
 class Failed(NoAnswer):
     """The host could not do it, and says why."""
+
+
+class Slow(NoAnswer):
+    """The host answers, but has not finished, as when nvidia-smi hangs."""
 
 
 class _ImpatientTransport(xmlrpc.client.Transport):
@@ -46,7 +53,10 @@ class Supervisor:
         if self._run is None:
             return self._call(method, *arguments)
         call = json.dumps([self._run, method, arguments])
+        deadline = time.monotonic() + (math.inf if method in _MAY_TAKE_LONG else _SECONDS_TO_FINISH)
         while "pending" in (answer := json.loads(self._call("queue", call))):
+            if time.monotonic() > deadline:
+                raise Slow(f"{method} took over {_SECONDS_TO_FINISH:g} s")
             time.sleep(_SECONDS_BETWEEN_REPEATS)
         if "error" in answer:
             raise Failed(answer["error"])

@@ -7,7 +7,7 @@ from typing import TypedDict
 from _tfherd_shared.records import SupervisorPlan
 from launcher._keeper import loop
 from launcher._keeper.machine import HOST_GONE
-from launcher._keeper.remote import NoAnswer, Refused, Supervisor
+from launcher._keeper.remote import NoAnswer, Refused, Slow, Supervisor
 
 _SECONDS_BETWEEN_CALLS = 2.0
 _SECONDS_WHEN_CHANGING = 0.5
@@ -68,7 +68,7 @@ class Host:
     def close(self, shuts_down: bool) -> None:
         self._is_closed = True
         self.call_now()
-        if shuts_down and self.offer:
+        if shuts_down and not self.is_gone:
             loop.shut_down(Supervisor(self._endpoint, self._secret))
 
     def _give_up(self, why: str) -> None:
@@ -81,6 +81,8 @@ class Host:
             try:
                 self.offer = supervisor.call("offer", self._wanted())
                 heard_at, refused_at = loop._now(), None
+            except Slow:
+                self.offer, heard_at, refused_at = None, loop._now(), None
             except NoAnswer as error:
                 self.offer = None
                 refused_at = (refused_at or loop._now()) if isinstance(error, Refused) else None

@@ -70,7 +70,7 @@ class QueuedKeeper(loop.Keeper):
 
     def _let_go(self) -> None:
         self._scheduler.withdraw(self._name)
-        self._chiefs_disk.await_host()
+        self._chiefs_disk.insist()
 
     def _end(self, state: State, seen: Seen) -> None:
         if self._has_finished:

@@ -6,10 +6,11 @@ from typing import Any, cast
 
 from _tfherd_shared.records import Launch, RunRecord
 from launcher._keeper.chief_disk import Sight
-from launcher._keeper.remote import NoAnswer
+from launcher._keeper.remote import Failed, NoAnswer
 from launcher._queue.host import Host
 
 _SECONDS_OF_PATIENCE = 30.0
+_SECONDS_OF_REST = 10.0
 
 
 class RemoteDisk:
@@ -18,6 +19,7 @@ class RemoteDisk:
     def __init__(self, run: str) -> None:
         self._run = run
         self.host: Host | None = None
+        self._insists_until = self._rests_until = 0.0
 
     def move_to(self, host: Host | None) -> None:
         if self.host and self.host is not host:
@@ -25,13 +27,12 @@ class RemoteDisk:
                 self._call("give_up")
         self.host = host
         if host:
+            self._rests_until = 0.0
             self._supervisor = host.supervisor(self._run)
 
-    def await_host(self) -> None:
-        """For the last record, which a moment's silence must not cost."""
-        deadline = time.monotonic() + _SECONDS_OF_PATIENCE
-        while self.host and not (self.host.offer or self.host.is_gone) and time.monotonic() < deadline:
-            time.sleep(0.5)
+    def insist(self) -> None:
+        """From now on a call is repeated, since a moment's silence must not cost the last record."""
+        self._insists_until = time.monotonic() + _SECONDS_OF_PATIENCE
 
     def look(self, scans: bool, is_last: bool, points_known: int) -> Sight:
         return cast(Sight, self._call("look", scans, is_last, points_known))
@@ -63,9 +64,16 @@ class RemoteDisk:
             self._call("close")
 
     def _call(self, method: str, *arguments: object) -> Any:
-        if not (self.host and self.host.offer):
-            raise OSError("the chief's host is out of reach")
-        try:
-            return self._supervisor.call("disk", method, *arguments)
-        except NoAnswer as error:
-            raise OSError(f"{self.host.name}: {error}") from None
+        """A silent host is left alone for a while, so that it does not slow the keeper's every look."""
+        while self.host and not self.host.is_gone:
+            insists = time.monotonic() < self._insists_until
+            if not insists and time.monotonic() < self._rests_until:
+                break
+            try:
+                return self._supervisor.call("disk", method, *arguments)
+            except Failed as error:
+                raise OSError(f"{self.host.name}: {error}") from None
+            except NoAnswer:
+                self._rests_until = time.monotonic() + _SECONDS_OF_REST
+                time.sleep(0.5 * insists)
+        raise OSError("the chief's host is out of reach")

@@ -10,7 +10,7 @@ from functools import partial
 from _tfherd_shared import placement
 from _tfherd_shared.placement import Demand, Placed
 from _tfherd_shared.records import HostPlan, PlannedTask, SupervisorPlan, Waiting
-from launcher._keeper.remote import NoAnswer
+from launcher._keeper.remote import Failed, NoAnswer
 from launcher._queue.host import Host, Wanted
 
 log = logging.getLogger("keeper")
@@ -105,8 +105,9 @@ class Scheduler:
             with self._books:
                 waiting = dict(self._waiting)
             for name, request in waiting.items():
-                if tasks := placement.place(self._demand, self._offers(), request.chief, request.earlier):
-                    self._claim(name, tasks)
+                offers = self._offers()
+                if tasks := placement.place(self._demand, offers, request.chief, request.earlier):
+                    self._claim(name, tasks, placement.without(self._demand, offers, tasks))
             return bool(placement.place(self._demand, self._offers()))
 
     def leave_out(self, host: str, why: str) -> None:
@@ -140,7 +141,8 @@ class Scheduler:
         offers = {name: host.offer for name, host in self.hosts.items() if not host.why_left_out}
         return {name: offer["free"] for name, offer in offers.items() if offer}
 
-    def _claim(self, name: str, tasks: list[Placed]) -> None:
+    def _claim(self, name: str, tasks: list[Placed], left: dict[str, list[int]]) -> None:
+        """`left` is what then remains of the offers."""
         with self._books:
             self._held[name] = number = self._latest = self._latest + 1
         ports: dict[str, list[int]] = {}
@@ -150,8 +152,10 @@ class Scheduler:
             gpus = [gpu for task in own for gpu in task.gpus]
             try:
                 ports[host] = self.hosts[host].supervisor(name).call("claim", number, gpus, slots, len(own))
-            except NoAnswer:
+            except NoAnswer as error:
                 ports[host] = []
+                if isinstance(error, Failed):
+                    self.leave_out(host, str(error))
             if not ports[host]:
                 with self._books:
                     del self._held[name]
@@ -159,7 +163,7 @@ class Scheduler:
                 for each in ports:
                     self.hosts[each].call_now()
                 return
-        self._shrink_offers(placement.without(self._demand, self._offers(), tasks))
+        self._shrink_offers(left)
         planned: list[PlannedTask] = [
             {
                 "name": task.name,
@@ -181,7 +185,7 @@ class Scheduler:
         """Until the hosts make new ones."""
         for name, free in left.items():
             if offer := self.hosts[name].offer:
-                self.hosts[name].offer = offer | {"free": free}
+                self.hosts[name].offer = offer | {"free": [each for each in free if each in offer["free"]]}
 
     def _wanted(self, host: str) -> Wanted:
         with self._books:

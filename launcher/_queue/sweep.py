@@ -50,7 +50,8 @@ class SweepKeeper:
         while True:
             self._threads = [thread for thread in self._threads if thread.is_alive()]
             self._ending = self._ending or self._reason_to_end()
-            self._draw_what_fits()
+            with suppress(OSError):  # on a full disk, no trial begins until there is room
+                self._draw_what_fits()
             self._scheduler.place()
             if not (self._threads or self._undrawn()):
                 break

@@ -3,6 +3,7 @@
 import copy
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
 from _tfherd_shared.records import Document, HostPlan, RunRecord, Trial
@@ -53,15 +54,16 @@ class TrialKeeper(QueuedKeeper):
     def _look_at_the_disk(self, is_last: bool = False) -> None:
         super()._look_at_the_disk(is_last)
         if self._has_started:
-            with self._searching:
+            # On a full disk the search goes on in memory.
+            with self._searching, suppress(OSError):
                 is_poor = self._search.report(self._trial, self._progress.get("global_step", 0), self._curve)
-            self._is_pruned |= is_poor and not is_last
+                self._is_pruned |= is_poor and not is_last
 
     def _end(self, state: State, seen: Seen) -> None:
         super()._end(state, seen)
         state = self.last_state
         cause = state.fault.cause if state.fault and state.outcome == "failed" else None
-        with self._searching:
+        with self._searching, suppress(OSError):
             if not self._has_started or (state.outcome == "stopped" and not self._is_pruned):
                 self._search.note(self._trial, "stopped", self._trial["host"])
             else:
@@ -74,7 +76,8 @@ class TrialKeeper(QueuedKeeper):
             standing: Literal["queued", "running"] = "queued" if state.phase == "queued" else "running"
             host = document["chief"] or trial["host"]
             if state.phase != "ended" and (standing, host) != (trial["state"], trial["host"]):
-                self._search.note(trial, standing, host)
+                with suppress(OSError):
+                    self._search.note(trial, standing, host)
             document["trial"] = {
                 "sweep": self._run.root.name,
                 "sweep_id": self._sweep_id,

@@ -104,7 +104,8 @@ done
 section other_claims
 for live in "$home"/runs/*/hosts/*/live "$home"/runs/*/errands/*/live; do
     case $live in "$run"/hosts/*) continue ;; esac
-    if alive "$live"; then echo "$claims"; fi
+    alive "$live" || continue
+    case $claims in trial*) ;; *) echo "$claims" ;; esac # a trial's are its sweep's too
 done
 
 show_run

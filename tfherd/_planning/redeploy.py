@@ -88,6 +88,8 @@ def decide(
         earlier = any(other.run.record for other in facts.values())
         reason = "Starting at step 0" + ("; earlier results are moved aside" if earlier else "")
         return Decision("start", reason, stops_first=running)
+    if found.run.is_copy and found.run.record["chief"] not in (None, chief):
+        _refuse_moved_chief(job, chief, [chief_of(found.run.record)])
     if not found.run.record:
         _refuse_moved_chief(job, chief, [host for host, other in facts.items() if other.run.record])
         if found.run_id and found.checkpoint_step is not None:  # a power cut can empty run.json

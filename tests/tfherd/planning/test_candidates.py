@@ -4,7 +4,7 @@ from _tfherd_shared.claims import Claims, Wish, next_ticket
 from _tfherd_shared.nvidia import Gpu
 from tests.tfherd.builders import cluster, facts, job, refusal, script_job
 from tfherd._hosts.facts import RunOnHost
-from tfherd._planning import candidates, gpus, inputs, plan, whereabouts
+from tfherd._planning import candidates, gpus, inputs, plan, redeploy, whereabouts
 
 BUSY = {"used_mebibytes": 9000, "total_mebibytes": 11178}
 TWO = (Gpu(0), Gpu(1))
@@ -89,3 +89,9 @@ def test_a_run_is_found_by_its_latest_launch_and_not_by_the_keepers_copy():
     for reached in (found, {host: found[host] for host in "ab"}):
         located = whereabouts.located(cluster(workers="a b c"), reached, True)
         assert (located.chief, located.keeper) == ("c", "a")
+
+
+def test_the_keepers_copy_does_not_pass_for_the_chiefs_record():
+    record = {"id": "1", "launch": "1", "state": "stopped", "keeper": "a", "chief": "b", "tasks": []}
+    found = {"a": facts(run=RunOnHost(record, is_copy=True))}
+    assert "checkpoints of digits are on b" in refusal(redeploy.decide, job(), {}, {}, "a", found)
