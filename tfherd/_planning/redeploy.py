@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from _tfherd_shared.records import CHIEF, Document, RunRecord, is_live
+from _tfherd_shared.records import CHIEF, Document, RunRecord, SweepRecord, is_live
 from _tfherd_shared.standing import chief_of as chief_of
 from _tfherd_shared.standing import without_keeper
 from tfherd._base import wording
@@ -12,6 +12,7 @@ from tfherd._base.errors import UserError
 from tfherd._hosts.facts import Facts, RunOnHost
 from tfherd._job import trainer_flags
 from tfherd._job.schema import Job
+from tfherd._job.sweep import Sweep
 from tfherd._planning import inputs
 from tfherd._planning.addresses import LOOPBACK, is_loopback
 
@@ -117,10 +118,7 @@ def decide(
             "Deploy with --restart to resume with the change from the last checkpoint."
         )
     if job.sweep:
-        finished = [t for t in trials if t["state"] in ("succeeded", "pruned", "failed")]
-        reason = f"Resuming the sweep, which has {wording.counted(len(finished), 'finished trial')}"
-        if all(each["state"] == "failed" for each in finished):
-            reason = "Starting the sweep again, since no trial has a result"
+        reason = _how_a_sweep_goes_on(job.sweep, found.run.record["sweep"])
     elif running:
         reason = "Restarting from the last checkpoint"
     elif found.checkpoint_step is None:
@@ -129,6 +127,18 @@ def decide(
         reason = f"Resuming from step {found.checkpoint_step:,}"
     reason += f"; changed: {named}" if changed else ""
     return Decision("start", reason, True, running, branches=found.model_is_lost or not found.run_id)
+
+
+def _how_a_sweep_goes_on(sweep: Sweep, before: SweepRecord) -> str:
+    """As launcher/_sweep/search.py will decide."""
+    finished = [
+        each["state"] for each in before["trials"] if each["state"] in ("succeeded", "pruned", "failed")
+    ]
+    if (before["metric"], before["direction"]) != (sweep.metric, sweep.direction):
+        return "Starting the sweep again, since its trials were judged by another score"
+    if {*finished} == {"failed"}:
+        return "Starting the sweep again, since no trial has a result"
+    return f"Resuming the sweep, which has {wording.counted(len(finished), 'finished trial')}"
 
 
 def _live_runs(facts: Mapping[str, Facts]) -> dict[str, RunRecord]:
