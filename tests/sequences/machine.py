@@ -16,7 +16,14 @@ from pathlib import Path
 
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from tests.cluster.laptop import Laptop, eventually
 from tests.tfherd.builders import git
@@ -37,6 +44,13 @@ INVENTORIES = (  # the workers, as name: host
     {"node1": "node2", "node2": "node1"},
     {"renamed": "node1", "node2": "node2"},
 )
+KINDS = {  # of a deploy: the job's keys
+    "plain": {},
+    "--wait": {},
+    "any host": {"workers": 1},
+    "any two hosts": {"workers": 2},
+    "sweep": {"sweep": {"over": {"env.SCORE": [1, 2]}, "maximize": "score"}},
+}
 _UNDER_WAY = re.compile(r"rsync|python3 -I|launcher (bring-up|start-keeper)|sh task\.sh|sh -c")
 _numbers = itertools.count(1)
 
@@ -47,24 +61,28 @@ writes = st.lists(
     st.tuples(st.sampled_from(["worker-0", "worker-1"]), places, st.sampled_from(NAMES)), max_size=5
 )
 deploys = st.sampled_from(["", "", "--fresh", "--restart", "--restart", "--resume-from"])
+kinds = st.sampled_from(["plain", "plain", *KINDS])
+of_this_release = precondition(lambda self: self.knows_all)
 
 
 class Sequence(RuleBasedStateMachine):
     def __init__(self, lab, folder: Path, program: list | None, counts: Counter) -> None:
         super().__init__()
         self.lab, self.counts, self.name = lab, counts, f"train{os.getpid()}-{next(_numbers)}"
-        self.knows_all = not program  # a release without `fetch --all` is not held to the last check
+        self.knows_all = not program  # an earlier release is spared the new commands, and the last check
         self.inputs = {}  # by their hash: the project, and what its laptop had
         self.excused = set()  # contents that may be gone
         self.told = []
         self.laptops = [Laptop(folder / self.name / str(number), lab, self.name) for number in range(4)]
-        self.plans = [{"writes": [], "stays": False} for _ in self.laptops]
+        self.plans = [{"writes": [], "stays": False, "kind": "plain"} for _ in self.laptops]
         for number, laptop in enumerate(self.laptops):
             laptop.program = program or laptop.program
             self._set_up(number)
 
-    @initialize(what=writes, stays=st.booleans())
-    def first_deploy(self, what, stays):
+    @initialize(what=writes, stays=st.booleans(), kind=kinds)
+    def first_deploy(self, what, stays, kind):
+        for plan in self.plans if self.knows_all else ():
+            plan["kind"] = kind
         self.deploy(0, "", what, stays, None)
 
     @rule(laptop=laptops, how=deploys, what=st.none() | writes, stays=st.booleans(), cut=cuts)
@@ -74,6 +92,45 @@ class Sequence(RuleBasedStateMachine):
     @rule(laptop=laptops, how=deploys, what=writes)
     def deploy_another_script(self, laptop, how, what):
         self.deploy(laptop, how, what, False, None)
+
+    @of_this_release
+    @rule(laptop=laptops, how=deploys, kind=kinds, stays=st.booleans(), cut=cuts)
+    def deploy_another_kind(self, laptop, how, kind, stays, cut):
+        self.plans[laptop]["kind"] = kind
+        self.deploy(laptop, how, self.plans[laptop]["writes"][1:], stays, cut)
+
+    @of_this_release
+    @rule(laptop=laptops, how=deploys, then=st.sampled_from([None, "stop", "fetch", "clean", "status"]))
+    def queue_behind_another_run(self, laptop, how, then):
+        """The other one is then cleaned away, so that what still waits can start."""
+        other = f"{self.name}-other"
+        self.laptops[laptop].job(name=other, command="sleep 998", cluster="manual")
+        self._do([(laptop, ["deploy", "--wait", "--detach"])], None)
+        self._do([(laptop, [*self._deploying(laptop, how, None, False), "--wait", "--detach"])], None)
+        if then:
+            self._do([(laptop, [then])], None)
+        cleaning = ["clean", "--force", other]
+        assert self._do([(laptop, cleaning)], None) == [0], self._story("The other run could not be cleaned")
+
+    @of_this_release
+    @rule(laptop=laptops, command=st.sampled_from(["ls", "gpus", "compare", "wait", "status", "logs"]))
+    def look_in(self, laptop, command):
+        words = [command, "--json"] if command in ("ls", "gpus") else [command, self.name]
+        never_ends = command == "wait" and any(host.processes() for host in self.lab.hosts)
+        (code,) = self._do([(laptop, words)], 3 if never_ends else None)
+        assert not (code and "--json" in words), self._story("It needs no run, and has failed")
+
+    @of_this_release
+    @rule(laptop=laptops, task=st.sampled_from(["worker-0", "worker-1"]), place=places)
+    def write_in_a_shell(self, laptop, task, place):
+        writing = f"BY_HAND=yes SCORE= STAYS=no WRITES='{task}|{place}|by hand' sh task.sh"
+        self._do([(laptop, ["shell", self.name, task, "-c", writing])], None)
+
+    @of_this_release
+    @rule(laptop=laptops, order=st.permutations(range(3)), count=st.integers(1, 3), cut=cuts)
+    def clean_by_name(self, laptop, order, count, cut):
+        names = [self.name, f"{self.name}-trial-001", f"{self.name}-trial-002"]
+        self._do([(laptop, ["clean", *(names[place] for place in order[:count])])], cut)
 
     @rule(laptop=laptops, cut=cuts)
     def stop(self, laptop, cut):
@@ -105,7 +162,8 @@ class Sequence(RuleBasedStateMachine):
         pick=st.integers(0, 99),
     )
     def damage_a_host(self, host, how, pick):
-        run = self.laptops[0].run_folder(host)
+        runs = self._folders(host) or [self.laptops[0].run_folder(host)]
+        run = runs[pick % len(runs)]
         if how == "model":
             shutil.rmtree(run / "model", ignore_errors=True)
         elif how == "id":
@@ -155,7 +213,7 @@ class Sequence(RuleBasedStateMachine):
                 self._do([(0, ["stop"])], None)
                 self._do([(0, ["fetch", "--all"])], None)
                 assert self._do([(0, ["clean"])], None) == [0], self._story("It could not be cleaned")
-                assert not any(self.laptops[0].run_folder(host).exists() for host in HOSTS)
+                assert not any(map(self._folders, HOSTS)), self._story("Something was left")
                 self.nothing_that_a_task_wrote_is_lost()
             self.counts.update({"sequences": 1, "results written": len(self._written())})
             print(f"{self.name}: {len(self._written())} results", file=sys.stderr, flush=True)
@@ -203,8 +261,10 @@ class Sequence(RuleBasedStateMachine):
             "STAYS": "yes" if plan["stays"] else "no",
         }
         env["WRITES"] = "\n".join(map("|".join, plan["writes"]))
-        laptop.job(code="code", data="data", command="sh task.sh", env=env, restarts=0, grace_period=5)
-        options = [how] * bool(how)
+        keys = {"restarts": 0, "grace_period": 5, **KINDS[plan["kind"]]}
+        laptop.job(code="code", data="data", command="sh task.sh", env=env, **keys)
+        self.counts[f"jobs: {plan['kind']}"] += 1
+        options = [how] * bool(how) + ["--wait"] * (plan["kind"] == "--wait")
         if how == "--resume-from":  # which wants a checkpoint, so one lies beside the script's own files
             source = laptop.folder / "a copy"
             shutil.rmtree(source, ignore_errors=True)
@@ -222,7 +282,7 @@ class Sequence(RuleBasedStateMachine):
             laptop = self.laptops[number]
             plan = self.plans[number] if words[0] == "deploy" else ""
             self.told.append(f"laptop {number}: {' '.join(words)} {plan}")
-            started.append((number, words, laptop.start(laptop.argv(*words))))
+            started.append((number, words, laptop.start(self._argv(laptop, words))))
         codes = []
         for number, words, process in started:
             if cut:
@@ -238,20 +298,34 @@ class Sequence(RuleBasedStateMachine):
             ] += 1
             codes.append(done.code)
         self._settle()
-        if any("--force" in words for _, words in commands):
+        if any(words == ["clean", "--force"] for _, words in commands):
             self.excused |= self._written().keys() - self._present()
         return codes
+
+    def _argv(self, laptop, words):
+        has_no_job = words[0] in ("ls", "gpus") or any(word.startswith(self.name) for word in words)
+        inventory = ["-i", "hosts.yml"] * (words[0] != "compare")
+        return [*laptop.program, *words, *inventory] if has_no_job else laptop.argv(*words)
+
+    def _folders(self, host):
+        """The run's, and those of its trials."""
+        run = self.laptops[0].run_folder(host)
+        return sorted([*run.parent.glob(run.name), *run.parent.glob(f"{run.name}-trial-*")])
 
     def _settle(self):
         def is_quiet():
             commands = [command for host in self.lab.hosts for command in host.processes().values()]
             has_a_keeper = any("launcher keep" in command for command in commands)
-            waits = has_a_keeper and any(
-                _phase(self.laptops[0], host) in ("starting", "finishing") for host in HOSTS
-            )
+            stays = any(command.startswith("sleep 99") for command in commands)
+            phases = {_phase(run) for host in HOSTS for run in self._folders(host)}
+            waits = has_a_keeper and (not stays or phases & {"starting", "finishing"})
             return not (waits or any(map(_UNDER_WAY.search, commands)))
 
-        eventually(lambda: is_quiet() and (time.sleep(0.2) or is_quiet()))
+        try:
+            eventually(lambda: is_quiet() and (time.sleep(0.2) or is_quiet()))
+        except AssertionError:
+            left = {host.name: host.processes() for host in self.lab.hosts}
+            raise AssertionError(self._story(f"The hosts do not come to rest: {left}")) from None
 
     def _damage(self, paths, how, pick):
         if paths:
@@ -281,7 +355,10 @@ class Sequence(RuleBasedStateMachine):
         }
 
     def _present(self):
-        folders = [*map(self.laptops[0].run_folder, HOSTS), *(each.folder / "runs" for each in self.laptops)]
+        folders = [
+            *(run for host in HOSTS for run in self._folders(host)),
+            *(each.folder / "runs" for each in self.laptops),
+        ]
         return {content for folder in folders for _, content in _files(folder)}
 
     def _story(self, failure):
@@ -313,9 +390,9 @@ def _files(top):
                     yield path, path.read_text(errors="replace").strip()
 
 
-def _phase(laptop, host):
+def _phase(run):
     with suppress(OSError, ValueError):
-        return json.loads(laptop.on_host(host, "run.json"))["phase"]
+        return json.loads((run / "run.json").read_text())["phase"]
 
 
 def _checkpoint() -> Path:
