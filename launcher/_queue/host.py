@@ -79,7 +79,7 @@ class Host:
         while not (self._is_closed or self.is_gone):
             asked, before = self._asked, self.offer
             try:
-                self.offer = supervisor.call("offer", self._wanted())
+                self.offer = supervisor.call("want", self._wanted())
                 heard_at, refused_at = loop._now(), None
             except Slow:
                 self.offer, heard_at, refused_at = None, loop._now(), None

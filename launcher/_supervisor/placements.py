@@ -43,8 +43,9 @@ class Placements:
     def answer(self, call: str) -> str:
         name, method, arguments = json.loads(call)
         self._call = call
+        # Any other is a method of the run's tasks, so none of these may have the name of one.
         own: dict[str, Callable[..., object]] = {
-            "offer": self._offer,
+            "want": self._offer,
             "claim": self._claim,
             "open": self._open,
             "vacate": lambda name: placed.vacate(self._folder(name)),

@@ -11,6 +11,15 @@ from tests.cluster.nvidia_smi import Card
 
 BUSY = Card(used=11059, busy=97, computing=True)
 TELL_GPUS = f'echo "gpus=$CUDA_VISIBLE_DEVICES."; {UNTIL_RELEASED}'
+# As the shim does, on a host that has not the chief's disk.
+READ_THE_CHIEFS = """
+    cd "${TFHERD_STATUS%/*}/requests" || exit 0
+    until [ -e "$MODEL/../tmp/chief_model/a.index" ]; do
+        [ -e 1.request ] || { echo '{"path": "a", "is_list": false}' >1; mv 1 1.request; }
+        sleep 0.2
+    done
+    cat "$MODEL/../tmp/chief_model/a.index"
+"""
 
 
 @pytest.fixture
@@ -74,7 +83,10 @@ def test_a_run_that_loses_its_gpu_while_starting_is_queued_again_and_spends_no_r
 def test_any_two_workers_are_taken_on_one_host_and_the_run_stays_with_its_results(lab, user):
     nvidia_smi.install(lab["node2"], Card(), BUSY)
     nvidia_smi.install(lab["node3"], Card(), Card())
-    script = '[ "$TASK" != worker-0 ] || echo "$*" >>"$MODEL/starts"'
+    script = f"""
+        if [ "$TASK" = worker-0 ]; then echo "$*" >>"$MODEL/starts"; echo saved >"$MODEL/a.index"; exit; fi
+        {READ_THE_CHIEFS}
+    """
     laptop = user(["node1", "node2", "node3"], script, workers=2)
     lab["node1"].power_off()
     assert "could never start" in laptop.tfherd("deploy", "--wait", "--set", "workers=5", code=1).err
@@ -90,6 +102,7 @@ def test_any_two_workers_are_taken_on_one_host_and_the_run_stays_with_its_result
     laptop.tfherd("deploy", "--set", "args.more=1")
     assert [task["host"] for task in laptop.status()["tasks"]] == ["node3", "node2"]
     assert len((laptop.results / "model/starts").read_text().splitlines()) == 2
+    assert "saved" in laptop.log("worker-1")
     laptop.tfherd("clean")
     assert [host.name for host in lab.hosts if laptop.run_folder(host.name).exists()] == []
 

@@ -31,6 +31,8 @@ def located(cluster: Cluster, facts: Mapping[str, Facts], may_be_anywhere: bool)
     originals = [host for host in holders if not facts[host].run.is_copy]
     is_down = named in cluster.hosts and named not in facts and not originals
     chief = named if is_down or named in originals else (originals or holders)[0]
+    if "trial" in record:  # in a shared home, its keeper's host would see it and not its processes
+        return replace(cluster, found_chief=chief, found_keeper=None)
     copies = [host for host in holders if facts[host].run.is_copy]
     keeper = record.get("keeper") if record.get("keeper") in holders else next(iter(copies), None)
     return replace(cluster, found_chief=chief, found_keeper=keeper)

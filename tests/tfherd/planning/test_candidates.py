@@ -91,6 +91,12 @@ def test_a_run_is_found_by_its_latest_launch_and_not_by_the_keepers_copy():
         assert (located.chief, located.keeper) == ("c", "a")
 
 
+def test_a_trial_is_asked_for_on_its_own_host_though_its_keepers_shares_the_home():
+    record = {"launch": "1", "started_at": 5, "keeper": "a", "chief": "b", "tasks": [], "trial": {}}
+    found = {host: facts(host, run=RunOnHost(record)) for host in "ab"}
+    assert whereabouts.located(cluster(), found, True).keeper == "b"
+
+
 def test_the_keepers_copy_does_not_pass_for_the_chiefs_record():
     record = {"id": "1", "launch": "1", "state": "stopped", "keeper": "a", "chief": "b", "tasks": []}
     found = {"a": facts(run=RunOnHost(record, is_copy=True))}
