@@ -17,7 +17,7 @@ from launcher._queue.scheduler import Grant, Request, Scheduler
 from launcher._store import own_file
 from launcher._store.run_folder import RunFolder
 
-_SECONDS_BETWEEN_DISK_LOOKS = 2.0
+_SECONDS_BETWEEN_DISK_LOOKS = (2.0, 4.0)  # more as the run gets older
 _SECONDS_BETWEEN_TRIES = 1.0  # unless an offer changes
 _SECONDS_BETWEEN_GPU_LOOKS = 4.0
 _SECONDS_OF_GPU_LOOKS = 60.0
@@ -97,7 +97,9 @@ class QueuedKeeper(loop.Keeper):
         return Seen(loop._now(), {}, stop_requested=self._has_finished, is_placed=is_placed, cannot_fit=fault)
 
     def _look_at_the_disk(self, is_last: bool = False) -> None:
-        if is_last or loop._now() - self._looked_at >= _SECONDS_BETWEEN_DISK_LOOKS:
+        least, most = _SECONDS_BETWEEN_DISK_LOOKS
+        age = loop._now() - self._rules.began_at
+        if is_last or loop._now() - self._looked_at >= min(most, max(least, age / 10)):
             self._looked_at = loop._now()
             super()._look_at_the_disk(is_last)
 
