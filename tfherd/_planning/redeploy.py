@@ -119,6 +119,8 @@ def decide(
         )
     if job.sweep:
         reason = _how_a_sweep_goes_on(job.sweep, found.run.record["sweep"])
+        if found.model_is_lost:
+            reason = "Starting the sweep from what is left of its state; trials that are not in it run again"
     elif running:
         reason = "Restarting from the last checkpoint"
     elif found.checkpoint_step is None:
