@@ -124,6 +124,6 @@ def test_a_job_without_tensorflow_has_no_limits_of_driver_or_model(answering):
 
 def test_nvidia_smi_is_found_where_wsl_keeps_it(tmp_path, monkeypatch):
     nvidia_smi.write(tmp_path / "lib", Card("NVIDIA GeForce RTX 2060", "7.5"), driver="536.23")
-    moved = script("probe.sh").replace(":/usr/lib/wsl/lib ", f":{tmp_path}/lib ")
+    moved = script("common.sh").replace(":/usr/lib/wsl/lib ", f":{tmp_path}/lib ") + script("probe.sh")
     monkeypatch.setattr(test_facts, "script", lambda name: moved)
     assert chosen(probe(tmp_path, wants_gpus="yes")) == [0]

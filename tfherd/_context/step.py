@@ -90,7 +90,7 @@ class Step:
     def revise(self, request: Request) -> None:
         """For this step and all later ones."""
         self.state.request.write(request)
-        self.request = request
+        vars(self).pop("request", None)
 
     @property
     def results(self) -> Results:

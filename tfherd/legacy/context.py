@@ -25,6 +25,8 @@ class Request:
     private_files: list[Path]
     resume_from: Path | None = None
     job_file: Path = Path("job.yml")
+    waits: bool = False
+    is_by_name: bool = False
 
     @property
     def only_looks_in(self) -> bool:
