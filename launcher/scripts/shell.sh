@@ -12,7 +12,8 @@ tfherd_text=$(cat "$TFHERD_SHELL_SCRIPT") || exit
 tfherd_asked=$TFHERD_SHELL_ASKED tfherd_prompt=$TFHERD_SHELL_PROMPT tfherd_work=$TFHERD_SHELL_WORK
 tfherd_shell=$TFHERD_SHELL
 unset TFHERD_SHELL TFHERD_SHELL_SCRIPT TFHERD_SHELL_WORK TFHERD_SHELL_ASKED TFHERD_SHELL_PROMPT
-eval "$TFHERD_LOGIN"
+eval "$TFHERD_LOGIN" 2>/dev/null # bash warns of a locale that the host lacks
+TFHERD_LOGIN=
 tfherd_start="
 
 mkdir -p \"\$TMPDIR\"

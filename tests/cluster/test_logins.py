@@ -99,6 +99,7 @@ class ByParamiko:
             "proxy_command": shlex.join(lab.command([lab.bin / "ssh", "-W", "%h:%p", "gate"])),
         } | options
         self._login = paramiko_login.ParamikoLogin(options.get)
+        self._login_options = options.copy
 
     def _channel(self, command, anew=False):
         return self._login.channel(command, anew)
