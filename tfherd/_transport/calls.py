@@ -14,6 +14,7 @@ from tfherd._transport.streams import Stream
 
 _SERVE = 'exec "$tools/bin/python3" -ISc "$program" "$run"'
 _SECONDS_BETWEEN_SIGNS_OF_LIFE = 2
+_NEVER_CALLED = ("placed", "serve", "start", "work", "work_folder")  # so they need not travel
 
 
 class NoTools(UserError):
@@ -97,7 +98,9 @@ def to(link: Link, before: str = "", **variables: str) -> Iterator[Calls]:
 @cache
 def _sources() -> bytes:
     packages = {
-        "launcher._store": list(COLLECTION.glob("launcher/_store/*.py")),
+        "launcher._store": [
+            file for file in COLLECTION.glob("launcher/_store/*.py") if file.stem not in _NEVER_CALLED
+        ],
         SHARED.name: [
             SHARED / f"{name}.py"
             for name in ("__init__", "checkpoints", "claims", "content", "files", "locks", "records")
