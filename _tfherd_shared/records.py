@@ -15,6 +15,7 @@ Document = Dict[str, Any]  # any other JSON object
 FORMAT = 2  # of run.json, and of all in a run's .tfherd/
 READABLE_FORMATS = (1, FORMAT)
 CHIEF = "worker-0"
+FINISHED = ("succeeded", "failed", "pruned")  # the states of a trial that is not run again
 START_MARKER = "=== tfherd starts"  # parts the attempts in a task's log
 
 Phase = Literal["queued", "starting", "running", "finishing", "saving", "halting", "waiting", "ended"]

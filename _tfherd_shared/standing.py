@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from _tfherd_shared.records import CHIEF, FaultRecord, RunRecord, TaskRecord, is_live
+from collections.abc import Sequence
+
+from _tfherd_shared.records import CHIEF, FaultRecord, PlannedTask, RunRecord, TaskRecord, is_live
 
 
 def without_keeper(record: RunRecord) -> RunRecord:
     """The record, corrected if it says that the run goes on."""
     if not is_live(record):
         return record
-    host = record.get("keeper") or chief_of(record)
+    host = keeper_of(record)
     cause = f"The run's keeper on {host} is gone (was the host rebooted, or the process killed?)"
     tasks: list[TaskRecord] = [
         {**task, "state": "lost"} if task["state"] == "running" else task for task in record["tasks"]
@@ -18,8 +20,16 @@ def without_keeper(record: RunRecord) -> RunRecord:
     return {**record, "state": "failed", "phase": "ended", "fault": fault, "tasks": tasks}
 
 
+def keeper_of(record: RunRecord) -> str:
+    return record.get("keeper") or chief_of(record)
+
+
 def chief_of(record: RunRecord) -> str:
     """The keeper's host, for a sweep and for a run that has not been placed."""
     if "keeper" in record:
         return record["chief"] or record["keeper"]
-    return str(next(task["host"] for task in record["tasks"] if task["name"] == CHIEF))
+    return chief_among(record["tasks"])
+
+
+def chief_among(tasks: Sequence[PlannedTask]) -> str:
+    return next(task["host"] for task in tasks if task["name"] == CHIEF)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from _tfherd_shared import placement, task_values
 from _tfherd_shared.files import write_json
 from _tfherd_shared.records import CHIEF, Document, HostPlan, Launch, PlannedTask, RunRecord
+from _tfherd_shared.standing import chief_among
 from launcher._keeper import loop, machine
 from launcher._keeper.machine import Fault, Seen, State
 from launcher._keeper.remote import Failed, NoAnswer
@@ -105,7 +106,7 @@ class QueuedKeeper(loop.Keeper):
 
     def _open(self, grant: Grant) -> bool:
         """Have the hosts write the launch scripts. If one cannot, the run is queued again."""
-        plan, chief = _placed(self._plan, grant.tasks), _chief_of(grant.tasks)
+        plan, chief = _placed(self._plan, grant.tasks), chief_among(grant.tasks)
         if self._chiefs_disk.host is not self._scheduler.hosts[chief]:
             self._chiefs_disk.move_to(None)  # first, since hosts may share a home
         hosts = {
@@ -208,10 +209,6 @@ def _placed(plan: HostPlan, tasks: list[PlannedTask]) -> HostPlan:
     values = task_values.of_tasks(tasks, "worker", False)[CHIEF]
     to_repeat = plan["to_repeat"] | {"ps_hosts": values["ps_hosts"], "worker_hosts": values["worker_hosts"]}
     return plan | {"tasks": tasks, "to_repeat": to_repeat}
-
-
-def _chief_of(tasks: list[PlannedTask]) -> str:
-    return next(task["host"] for task in tasks if task["name"] == CHIEF)
 
 
 def _in_words(task: PlannedTask) -> str:

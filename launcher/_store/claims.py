@@ -13,6 +13,7 @@ from pathlib import Path
 from _tfherd_shared import locks
 from _tfherd_shared.claims import TRIAL, Claims
 from _tfherd_shared.files import write_whole
+from _tfherd_shared.records import PlannedTask
 from launcher._store.run_folder import RunFolder
 
 _LAST_PORT = 65535
@@ -28,6 +29,11 @@ def publish(run: RunFolder, launch: str, held: Claims, *more: str) -> None:
     write_whole(run.live, _line(os.getpid(), launch, *more, *held.words()))
     if before:
         os.utime(run.live, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def devices_of(tasks: list[PlannedTask]) -> Claims:
+    slots = tuple(task["host"] for task in tasks if task["name"].startswith("worker") and not task["gpus"])
+    return Claims(gpus=frozenset(gpu for task in tasks for gpu in task["gpus"]), slots=slots)
 
 
 def live_files(runs: Path) -> list[Path]:
@@ -93,11 +99,8 @@ def _words_if_alive(live: Path) -> list[str]:
 def _planned(run: RunFolder, folder: Path) -> Claims:
     plan = run.plan(folder)
     tasks = [task for task in plan["tasks"] if task["host"] == run.host]
-    return Claims(
-        frozenset([plan["supervisors"][run.host]["port"], *(task["port"] for task in tasks)]),
-        frozenset(gpu for task in tasks for gpu in task["gpus"]),
-        tuple(run.host for task in tasks if task["name"].startswith("worker") and not task["gpus"]),
-    )
+    ports = frozenset([plan["supervisors"][run.host]["port"], *(task["port"] for task in tasks)])
+    return Claims(ports) + devices_of(tasks)
 
 
 def _is_busy(port: int) -> bool:

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from _tfherd_shared import task_values
-from _tfherd_shared.claims import TRIAL, Claims
+from _tfherd_shared.claims import TRIAL
 from _tfherd_shared.files import write_json, write_whole
 from _tfherd_shared.records import CHIEF, Document, HostPlan, Launch, new_run_id
 from launcher._store import claims, history
@@ -20,9 +20,7 @@ def open_folder(queued: RunFolder, run: RunFolder, plan: HostPlan, trial: Docume
     own = [task for task in plan["tasks"] if task["host"] == run.host]
     if trial:
         _prepare_trial(queued, run, plan, trial["id"])
-        gpus = frozenset(gpu for task in own for gpu in task["gpus"])
-        slots = tuple(run.host for task in own if task["name"].startswith("worker") and not task["gpus"])
-        claims.publish(run, run.launch()["launch"], Claims(gpus=gpus, slots=slots), TRIAL)
+        claims.publish(run, run.launch()["launch"], claims.devices_of(own), TRIAL)
     vacate(run)
     write_json(run.frozen / "plan.json", plan)
     scripts = read_json(queued.frozen / "scripts.json")

@@ -14,7 +14,7 @@ from tfherd._base import events
 from tfherd._base.errors import UserError, explained, key_of, raise_all, suggest
 from tfherd._base.paths import shown
 from tfherd._job import placeholders, trainer_flags
-from tfherd._job.schema import Job
+from tfherd._job.schema import _RUN_NAME, Job
 from tfherd._job.sweep import flattened
 
 _LARGEST_FILE = 1_000_000
@@ -295,7 +295,7 @@ def _as_choices(inner: str, value: str) -> Any:
 
 def _is_a_name(given: Path) -> bool:
     """Of a run, in place of a job file."""
-    is_one_word = re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", str(given))
+    is_one_word = re.fullmatch(_RUN_NAME, str(given))
     return (
         bool(is_one_word) and not given.is_file() and given.suffix.lower() not in (".yml", ".yaml", ".json")
     )

@@ -28,6 +28,7 @@ from tfherd._runtime.catalog import EXPORTING, NO_TENSORFLOW
 
 SAMPLE_MNIST = "sample:mnist"
 _SAMPLES = {"classifier": SAMPLE_MNIST, "estimator": "sample:reviews", "ssd": "sample:shapes"}  # by kind
+_RUN_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 _BUILT_IN_STALL_TIMEOUT = 600.0
 _MOST_WORKERS = 1024
 _LONGEST_TEXT = 128_000
@@ -213,7 +214,7 @@ class Job(BaseModel):
     @field_validator("name")
     @classmethod
     def _fits_a_folder(cls, name: str) -> str:
-        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
+        if not re.fullmatch(_RUN_NAME, name):
             raise ValueError(
                 f"{name!r} cannot name a folder. Use up to 100 letters, digits, '.', '_' and '-', "
                 "beginning with a letter or digit."

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from _tfherd_shared.records import Document, RunRecord, is_live
+from _tfherd_shared.records import FINISHED, Document, RunRecord, is_live
+from _tfherd_shared.standing import keeper_of
 from tfherd._hosts.facts import Facts, RunOnHost, Unreadable
 from tfherd._hosts.overview import Folder, Runs
 from tfherd._planning import redeploy, whereabouts
@@ -136,7 +137,7 @@ class Listing:
     def _state(self, name: str, record: RunRecord) -> str:
         if not is_live(record):
             return "pruned" if "trial" in record and record["trial"]["pruned"] else str(record["state"])
-        keeper = record.get("keeper") or redeploy.chief_of(record)
+        keeper = keeper_of(record)
         if "trial" in record:  # whose keeper is its sweep's
             is_kept = any((record["trial"]["sweep"], keeper) == each[:2] for each in self._alive)
             is_kept &= any((name, record["launch"]) == each[::2] for each in self._alive)
@@ -211,7 +212,7 @@ def _described(name: str, record: RunRecord, state: str) -> Listed:
         run.place = int(waiting["place"])
     if sweep := record.get("sweep"):
         best = next((trial for trial in sweep["trials"] if trial["name"] == sweep["best"]), None)
-        finished = sum(trial["state"] in ("succeeded", "failed", "pruned") for trial in sweep["trials"])
+        finished = sum(trial["state"] in FINISHED for trial in sweep["trials"])
         run.trials = {"planned": int(sweep["planned"]), "finished": finished, "best": sweep["best"]}
         _score(run, sweep["metric"], best and best["score"], True)
     elif trial := record.get("trial"):

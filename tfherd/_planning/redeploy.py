@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from _tfherd_shared.records import CHIEF, Document, RunRecord, SweepRecord, is_live
+from _tfherd_shared.records import CHIEF, FINISHED, Document, RunRecord, SweepRecord, is_live
 from _tfherd_shared.standing import chief_of as chief_of
-from _tfherd_shared.standing import without_keeper
+from _tfherd_shared.standing import keeper_of, without_keeper
 from tfherd._base import wording
 from tfherd._base.errors import UserError
 from tfherd._hosts.facts import Facts, RunOnHost
@@ -133,9 +133,7 @@ def decide(
 
 def _how_a_sweep_goes_on(sweep: Sweep, before: SweepRecord) -> str:
     """As launcher/_sweep/search.py will decide."""
-    finished = [
-        each["state"] for each in before["trials"] if each["state"] in ("succeeded", "pruned", "failed")
-    ]
+    finished = [each["state"] for each in before["trials"] if each["state"] in FINISHED]
     if (before["metric"], before["direction"]) != (sweep.metric, sweep.direction):
         return "Starting the sweep again, since its trials were judged by another score"
     if {*finished} == {"failed"}:
@@ -149,12 +147,8 @@ def _live_runs(facts: Mapping[str, Facts]) -> dict[str, RunRecord]:
     return {
         host: record
         for host, record in records.items()
-        if is_live(record) and (_keeper_of(record) == host or _keeper_of(record) not in facts)
+        if is_live(record) and (keeper_of(record) == host or keeper_of(record) not in facts)
     }
-
-
-def _keeper_of(record: RunRecord) -> str:
-    return record.get("keeper") or chief_of(record)
 
 
 def _refuse_moved_chief(job: Job, chief: str, holders: list[str]) -> None:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from _tfherd_shared.nvidia import Gpu
-from _tfherd_shared.records import RunRecord, SweepRecord, TaskRecord, Trial, Waiting, is_live
+from _tfherd_shared.records import FINISHED, RunRecord, SweepRecord, TaskRecord, Trial, Waiting, is_live
 from _tfherd_shared.task_status import EXIT_BY_SIGNAL
 from tfherd._base import wording
 from tfherd._hosts.facts import Facts
@@ -113,7 +113,7 @@ def _table_of_trials(sweep: SweepRecord, is_under_way: bool) -> str:
 
 def _standing_of_trials(sweep: SweepRecord) -> str:
     states = Counter[str](trial["state"] for trial in sweep["trials"])
-    done = sum(states[state] for state in ("succeeded", "pruned", "failed"))
+    done = sum(states[state] for state in FINISHED)
     text = f"{done} of {wording.counted(sweep['planned'], 'trial')} done"
     named = {"pruned": "stopped early", "failed": "failed"}
     among = ", ".join(f"{states[state]} {word}" for state, word in named.items() if states[state])

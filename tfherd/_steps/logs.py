@@ -6,12 +6,13 @@ import time
 from collections.abc import Iterator
 
 from _tfherd_shared.records import RunRecord, is_live
+from _tfherd_shared.standing import keeper_of
 from tfherd._base import events
 from tfherd._base.errors import UserError, suggest
 from tfherd._base.paths import shown
 from tfherd._context.step import HostStep, Step
 from tfherd._context.store import Field, Store
-from tfherd._planning import redeploy, whereabouts
+from tfherd._planning import whereabouts
 from tfherd._results.history.placing import OF_THE_KEEPER
 from tfherd._steps import watch
 from tfherd._transport.link import Unreachable
@@ -62,7 +63,7 @@ def choose(step: Step) -> None:
 
 def _hosts(record: RunRecord, wanted: str) -> dict[str, str]:
     if wanted in OF_THE_KEEPER:
-        return {wanted: record.get("keeper") or redeploy.chief_of(record)}
+        return {wanted: keeper_of(record)}
     return {task["name"]: task["host"] for task in record["tasks"] if wanted in ("", task["name"])}
 
 

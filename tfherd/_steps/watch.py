@@ -4,7 +4,7 @@ import json
 import time
 from contextlib import suppress
 
-from _tfherd_shared.records import RunRecord, Trial
+from _tfherd_shared.records import FINISHED, RunRecord, Trial
 from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
@@ -114,7 +114,7 @@ def until_gone(step: HostStep, label: str) -> None:
 
 def _ended_trials(now: RunRecord) -> list[Trial]:
     trials = now["sweep"]["trials"] if "sweep" in now else []
-    return [trial for trial in trials if trial["state"] in ("succeeded", "failed", "pruned")]
+    return [trial for trial in trials if trial["state"] in FINISHED]
 
 
 def _tell_of_trials(now: RunRecord, told: set[str]) -> None:

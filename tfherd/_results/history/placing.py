@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from _tfherd_shared.records import CHIEF, RunRecord
-from tfherd._planning import redeploy
+from _tfherd_shared.standing import keeper_of
 from tfherd._results.history.survey import File, History
 
 _KEEPER, _ON_END = OF_THE_KEEPER = ("keeper", "on_end")  # logs on its host, which are no task's
@@ -45,7 +45,7 @@ def logs_on(hosts: Collection[str], record: RunRecord) -> set[str]:
     """Of a run's last launch and placement, as far as they are on these hosts."""
     tasks = [task["name"] for task in record["tasks"] if task["host"] in hosts]
     tasks += [CHIEF] * (record.get("chief") in hosts)  # who stays there while the run waits to resume
-    tasks += [_KEEPER] * ((record.get("keeper") or redeploy.chief_of(record)) in hosts)
+    tasks += [_KEEPER] * (keeper_of(record) in hosts)
     return _of_tasks(tasks)
 
 
