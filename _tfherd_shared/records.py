@@ -80,6 +80,7 @@ class QueuePlan(TypedDict):
     keeper: str  # the host
     chief: str | None  # the host, if the inventory fixes it or it has the run's results
     demand: Document  # a placement.Demand
+    addresses: dict[str, str]  # by host, for its tasks; its supervisord may be on loopback
     first_ports: dict[str, int]  # by host
     chief_name: str  # in the cluster's description
     sweep: Document | None  # the job's, as the schema dumps it

@@ -69,3 +69,9 @@ class Supervisor:
             raise Refused(type(error).__name__) from None
         except (OSError, http.client.HTTPException, xmlrpc.client.Error) as error:
             raise NoAnswer(type(error).__name__) from None  # the error's own text may hold the secret
+
+
+def seen_from(own_host: str, host: str, endpoint: SupervisorPlan) -> SupervisorPlan:
+    """A host may not reach itself at the address that others use. One on loopback listens only there."""
+    is_for_others = host == own_host and not endpoint["address"].startswith("127.")
+    return endpoint | {"address": "127.0.0.1"} if is_for_others else endpoint

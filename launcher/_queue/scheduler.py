@@ -9,8 +9,8 @@ from functools import partial
 
 from _tfherd_shared import placement
 from _tfherd_shared.placement import Demand, Placed
-from _tfherd_shared.records import HostPlan, PlannedTask, SupervisorPlan, Waiting
-from launcher._keeper.remote import Failed, NoAnswer
+from _tfherd_shared.records import HostPlan, PlannedTask, Waiting
+from launcher._keeper.remote import Failed, NoAnswer, seen_from
 from launcher._queue.host import Host, Wanted
 
 log = logging.getLogger("keeper")
@@ -35,7 +35,7 @@ class Scheduler:
 
     def __init__(self, plan: HostPlan, own_host: str, secret: str) -> None:
         self._demand, self._own_host = Demand.of(plan["queue"]["demand"]), own_host
-        self._addresses = {host: each["address"] for host, each in plan["supervisors"].items()}
+        self._addresses = plan["queue"]["addresses"]
         self._placing, self._books = threading.Lock(), threading.RLock()  # the first is held during calls
         self._waiting: dict[str, Request] = {}  # by run, the oldest first
         self._granted: dict[str, Grant] = {}
@@ -208,8 +208,3 @@ class Scheduler:
         for host in self.hosts.values():
             if host.offer or not only_of_those_that_answer:
                 host.await_call(_SECONDS_FOR_A_CALL)
-
-
-def seen_from(own_host: str, host: str, endpoint: SupervisorPlan) -> SupervisorPlan:
-    """A host may not reach itself at the address that the others use."""
-    return endpoint | {"address": "127.0.0.1"} if host == own_host else endpoint

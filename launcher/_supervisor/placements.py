@@ -11,8 +11,8 @@ from typing import Any
 
 from _tfherd_shared.records import CHIEF, Document, HostPlan, SupervisorPlan
 from launcher._keeper.chief_disk import ChiefDisk
+from launcher._keeper.remote import seen_from
 from launcher._queue.host import Offer, Wanted
-from launcher._queue.scheduler import seen_from
 from launcher._store import placed
 from launcher._store.run_folder import RunFolder
 from launcher._supervisor.claimant import Claimant

@@ -73,13 +73,11 @@ def freeze(run: RunFolder, launch: Launch) -> None:
 
 def start_keeper(run: RunFolder) -> None:
     """Returns once run.json speaks of this launch."""
-    from launcher._keeper.remote import NoAnswer, Supervisor  # here, since the other hosts need no HTTP
+    from launcher._keeper.remote import NoAnswer, Supervisor, seen_from  # here: other hosts need no HTTP
 
-    launch = run.launch()
+    launch, endpoint = run.launch(), seen_from(run.host, run.host, run.plan()["supervisors"][run.host])
     try:
-        Supervisor(run.plan()["supervisors"][run.host] | {"address": "127.0.0.1"}, launch["secret"]).call(
-            "start", "keeper", 0
-        )
+        Supervisor(endpoint, launch["secret"]).call("start", "keeper", 0)
     except NoAnswer as error:
         raise CannotStart(f"supervisord did not answer ({error}). Deploy again.") from None
     records = (run.record, own_file(run.root, "keeper.json"))

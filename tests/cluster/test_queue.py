@@ -67,6 +67,22 @@ def test_runs_start_in_their_order_with_all_their_gpus_or_none(lab, user):
     eventually(lambda: not later.leftovers())
 
 
+@pytest.mark.parametrize("keys", [{}, {"workers": 2}])
+def test_tasks_that_the_keeper_places_get_the_addresses_at_which_other_hosts_reach_them(lab, user, keys):
+    laptop = user(["node1", "node2"], 'echo "$*"', **keys)
+    laptop.tfherd("deploy", "--wait")
+    addresses = [lab["node1"].address, lab["node2"].address]
+    assert [task["address"] for task in laptop.record()["tasks"] if "worker" in task["name"]] == addresses
+    assert re.search(r"--worker_hosts={}:\d+,{}:\d+ ".format(*addresses), laptop.log("worker-1"))
+
+
+def test_a_keeper_whose_host_has_another_loopback_address_reaches_its_supervisord(user):
+    laptop = user(["node1"], "true", workers=1)
+    laptop.inventory(ps=[], workers=["node1"], node1={"tfherd_address": "127.0.1.1"})
+    laptop.tfherd("deploy")
+    assert [task["address"] for task in laptop.record()["tasks"]] == ["127.0.1.1"]
+
+
 def test_a_run_that_loses_its_gpu_while_starting_is_queued_again_and_spends_no_restart(lab, user):
     nvidia_smi.install(lab["node1"], Card(), Card())
     script = f'{TELL_GPUS}; [ "$CUDA_VISIBLE_DEVICES" = 1 ]'

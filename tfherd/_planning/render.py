@@ -190,6 +190,7 @@ def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> HostPlan:
             "keeper": queued.keeper,
             "chief": queued.chief,
             "demand": asdict(queued.demand),
+            "addresses": queued.addresses,
             "first_ports": queued.first_ports,
             "chief_name": name_of_the_chief(job),
             "sweep": resolved["sweep"],

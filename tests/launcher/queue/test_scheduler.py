@@ -41,7 +41,7 @@ def waiting_for(monkeypatch):
         monkeypatch.setattr(scheduler, "Host", Host)
         demand = Demand([Candidate(host, host, [], slots=1) for host in "ab"], 1, workers)
         plan = {
-            "queue": {"demand": asdict(demand)},
+            "queue": {"demand": asdict(demand), "addresses": {host: host for host in "ab"}},
             "supervisors": {host: {"address": host} for host in "ab"},
         }
         made = scheduler.Scheduler(plan, "a", "")
