@@ -11,7 +11,7 @@ from launcher._keeper import loop, record
 from launcher._keeper.chief_disk import ChiefDisk
 from launcher._keeper.machine import Fault, Seen, State
 from launcher._queue.scheduler import Scheduler
-from launcher._queue.trial import TrialKeeper
+from launcher._queue.trial import TrialKeeper, fault_of
 from launcher._store.run_folder import RunFolder
 from launcher._sweep.search import Search
 
@@ -70,9 +70,7 @@ class SweepKeeper:
         with self._searching:
             cause = self._search.hopeless()
         if cause:
-            return State(
-                "halting", 0, outcome="failed", fault=Fault(cause[0].upper() + cause[1:].rstrip("."), 0)
-            )
+            return State("halting", 0, outcome="failed", fault=fault_of(cause))
         if self._undrawn() and (blame := self._scheduler.why_it_cannot_fit(None)):
             return State("halting", 0, outcome="failed", fault=Fault(blame[1], 0, host=blame[0]))
         return None
@@ -130,9 +128,12 @@ class SweepKeeper:
             f"{name} was left out: {host.why_left_out}." for name, host in hosts.items() if host.why_left_out
         ]:
             progress["warnings"] = gone
-        if state.outcome == "succeeded" and (
-            left := [t["name"] for t in sweep["trials"] if t["state"] == "stopped"]
-        ):
+        left = [
+            trial["name"] + (f" (which needs {trial['host']})" if trial["host"] else "")
+            for trial in sweep["trials"]
+            if trial["state"] == "stopped"
+        ]
+        if state.outcome == "succeeded" and left:
             progress["warnings"] = [*gone, f"Not finished: {', '.join(left)}. Deploy again to resume."]
         waits = self._scheduler.wants_any and state.phase in ("queued", "running")
         document = record.compose(self._plan, self._launch, self._began_at, state, Seen(0, {}), {}, progress)

@@ -4,10 +4,11 @@ import copy
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Literal
 
 from _tfherd_shared.records import Document, HostPlan, RunRecord, Trial
-from launcher._keeper.machine import Seen, State
+from launcher._keeper.machine import Fault, Seen, State
 from launcher._queue.queued import QueuedKeeper
 from launcher._queue.scheduler import Scheduler
 from launcher._store.run_folder import RunFolder
@@ -63,15 +64,22 @@ class TrialKeeper(QueuedKeeper):
         super()._end(state, seen)
         state = self.last_state
         cause = state.fault.cause if state.fault and state.outcome == "failed" else None
+        has_lost_a_host = bool(cause and state.fault and state.fault.host and not state.fault.task)
+        is_cut_off = has_lost_a_host or (state.outcome == "stopped" and not self._is_pruned)
         with self._searching, suppress(OSError):
-            if not self._has_started or (state.outcome == "stopped" and not self._is_pruned):
+            if not self._has_started or is_cut_off:
                 self._search.note(self._trial, "stopped", self._trial["host"])
             else:
                 outcome = _OUTCOMES[state.outcome]
                 self._search.finish(self._trial, outcome, cause, self._progress.get("metrics", {}))
 
     def _compose(self, state: State, seen: Seen) -> RunRecord:
-        document, trial = super()._compose(state, seen), self._trial
+        trial = self._trial
+        if (state.phase, state.outcome) == ("ended", "succeeded"):
+            with self._searching:
+                why = self._search.why_no_score(trial, self._progress.get("metrics", {}))
+            state = replace(state, outcome="failed", fault=fault_of(why)) if why else state
+        document = super()._compose(state, seen)
         with self._searching:
             standing: Literal["queued", "running"] = "queued" if state.phase == "queued" else "running"
             host = document["chief"] or trial["host"]
@@ -85,10 +93,15 @@ class TrialKeeper(QueuedKeeper):
                 "settings": trial["settings"],
                 "metric": self._judged_by[0],
                 "direction": self._judged_by[1],
-                "score": trial["score"],
+                "score": None if document["state"] == "failed" else trial["score"],
                 "pruned": self._is_pruned and state.outcome == "stopped",
             }
         return document
+
+
+def fault_of(cause: str) -> Fault:
+    """The search words a cause to follow a colon."""
+    return Fault(cause[0].upper() + cause[1:].rstrip("."), 0)
 
 
 def _of_a_trial(sweeps: HostPlan, name: str, settings: dict[str, str]) -> HostPlan:

@@ -134,8 +134,8 @@ class Search:
         known = entry.trial
         if known["state"] in _ENDS:
             return
-        if state == "succeeded" and known["score"] is None:
-            state, cause = "failed", self._why_no_score(entry, metrics)
+        if state == "succeeded" and (why := self.why_no_score(trial, metrics)):
+            state, cause = "failed", why
         known["state"] = state
         if state == "failed":
             known["score"], known["cause"] = None, cause
@@ -143,6 +143,21 @@ class Search:
         self._store(entry)
         values = [known["score"] or 0.0] if state == "succeeded" else None
         self._storage.set_trial_state_values(entry.id, _ENDS[state], values)
+
+    def why_no_score(self, trial: Trial, metrics: Collection[str]) -> str | None:
+        """A trial that ends with none has failed."""
+        entry = self._entries[trial["number"]]
+        if entry.trial["score"] is not None:
+            return None
+        if entry.length:
+            return f"its last {self._metric} is not a finite number."
+        if not metrics:
+            return (
+                f"it never reported {self._metric}, nor any other number. Write event files to model_dir, "
+                f'or append lines such as {{"step": 3, "{self._metric}": 0.9}} to metrics.jsonl there.'
+            )
+        names = ", ".join(sorted(metrics)[:_MOST_NAMES_TOLD]) + ", ..." * (len(metrics) > _MOST_NAMES_TOLD)
+        return f"it never reported {self._metric}, only {names}. Correct sweep.{self._direction}."
 
     def hopeless(self) -> str | None:
         first = self.trials[:_FIRST_TRIALS]
@@ -156,7 +171,7 @@ class Search:
     def record(self) -> SweepRecord:
         sign = -1 if self._maximizes else 1
         ranked = [
-            (trial["state"] == "pruned", sign * trial["score"], trial["number"], trial["name"])
+            (trial["state"] != "succeeded", sign * trial["score"], trial["number"], trial["name"])
             for trial in self.trials
             if trial["score"] is not None
         ]
@@ -195,17 +210,6 @@ class Search:
         )
         is_at_its_end = entry.length >= usual
         return not is_at_its_end and bool(pruner.prune(self._study, self._storage.get_trial(entry.id)))
-
-    def _why_no_score(self, entry: _Entry, metrics: Collection[str]) -> str:
-        if entry.length:
-            return f"its last {self._metric} is not a finite number."
-        if not metrics:
-            return (
-                f"it never reported {self._metric}, nor any other number. Write event files to model_dir, "
-                f'or append lines such as {{"step": 3, "{self._metric}": 0.9}} to metrics.jsonl there.'
-            )
-        names = ", ".join(sorted(metrics)[:_MOST_NAMES_TOLD]) + ", ..." * (len(metrics) > _MOST_NAMES_TOLD)
-        return f"it never reported {self._metric}, only {names}. Correct sweep.{self._direction}."
 
     def _store(self, entry: _Entry) -> None:
         self._storage.set_trial_user_attr(entry.id, "tfherd", entry.stored())

@@ -25,8 +25,10 @@ class Space:
 
     def point(self, texts: Mapping[str, str]) -> Point | None:
         """None for a trial of an earlier `over` that lies outside this one."""
-        fits = texts.keys() == self._over.keys() and all(_holds(self._over[k], texts[k]) for k in texts)
-        return tuple(texts[key] for key in self._over) if fits else None
+        if texts.keys() != self._over.keys():
+            return None
+        point = tuple(_as_spelt_now(axis, texts[key]) for key, axis in self._over.items())
+        return point if all(map(_holds, self._over.values(), point)) else None
 
     def texts(self, point: Point) -> dict[str, str]:
         return dict(zip(self._over, point, strict=True))
@@ -70,6 +72,12 @@ def _at_random(axis: Any) -> Any:
 
 def _param(axis: Any, text: str) -> Any:
     return text if isinstance(axis, list) else int(text) if "int" in axis else float(text)
+
+
+def _as_spelt_now(axis: Any, text: str) -> str:
+    """An earlier 0.001 is the choice 1e-3."""
+    is_respelt = isinstance(axis, list) and text not in axis
+    return sweep_space.text_of(axis, sweep_space.setting([], text)) if is_respelt else text
 
 
 def _holds(axis: Any, text: str) -> bool:

@@ -1,6 +1,8 @@
 """A sweep's results on the laptop, and on the hosts after a clean."""
 
-from tests.cluster.laptop import BIN
+import json
+
+from tests.cluster.laptop import BIN, UNTIL_RELEASED, eventually
 
 SCRIPT = """
 echo "$TASK has $X"
@@ -42,3 +44,23 @@ def test_the_best_trial_comes_whole_and_clean_keeps_the_others_until_all_is_fetc
     laptop.tfherd("clean")
     assert not on_hosts()
     assert not any(laptop.run_folder(host.name).exists() for host in lab.hosts)
+
+
+def test_a_trial_goes_on_when_its_host_is_back_and_one_with_no_score_has_failed(lab, laptop):
+    laptop.without_tensorflow()
+    laptop.inventory(ps=[], workers=["node1", "node2"])
+    script = f"""
+        touch "$MODEL/began" "$HOME/began-$RUN"; {UNTIL_RELEASED}
+        echo "{{\\"step\\": 1, \\"score\\": $X}}" >>"$MODEL/metrics.jsonl"
+    """
+    laptop.script_job(script, sweep={"over": {"env.X": [1, 2, "NaN"]}, "maximize": "score"})
+    laptop.tfherd("deploy", "--detach")
+    eventually((lab["node2"].disk / f"began-{laptop.name}").exists)
+    lab["node2"].power_off()
+    lab["node2"].power_on()
+    laptop.release()
+    assert "(which needs node2)" in laptop.tfherd("wait").said + laptop.tfherd("status").said
+    laptop.tfherd("deploy")
+    assert [trial["score"] for trial in laptop.record()["sweep"]["trials"]] == [1, 2, None]
+    last = json.loads((laptop.results.with_name(f"{laptop.name}-trial-003") / "run.json").read_text())
+    assert (last["state"], last["fault"]["cause"]) == ("failed", "Its last score is not a finite number")

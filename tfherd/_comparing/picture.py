@@ -134,7 +134,7 @@ def _scale(axes: "Axes", name: str, drawn: list[Run]) -> None:
     if max(largest) > reach and low < high:
         margin = (high - low) / 20
         axes.set_ylim(*((low / 1.2, high * 1.2) if is_log else (low - margin, high + margin)))
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda step, _: f"{step:,.0f}"))
     axes.set_xlabel("step")
 

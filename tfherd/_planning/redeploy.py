@@ -1,5 +1,6 @@
 """What `deploy` does about a run that exists already. Pure: docs/reference.md has the table."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -93,6 +94,7 @@ def decide(
         _refuse_moved_chief(job, chief, [chief_of(found.run.record)])
     if not found.run.record:
         _refuse_moved_chief(job, chief, [host for host, other in facts.items() if other.run.record])
+        _refuse_trials_without_their_sweep(job, facts)
         if found.run_id and found.checkpoint_step is not None:  # a power cut can empty run.json
             return Decision("start", f"Resuming from step {found.checkpoint_step:,}", True, branches=True)
         return Decision("start", "Starting a new run")
@@ -118,7 +120,7 @@ def decide(
             "Deploy with --restart to resume with the change from the last checkpoint."
         )
     if job.sweep:
-        reason = _how_a_sweep_goes_on(job.sweep, found.run.record["sweep"])
+        reason = _how_a_sweep_goes_on(job.sweep, found.run.record["sweep"], changed)
         if found.model_is_lost:
             reason = "Starting the sweep from what is left of its state; trials that are not in it run again"
     elif running:
@@ -131,14 +133,19 @@ def decide(
     return Decision("start", reason, True, running, branches=found.model_is_lost or not found.run_id)
 
 
-def _how_a_sweep_goes_on(sweep: Sweep, before: SweepRecord) -> str:
+def _how_a_sweep_goes_on(sweep: Sweep, before: SweepRecord, changed: list[str]) -> str:
     """As launcher/_sweep/search.py will decide."""
     finished = [each["state"] for each in before["trials"] if each["state"] in FINISHED]
     if (before["metric"], before["direction"]) != (sweep.metric, sweep.direction):
         return "Starting the sweep again, since its trials were judged by another score"
     if {*finished} == {"failed"}:
         return "Starting the sweep again, since no trial has a result"
-    return f"Resuming the sweep, which has {wording.counted(len(finished), 'finished trial')}"
+    has_other_trials = any(change.startswith(("sweep.over", "sweep.trials")) for change in changed)
+    planned = (sweep.trials or math.inf) if has_other_trials else before["planned"]
+    has = f"has {wording.counted(len(finished), 'finished trial')}"
+    if len(finished) >= max(planned, len(before["trials"])):
+        return f"The sweep {has} and no more to run (allow more trials, or repeat all with --fresh)"
+    return f"Resuming the sweep, which {has}"
 
 
 def _live_runs(facts: Mapping[str, Facts]) -> dict[str, RunRecord]:
@@ -161,10 +168,24 @@ def _refuse_moved_chief(job: Job, chief: str, holders: list[str]) -> None:
         )
 
 
+def _refuse_trials_without_their_sweep(job: Job, facts: Mapping[str, Facts]) -> None:
+    if job.sweep and (holders := [host for host, found in facts.items() if found.trials]):
+        raise UserError(
+            f"{job.name} has trials on {holders[0]}, but the host that kept the sweep is not in this "
+            "inventory, or has lost its record.\n"
+            "To resume, add that host again. Or deploy with --fresh to run all trials anew."
+        )
+
+
 def _obstacles(job: Job, dataset: Document, found: Facts) -> Iterator[str]:
+    earlier = found.inputs.get("args", {})
+    if job.sweep:
+        trials = found.run.record["sweep"]["trials"]
+        unfinished = [each["name"] for each in trials if each["step"] and each["state"] not in FINISHED]
+        saved = {name: trainer_flags.value(earlier, name) for name in _SHAPING}
+        yield from (f"{name}: {misfit}" for name in unfinished for misfit in _misfits(job, {}, saved))
     if found.checkpoint_step is None:
         return
-    earlier = found.inputs.get("args", {})
     yield from _misfits(job, dataset, {"kind": "classifier", **found.trainer})
     if job.args.get("finetune") not in (None, "", earlier.get("finetune")):
         yield "It has a checkpoint of its own, and finetune counts only at step 0."

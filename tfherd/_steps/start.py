@@ -183,6 +183,8 @@ def _for_the_queue(step: Step, launch: str) -> Launch:
     facts = step.all_facts().values()
     waiting = [wish for found in facts for wish in found.other_claims.wishes]
     numbers = [trial_number(step.job.name, name) or 0 for found in facts for name in found.trials]
+    sweeps = [found.run.record["sweep"] for found in facts if "sweep" in found.run.record]
+    numbers += [trial["number"] for sweep in sweeps for trial in sweep["trials"]]  # some may be cleaned away
     return {"ticket": next_ticket(time.time(), waiting, launch), "first_trial": max(numbers, default=0) + 1}
 
 

@@ -36,7 +36,9 @@ def record(step: Step) -> RunRecord:
         found = redeploy.standing(step.facts(step.cluster.keeper).run)
     if not found:
         holder = step.host_with_the_record()
-        cure = f"{holder} has one: list it first in the group workers." if holder else "Deploy it first."
+        unseen = [host for host in step.cluster.workers if step.may_be_anywhere and not step.reached(host)]
+        cure = f"It may be on {unseen[0]}, which was not reached." if unseen else "Deploy it first."
+        cure = f"{holder} has one: list it first in the group workers." if holder else cure
         raise UserError(f"{chief}: there is no run named {step.job.name} in {step.facts(chief).home}. {cure}")
     return found
 

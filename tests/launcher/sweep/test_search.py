@@ -102,6 +102,22 @@ def test_the_trainer_scores_its_best_and_a_script_its_last(opened, built_in, sco
     assert trial["score"] == score
 
 
+def test_a_number_that_is_spelt_otherwise_is_the_same_choice(opened):
+    search = opened(GRID, over={"env.X": ["0.001", "0.01"]})
+    run(search, 1), run(search, 2)
+    search = opened(GRID, over={"env.X": ["1e-3", "1e-2", "1e-1"]})
+    assert (search.undrawn(), search.texts(search.draw())) == (1, {"env.X": "1e-1"})
+
+
+def test_an_unfinished_trial_is_not_better_than_one_that_succeeded(opened):
+    search = opened(GRID)
+    unfinished = search.draw()
+    search.report(unfinished, 1, [(1, 10)])
+    assert search.record()["best"] == "s-trial-001"
+    run(search, 2)
+    assert search.record()["best"] == "s-trial-002"
+
+
 def test_a_pruned_trial_is_best_only_alone_and_a_failed_one_never(opened):
     search = opened(GRID)
     run(search, 9, state="failed")

@@ -126,3 +126,44 @@ def test_a_running_record_with_no_keeper_stands_as_failed(launches):
     record = redeploy.standing(RunOnHost(record=run("running").record, launches=launches))
     assert (record["state"], record["fault"]["host"]) == ("failed", "a")
     assert [task["state"] for task in record["tasks"]] == ["exited", "lost"]
+
+
+SWEEP = {"over": {"args.lr": ["1", "2"]}, "maximize": "val_accuracy"}
+
+
+def sweeping(*states, sweep=SWEEP):
+    trials = [{"name": f"t{n}", "state": state, "step": 30} for n, state in enumerate(states)]
+    found = run("stopped" if "stopped" in states else "succeeded")
+    found.record["sweep"] = {
+        "metric": "val_accuracy",
+        "direction": "maximize",
+        "planned": 2,
+        "trials": trials,
+    }
+    return holding(found, job(sweep=sweep), step=None)
+
+
+def test_a_sweep_does_not_begin_anew_unasked_when_its_keepers_host_is_missing():
+    with_trials = facts("b", trials=("digits-trial-002",))
+    assert "has trials on b" in refusal(decide, job(sweep=SWEEP), facts(), with_trials)
+    assert decide(job(sweep=SWEEP), facts(), with_trials, fresh=True).action == "start"
+
+
+def test_a_change_must_fit_the_checkpoints_of_unfinished_trials():
+    other = job(sweep=SWEEP, args={"optimizer": "sgd"})
+    assert "t1: Its checkpoint no longer fits" in refusal(decide, other, sweeping("succeeded", "stopped"))
+    assert decide(other, sweeping("succeeded", "succeeded")).action == "start"
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "args", "runs_more"),
+    [
+        ({}, {}, {"batch_size": "7"}, False),
+        ({}, {"over": {"args.lr": [*"123"]}}, {}, True),
+        ({"trials": 2}, {"trials": 2, "over": {"args.lr": [*"789"]}}, {}, False),
+        ({"trials": 2}, {"trials": 3, "over": {"args.lr": [*"789"]}}, {}, True),
+    ],
+)
+def test_a_change_that_runs_no_trial_says_so(before, now, args, runs_more):
+    found = sweeping("succeeded", "failed", sweep=SWEEP | before)
+    assert ("no more to run" not in decide(job(sweep=SWEEP | now, args=args), found).reason) == runs_more
