@@ -194,6 +194,7 @@ class RunRecord(Progress, ToRepeat, total=False):
     # Only of a run that its keeper places. It has no tasks before that, and a sweep never has any.
     keeper: str  # the host
     chief: str | None  # the host; a sweep's is its keeper's
+    has_results: bool  # on the chief's host, once a single run has ended
     queued_at: float
     waiting: Waiting | None
     sweep: SweepRecord

@@ -197,6 +197,12 @@ class SingleRun(QueuedKeeper):
         super()._end(state, seen)
         self._scheduler.close()
 
+    def _compose(self, state: State, seen: Seen) -> RunRecord:
+        document = super()._compose(state, seen)
+        if state.phase == "ended" and self._chiefs_disk.host:
+            document["has_results"] = self._chiefs_disk.has_results()
+        return document
+
     def _write(self, document: RunRecord) -> None:
         """The laptop follows our own copy, wherever the chief is."""
         try:

@@ -2,12 +2,15 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
 from tests.cluster import nvidia_smi
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
 from tests.cluster.nvidia_smi import Card
+from tests.lab import HostSpec
+from tests.sequences.machine import checkpoint
 
 BUSY = Card(used=11059, busy=97, computing=True)
 TELL_GPUS = f'echo "gpus=$CUDA_VISIBLE_DEVICES."; {UNTIL_RELEASED}'
@@ -24,7 +27,7 @@ READ_THE_CHIEFS = """
 
 @pytest.fixture
 def user(lab, laptop_for):
-    def make(hosts, script=TELL_GPUS, **keys):
+    def make(hosts, script=TELL_GPUS, lab=lab, **keys):
         laptop = laptop_for(lab)
         laptop.without_tensorflow()
         laptop.inventory(ps=[], workers=hosts)
@@ -121,6 +124,45 @@ def test_any_two_workers_are_taken_on_one_host_and_the_run_stays_with_its_result
     assert "saved" in laptop.log("worker-1")
     laptop.tfherd("clean")
     assert [host.name for host in lab.hosts if laptop.run_folder(host.name).exists()] == []
+
+
+def test_a_run_leaves_a_busy_host_if_it_has_no_results_or_resumes_from_the_laptop(lab, user):
+    def free_only(name):
+        for host in ("node1", "node2"):
+            nvidia_smi.install(lab[host], Card() if host == name else BUSY)
+
+    laptop = user(["node1", "node2"], "exit 1", workers=1, restarts=0)
+    free_only("node2")
+    laptop.tfherd("deploy", code=1)
+    free_only("node1")
+    laptop.script_job('touch "$MODEL/note"', workers=1)
+    laptop.tfherd("deploy")
+    assert laptop.record()["chief"] == "node1"
+
+    shutil.copytree(checkpoint(), laptop.folder / "earlier")
+    free_only("node2")
+    laptop.script_job('test -e "$MODEL/a.index"', workers=1, restarts=0)
+    assert "on node1, which has its results" in laptop.tfherd("deploy", code=1).err
+    laptop.tfherd("deploy", "--resume-from", "earlier")
+    assert laptop.record()["chief"] == "node2"
+    assert "nothing changed" in laptop.tfherd("deploy", "--resume-from", "earlier").out
+
+
+def test_candidates_that_the_others_cannot_reach_are_left_out(new_lab, user):
+    with new_lab(HostSpec("near"), HostSpec("walled", deaf_to=("near",)), HostSpec("lonely")) as lab:
+        laptop = user([], "true", lab=lab, workers=1)
+        laptop.inventory(ps=[], workers=["near", "walled", "lonely"], lonely={"tfherd_address": "127.0.0.1"})
+        said = laptop.tfherd("deploy").said
+        assert "walled: left out, as walled cannot reach near" in said
+        assert "lonely: left out, as its address 127.0.0.1 is loopback" in said
+        assert [host.name for host in lab.hosts if laptop.run_folder(host.name).exists()] == ["near"]
+
+
+def test_the_plan_of_any_two_workers_has_two_and_a_ps(laptop):
+    laptop.inventory(ps=[], workers=["node1", "node2", "node3"])
+    laptop.job(data="sample:mnist", workers=2)
+    planned = json.loads(laptop.tfherd("plan", "--json").out)
+    assert [task["name"] for task in planned["tasks"]] == ["ps-0", "worker-0", "worker-1"]
 
 
 def test_a_sweep_whose_keeper_is_killed_resumes_and_repeats_no_finished_trial(lab, user):

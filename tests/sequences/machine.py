@@ -271,7 +271,7 @@ class Sequence(RuleBasedStateMachine):
             with suppress(FileNotFoundError):
                 shutil.copytree(laptop.results, source)
             (source / "model/checkpoint").unlink(missing_ok=True)
-            shutil.copytree(_checkpoint(), source / "model/saved", dirs_exist_ok=True)
+            shutil.copytree(checkpoint(), source / "model/saved", dirs_exist_ok=True)
             options += [source.name, "--restart"]
         return ["deploy", *options, *["--detach"] * plan["stays"]]
 
@@ -395,7 +395,7 @@ def _phase(run):
         return json.loads((run / "run.json").read_text())["phase"]
 
 
-def _checkpoint() -> Path:
+def checkpoint() -> Path:
     saving = (
         "import sys, tensorflow as tf; a = tf.Variable(1); session = tf.Session();"
         "session.run(a.initializer);"

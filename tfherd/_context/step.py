@@ -160,12 +160,17 @@ class Step:
         starts_over = self.start_options.fresh or self.request.resume_from
         return self.cluster.chief if record.get("chief", record) and not starts_over else None
 
+    def planned_chief(self) -> str | None:
+        """The checkpoint of --resume-from goes to one host, so the run is bound to that."""
+        if self.job.sweep:
+            return None
+        return self.cluster.chief if self.request.resume_from else self.bound_chief()
+
     def make_plan(self, versions: plan.Versions) -> plan.Plan:
         found = self.facts_or_guesses()
         if not self.is_queued:
             return plan.make(self.job, self.cluster, found, versions)
-        chief = self.cluster.chief if self.request.resume_from else self.bound_chief()
-        return plan.make_queued(self.job, self.cluster, found, versions, None if self.job.sweep else chief)
+        return plan.make_queued(self.job, self.cluster, found, versions, self.planned_chief())
 
     def to_finetune(self) -> Checkpoint | None:
         """None once the run has a checkpoint of its own, so that a resume does not need the source."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from _tfherd_shared import placement
 from _tfherd_shared.claims import Claims
 from _tfherd_shared.placement import Candidate, Demand
+from _tfherd_shared.records import CHIEF
 from tfherd._base import wording
 from tfherd._base.errors import UserError
 from tfherd._hosts.facts import Facts, RunOnHost
@@ -22,6 +23,7 @@ _LAST_TICKET = "9"
 def demand_of(job: Job, cluster: Cluster, facts: Mapping[str, Facts]) -> Demand:
     chosen = {} if job._takes_any_hosts else _given(job, cluster, facts)
     workers = (job.workers or 1) if job._takes_any_hosts else 0
+    needs_ps = bool(cluster.ps or cluster.has_lost_its_ps) or (job.built_in and workers > 1)
     return Demand(
         [
             _candidate(job, cluster.hosts[host], facts[host], chosen.get(host, []))
@@ -30,10 +32,8 @@ def demand_of(job: Job, cluster: Cluster, facts: Mapping[str, Facts]) -> Demand:
         job.gpus_per_worker,
         workers,
         cluster.ps,
-        needs_ps=bool(cluster.ps or cluster.has_lost_its_ps) or (job.built_in and workers > 1),
-        has_evaluator=cluster.has_evaluator
-        and job.cluster != "flags"
-        and (bool(cluster.ps) or not job.built_in),
+        needs_ps,
+        has_evaluator=cluster.has_evaluator and job.cluster != "flags" and (needs_ps or not job.built_in),
     )
 
 
@@ -64,8 +64,7 @@ def refuse_what_never_fits(job: Job, demand: Demand, chief: str | None) -> None:
 
 
 def refuse_what_must_wait(job: Job, demand: Demand, facts: Mapping[str, Facts], chief: str | None) -> None:
-    offers = {host: list[int]() for host in demand.ps}
-    offers |= {each.host: _offer(each, facts[each.host]) for each in demand.candidates}
+    offers = _offers(demand, facts)
     if not placement.place(demand, offers, chief):
         free = {each.host: len(offers[each.host]) // demand.share(each) for each in demand.candidates}
         listed = ", ".join(f"{host}: {count}" for host, count in free.items())
@@ -73,6 +72,17 @@ def refuse_what_must_wait(job: Job, demand: Demand, facts: Mapping[str, Facts], 
             f"{job.name} needs {demand.in_words(chief)}, and too few workers are free ({listed}).\n"
             "Deploy with --wait to queue it; tfherd gpus shows who holds them."
         )
+
+
+def chief_now(demand: Demand, facts: Mapping[str, Facts], preferred: str) -> str | None:
+    """The chief's host, if the run could be placed at once."""
+    tasks = placement.place(demand, _offers(demand, facts), earlier=[preferred]) or ()
+    return next((task.host for task in tasks if task.name == CHIEF), None)
+
+
+def _offers(demand: Demand, facts: Mapping[str, Facts]) -> dict[str, list[int]]:
+    offers = {host: list[int]() for host in demand.ps}
+    return offers | {each.host: _offer(each, facts[each.host]) for each in demand.candidates}
 
 
 def _offer(candidate: Candidate, found: Facts) -> list[int]:

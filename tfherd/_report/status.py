@@ -36,10 +36,11 @@ def plan_as_text(plan: Plan) -> str:
     rows = [(task.name, task.host, task.endpoint, _devices(task.gpus)) for task in plan.tasks]
     chief = plan.chief
     command = " \\\n    ".join(command_lines(chief.argv))
+    unknown = "hosts, " * bool(plan.queued and plan.queued.demand.workers)
     return (
         f"{table(('TASK', 'HOST', 'ADDRESS', 'DEVICE'), rows)}\n\n"
         f"{chief.name}, the chief, runs:\n  {command}\n\n"
-        "No host was contacted, so addresses, ports and GPUs are provisional."
+        f"No host was contacted, so {unknown}addresses, ports and GPUs are provisional."
     )
 
 

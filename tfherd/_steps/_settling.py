@@ -7,7 +7,7 @@ from _tfherd_shared.records import is_live
 from tfherd._base.errors import UserError
 from tfherd._context.step import Step
 from tfherd._hosts.problems import Problem, raise_blocking
-from tfherd._planning import redeploy, whereabouts
+from tfherd._planning import candidates, redeploy, whereabouts
 
 
 def locate(step: Step) -> None:
@@ -62,6 +62,13 @@ def leave_out(step: Step, problems: Collection[Problem]) -> list[Problem]:
         replace(problem, cause=f"left out, as {problem.cause}", blocks=False) if problem.blocks else problem
         for problem in problems
     ]
+
+
+def choose_where_to_resume(step: Step) -> None:
+    """The checkpoint of --resume-from goes to the chief's host alone, so that must be one with room."""
+    cluster = step.cluster
+    if step.resume_point() and (free := candidates.chief_now(step.demand(), step.all_facts(), cluster.chief)):
+        step.revise(replace(step.request, cluster=replace(cluster, found_chief=free)))
 
 
 def _ways_on(step: Step) -> str:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict, replace
 
+from _tfherd_shared import placement
 from _tfherd_shared.records import Document
 from tfherd._base import events, wording
 from tfherd._base.errors import UserError
@@ -33,7 +34,7 @@ def examine(step: Step) -> dict[str, object]:
     _note_skipped_hosts(step, [found.host for found in unreached])
     _settling.locate(step)
     preflight.refuse_an_unknown_name(step)
-    chooses_hosts = step.job._takes_any_hosts and not (needs.only_looks_in or needs.is_one_off)
+    chooses_hosts = _chooses_hosts(step)
     needed = [step.cluster.chief] if needs.only_looks_in or needs.is_one_off else step.play_hosts
     if needs.any_host_will_do and step.all_facts():
         needed = []  # what can be reached is freed
@@ -60,12 +61,14 @@ def examine(step: Step) -> dict[str, object]:
             step.snapshot("weights")  # which may refuse, before anything is shipped
         if needs.all_checks or chooses_hosts:
             found += [each for each in _gpu_problems(step) if each.host in reached]
+        if needs.all_checks:
+            found += [each for each in step.addresses().problems() if each.host in reached]
         problems += _settling.leave_out(step, found) if chooses_hosts else found
         reached = [host for host in reached if host in step.play_hosts]
         if chooses_hosts and needs.whole_cluster:
+            _settling.choose_where_to_resume(step)
             _refuse_without_room(step)
         if needs.all_checks:
-            problems += [each for each in step.addresses().problems() if each.host in reached]
             unusable = {found.host for found in problems if found.check in ("architecture", "glibc", "home")}
             is_known = needs.decides_first and network.has_worked(step)
             test_network = not is_known and network.prepare(
@@ -85,6 +88,10 @@ def examine(step: Step) -> dict[str, object]:
     }
 
 
+def _chooses_hosts(step: Step) -> bool:
+    return step.job._takes_any_hosts and not (step.needs.only_looks_in or step.needs.is_one_off)
+
+
 def _gpu_problems(step: Step) -> list[Problem]:
     found = step.facts_or_guesses()
     if step.is_queued:
@@ -93,9 +100,11 @@ def _gpu_problems(step: Step) -> list[Problem]:
 
 
 def _refuse_without_room(step: Step) -> None:
-    chief = None if step.job.sweep else step.bound_chief()
+    chief = step.planned_chief()
     candidates.refuse_what_never_fits(step.job, step.demand(), chief)
     if step.needs.starts and not (step.request.waits or step.job.sweep):
+        if chief and not step.resume_point() and step.facts(chief).run.record.get("has_results") is False:
+            chief = None  # the keeper will let it go
         candidates.refuse_what_must_wait(step.job, step.demand(), step.all_facts(), chief)
 
 
@@ -114,8 +123,16 @@ def all_problems(step: Step) -> list[Problem]:
 
 
 def judge(step: Step) -> None:
-    if step.needs.hosts and not step.needs.checks_devices:  # whose report comes last, and tells all
+    if not step.needs.hosts or step.needs.checks_devices:  # whose report comes last, and tells all
+        return
+    cut_off = network._cut_off(step) if _chooses_hosts(step) else []
+    others = {*step.play_hosts} - {problem.host for problem in cut_off}
+    if not (cut_off and placement.could_fit(step.demand(), others, step.planned_chief())):
         tell(step, all_problems(step), {})
+        return
+    warnings = _settling.leave_out(step, cut_off)
+    _refuse_without_room(step)
+    tell(step, [*all_problems(step), *warnings], {})
 
 
 def tell(step: Step, found: list[Problem], more: Document) -> None:

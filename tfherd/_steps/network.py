@@ -90,10 +90,18 @@ def hang_up(step: HostStep) -> None:
 
 
 def problems(step: Step) -> list[Problem]:
-    if not _Check(step.state.folder).endpoints.exists:
-        return []
+    return list(connectivity.problems(*_findings(step)))
+
+
+def _cut_off(step: Step) -> list[Problem]:
+    """Of the candidates that the run should do without."""
+    return list(connectivity._cut_off(*_findings(step), kept=(step.cluster.keeper, step.cluster.chief)))
+
+
+def _findings(step: Step) -> tuple[list[Endpoint], dict[str, str], list[str]]:
+    tried, left_out = _Check(step.state.folder).endpoints.get() or [], step.state.left_out.get() or ()
     listening = [host for host in step.play_hosts if _listened(step, host)]
-    return list(connectivity.problems(_endpoints(step), _outcomes(step), listening))
+    return [each for each in tried if each.host not in left_out], _outcomes(step), listening
 
 
 def judge(step: Step) -> None:

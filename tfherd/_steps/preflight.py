@@ -172,7 +172,7 @@ def show_plan(step: Step) -> None:
     unread = step.versions("VERSION" if job.code else None, "VERSION" if job.data else None)
     if job.finetune:
         unread = replace(unread, weights="VERSION/CHECKPOINT")
-    provisional = plan.make(job, step.cluster, step.facts_or_guesses(), unread)
+    provisional = step.make_plan(unread)
     step.state.plan.write(provisional)
     for number, task in enumerate(provisional.tasks):  # they may come from a vault
         hidden = dict.fromkeys(step.cluster.hosts[task.host].settings.env, "(hidden)")

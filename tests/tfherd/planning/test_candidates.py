@@ -37,6 +37,10 @@ def test_a_placement_has_a_ps_if_the_job_can_use_one(made, ps, has_one):
     assert demand(made, cluster(ps=ps)).needs_ps == has_one
 
 
+def test_the_evaluator_counts_with_the_ps_that_a_placement_adds():
+    assert demand(job(workers=2, cluster="tf_config"), cluster(ps="", evaluator="a")).has_evaluator
+
+
 def test_workers_that_share_a_gpu_on_purpose_wait_for_just_that_one():
     hosts = cluster(workers="a", a={"tfherd_gpus": "1,1", "tfherd_workers": 2})
     (only,) = demand(job(), hosts, a={"gpus": TWO}).candidates
