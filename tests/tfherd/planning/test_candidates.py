@@ -38,7 +38,8 @@ def test_a_placement_has_a_ps_if_the_job_can_use_one(made, ps, has_one):
 
 
 def test_the_evaluator_counts_with_the_ps_that_a_placement_adds():
-    assert demand(job(workers=2, cluster="tf_config"), cluster(ps="", evaluator="a")).has_evaluator
+    estimator = job(workers=2, code=".", args={"kind": "estimator", "model_fn": "m:f", "input_fn": "m:g"})
+    assert demand(estimator, cluster(ps="", evaluator="a")).has_evaluator
 
 
 def test_workers_that_share_a_gpu_on_purpose_wait_for_just_that_one():
