@@ -71,7 +71,7 @@ bench: .venv/installed-for-tests ## Measure speed against ssh, rsync, tar and tf
 	@$(BIN)/python -m benchmarks.speed $(value ARGS)
 
 test: lint ## Lint, then run every test; ARGS go to pytest
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(value ARGS)
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile $(value ARGS)
 
 lint: .venv/installed-for-tests ## Run ruff, mypy, import-linter and ansible-lint
 	$(BIN)/ruff check .
