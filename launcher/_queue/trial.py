@@ -22,7 +22,7 @@ _OUTCOMES: dict[str | None, Literal["succeeded", "failed", "pruned"]] = {
 
 
 class TrialKeeper(QueuedKeeper):
-    _seconds_between_looks = 1.0  # since many may run at once
+    _seconds_between_looks = 1.5  # many may run at once, but a freed GPU is to be in use within 3 s
 
     def __init__(
         self,
