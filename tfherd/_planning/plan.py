@@ -32,7 +32,6 @@ class _Queued:
     keeper: str
     chief: str | None
     demand: Demand
-    addresses: dict[str, str]
     first_ports: dict[str, int]
     scripts: dict[str, dict[str, Task]]  # by host and kind, with gaps for what the placement decides
 
@@ -175,7 +174,7 @@ def make_queued(
         for host, layout in layouts.items()
     }
     first_ports = {host: each.port for host, each in settings.items()}
-    queued = _Queued(cluster.keeper, chief, demand, addresses.of, first_ports, scripts)
+    queued = _Queued(cluster.keeper, chief, demand, first_ports, scripts)
     return _plan(job, cluster, addresses, layouts, versions, tasks, values[CHIEF], cluster.keeper, queued)
 
 

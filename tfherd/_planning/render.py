@@ -190,7 +190,7 @@ def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> HostPlan:
             "keeper": queued.keeper,
             "chief": queued.chief,
             "demand": asdict(queued.demand),
-            "addresses": queued.addresses,
+            "addresses": {host: address for host, (address, _) in plan.supervisors.items()},
             "first_ports": queued.first_ports,
             "chief_name": name_of_the_chief(job),
             "sweep": resolved["sweep"],

@@ -123,16 +123,20 @@ def all_problems(step: Step) -> list[Problem]:
 
 
 def judge(step: Step) -> None:
-    if not step.needs.hosts or step.needs.checks_devices:  # whose report comes last, and tells all
-        return
-    cut_off = network._cut_off(step) if _chooses_hosts(step) else []
+    if step.needs.hosts and not step.needs.checks_devices:  # whose report comes last, and tells all
+        warnings = _leave_out_the_cut_off(step) if _chooses_hosts(step) else []
+        tell(step, [*all_problems(step), *warnings], {})
+
+
+def _leave_out_the_cut_off(step: Step) -> list[Problem]:
+    """Unless the run needs them: then the network's own problems say more."""
+    cut_off = network._cut_off(step)
     others = {*step.play_hosts} - {problem.host for problem in cut_off}
     if not (cut_off and placement.could_fit(step.demand(), others, step.planned_chief())):
-        tell(step, all_problems(step), {})
-        return
+        return []
     warnings = _settling.leave_out(step, cut_off)
     _refuse_without_room(step)
-    tell(step, [*all_problems(step), *warnings], {})
+    return warnings
 
 
 def tell(step: Step, found: list[Problem], more: Document) -> None:
