@@ -28,6 +28,7 @@ until mkdir "$lock" 2>/dev/null; do
         exit
     fi
     [ "$first_beat" != 0 ] || first_beat=
+    [ ! -e "$lock/mark-${mark:-}" ] || first_beat= # an earlier role of this playbook, which is letting go
     waited=$((waited + 1))
     [ "$waited" -lt 10 ] || rm -rf "$lock"
     [ "$waited" -lt 12 ] || exit

@@ -28,6 +28,13 @@ mkdir -p "$HOME/$user"
 exec env -i HOME="$HOME/$user" PATH="$PATH" "$@"
 """
 
+# The holder of a lock sleeps between its looks. With this, the first oversleeps until there is a second.
+LATE_SLEEP = """#!/bin/sh
+echo $PPID >>"$0.callers"
+until [ "$(sort -u "$0.callers" | wc -l)" -gt 1 ]; do /bin/sleep 0.1; done
+exec /bin/sleep "$@"
+"""
+
 
 @pytest.fixture
 def laptop(laptop):
@@ -304,10 +311,23 @@ def test_variables_of_configure_alone_or_start_alone_hold_and_ignored_errors_ove
     write_playbook(laptop, {"vars": {"tfherd_env": {"A": "of the play"}}, "tasks": tasks})
     out = play(laptop, "--tags", "train").out
     assert "Connect to every port" in out  # which an include brings, and so must have the user's tag too
-    assert "is running. Run stop and fetch first" in out
+    assert "is running. Run stop and fetch first" in out, out
     assert (laptop.status()["state"], laptop.status()["tasks"][0]["port"]) == ("running", 4000)
     eventually(lambda: "of configure" in laptop.on_host("node2", "logs/worker-1.log"))
     laptop.tfherd("stop")
+
+
+def test_a_role_takes_the_lock_that_an_earlier_role_is_slow_to_let_go_of(laptop):
+    laptop.script_job(UNTIL_RELEASED)
+    laptop.inventory(ps=[], workers=["node1"])
+    sleep = laptop.write("bin/sleep", LATE_SLEEP)
+    sleep.chmod(0o755)
+    laptop.environment["PATH"] = f"{sleep.parent}:{laptop.environment['PATH']}"
+    tasks = [*map(role, [*SHIPPING, "start"]), role("clean", vars={"tfherd_force": True})]
+    write_playbook(laptop, {"tasks": tasks})
+    play(laptop)
+    assert len({*sleep.with_suffix(".callers").read_text().split()}) == 2
+    assert not laptop.run_folder("node1").exists()
 
 
 def test_with_a_playbook_the_command_tells_what_it_overrides_and_how_to_stop_what_it_started(laptop):

@@ -5,10 +5,11 @@ import os
 import platform
 import secrets
 import time
+from pathlib import Path
 
 from tfherd._base.errors import UserError
 from tfherd._context.step import HostStep, Step
-from tfherd._context.store import Field, File, Store
+from tfherd._context.store import Field, Store
 from tfherd._hosts import facts
 from tfherd._hosts.facts import RunOnHost
 from tfherd._transport.link import script
@@ -18,17 +19,20 @@ _SECONDS_TO_LET_GO = 3
 
 
 class _Held(Store):
-    mark = Field[str]()  # by which hosts that share a home know our lock
-    token = File()  # the lock lasts as long as this does
+    token = Field[Path]()  # the lock lasts as long as that file does
+
+
+class _Playbook(Store):
+    mark = Field[str]()  # by which later roles, and hosts that share a home, know our lock
 
 
 def acquire(step: HostStep) -> None:
     who = f"{getpass.getuser()} on {platform.node()}" + (_CLEANING if step.needs.cleans else "")
+    # A new name each time, or an earlier role's holder could take it for its own and never let go.
+    token = step.state.folder / f"lock-{secrets.token_hex(8)}"
+    _Held(step.state.folder).token.write(token)
     # This is one of Ansible's workers, so its parent is the playbook.
-    mark = _Held(step.state.folder).mark.once(lambda: secrets.token_hex(8))
-    answer = step.link.hold(
-        script("deploy_lock.sh"), _Held(step.state.folder).token, os.getppid(), who=who, mark=mark
-    )
+    answer = step.link.hold(script("deploy_lock.sh"), token, os.getppid(), who=who, mark=_mark(step))
     found, name = facts.sections(answer), step.job.name
     _refuse_beside(step, found)
     if "run.json" in found:
@@ -40,8 +44,12 @@ def acquire(step: HostStep) -> None:
 
 def refuse_beside_a_deploy(step: HostStep) -> None:
     """Another inventory may make this host the chief. Hosts that share a home see our own lock."""
-    ours = _Held(step.state.folder).mark.get() or ""
-    _refuse_beside(step, facts.sections(step.link.run(script("deploy_lock.sh"), only_looks="yes", mark=ours)))
+    answer = step.link.run(script("deploy_lock.sh"), only_looks="yes", mark=_mark(step))
+    _refuse_beside(step, facts.sections(answer))
+
+
+def _mark(step: Step) -> str:
+    return _Playbook(step.earlier_roles.folder).mark.once(lambda: secrets.token_hex(8))
 
 
 def _refuse_beside(step: Step, found: dict[str, str]) -> None:
@@ -57,13 +65,14 @@ def _cure(step: Step) -> str:
 
 
 def release(step: Step) -> None:
-    _Held(step.state.folder).token.unlink(missing_ok=True)
+    if token := _Held(step.state.folder).token.get():
+        token.unlink(missing_ok=True)
 
 
 def release_and_wait(step: Step) -> None:
     """So that nothing of ours is left on the host when the command ends."""
-    token = _Held(step.state.folder).token
-    deadline = time.monotonic() + _SECONDS_TO_LET_GO * token.exists()
+    token = _Held(step.state.folder).token.get()
+    deadline = time.monotonic() + (_SECONDS_TO_LET_GO if token and token.exists() else 0)
     release(step)
     while not os.path.exists(f"{token}.ended") and time.monotonic() < deadline:
         time.sleep(0.02)
