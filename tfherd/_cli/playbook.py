@@ -4,6 +4,7 @@ import codecs
 import locale
 import os
 import re
+import select
 import signal
 import subprocess
 import sys
@@ -25,6 +26,7 @@ from tfherd._hosts.inventory import MOST_TASKS
 _FORKS = 32
 _ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _SECONDS_TO_END = 1
+_SECONDS_FOR_WORKERS_TO_END = 5
 _YAML = (".yml", ".yaml", ".json")
 # Collecting garbage as often as Python does slows Ansible's start.
 _WITH_LESS_SWEEPING = (
@@ -160,14 +162,16 @@ def _has_utf8_locale() -> bool:
 def _relay(argv: list[str], environment: dict[str, str], transcript: int | None) -> Outcome:
     outcome = Outcome()
     reading, writing = os.pipe()
+    all_ended, inherited = os.pipe()  # readable once Ansible and every worker that it forked are gone
     process = subprocess.Popen(
         argv,
         env=environment | {events.PIPE_VARIABLE: str(writing)},
-        pass_fds=[writing],
+        pass_fds=[writing, inherited],
         stdout=transcript,
         stderr=transcript,
     )
     os.close(writing)
+    os.close(inherited)
 
     def interrupt(number: int, frame: FrameType | None) -> None:
         if not outcome.signal:
@@ -193,6 +197,9 @@ def _relay(argv: list[str], environment: dict[str, str], transcript: int | None)
                 process.wait(_SECONDS_TO_END)
             harsher()
         outcome.code = process.wait()
+        # Workers can outlive it, and would write its temporary files again while we remove them.
+        select.select([all_ended], [], [], _SECONDS_FOR_WORKERS_TO_END)
+        os.close(all_ended)
         for number, handler in before.items():
             signal.signal(number, handler)
     return outcome
