@@ -72,7 +72,9 @@ def release(step: Step) -> None:
 def release_and_wait(step: Step) -> None:
     """So that nothing of ours is left on the host when the command ends."""
     token = _Held(step.state.folder).token.get()
-    deadline = time.monotonic() + (_SECONDS_TO_LET_GO if token and token.exists() else 0)
+    if not (token and token.exists()):
+        return
+    deadline = time.monotonic() + _SECONDS_TO_LET_GO
     release(step)
     while not os.path.exists(f"{token}.ended") and time.monotonic() < deadline:
         time.sleep(0.02)
