@@ -39,6 +39,7 @@ class Demand:
     ps: list[str] = field(default_factory=list)
     needs_ps: bool = False  # so that the chief's host gets one if no other can
     has_evaluator: bool = False
+    min_workers: int = 0  # 0 if it needs all
 
     @classmethod
     def of(cls, document: Document) -> Self:

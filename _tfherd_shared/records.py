@@ -85,6 +85,7 @@ class QueuePlan(TypedDict):
     chief_name: str  # in the cluster's description
     sweep: Document | None  # the job's, as the schema dumps it
     metric: str  # by which a sweep's trials are judged
+    resumes_after_reboot: bool
 
 
 class _OfSomePlans(TypedDict, total=False):
@@ -189,6 +190,7 @@ class RunRecord(Progress, ToRepeat, total=False):
     started_at: float
     ended_at: float | None
     restarts: int
+    restarts_earned: int  # back, by steady progress
     fault: FaultRecord | None
     tasks: list[TaskRecord]
     # Only of a run that its keeper places. It has no tasks before that, and a sweep never has any.
@@ -197,6 +199,8 @@ class RunRecord(Progress, ToRepeat, total=False):
     has_results: bool  # on the chief's host, once a single run has ended
     queued_at: float
     waiting: Waiting | None
+    workers_wanted: int  # with min_workers; `tasks` has those that it has now
+    absent_hosts: dict[str, str]  # why each is not used now
     sweep: SweepRecord
     trial: TrialOf
 

@@ -81,7 +81,7 @@ class Step:
     @property
     def is_queued(self) -> bool:
         """Whether the keeper places the run, and not the laptop."""
-        return self.request.waits or self.job._takes_any_hosts
+        return self.request.waits or self.job._takes_any_hosts or self.job._outlives_hosts
 
     @property
     def may_be_anywhere(self) -> bool:

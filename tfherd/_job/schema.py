@@ -118,12 +118,15 @@ class Job(BaseModel):
     writes_to: Text | None = None
     grace_period: Seconds = 30
     allow_from: list[str] = []
+    encrypt: bool = True
     gpus_per_worker: int = Field(1, ge=0)
     gpu_memory_fraction: float | None = Field(None, gt=0, le=1, allow_inf_nan=False)
     restarts: int = Field(3, ge=0)
     stall_timeout: Seconds | None = None  # 0 is off
     timeout: Seconds = 0
     workers: int | None = Field(None, ge=1, le=_MOST_WORKERS)
+    min_workers: int | None = Field(None, ge=1, le=_MOST_WORKERS)
+    resume_after_reboot: bool = False
     sweep: Sweep | None = None
     on_end: list[Text] = []
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
@@ -155,6 +158,10 @@ class Job(BaseModel):
     @property
     def _takes_any_hosts(self) -> bool:
         return bool(self.workers or self.sweep)
+
+    @property
+    def _outlives_hosts(self) -> bool:
+        return bool(self.min_workers or self.resume_after_reboot)
 
     @property
     def _copies_data(self) -> bool:

@@ -34,6 +34,7 @@ def demand_of(job: Job, cluster: Cluster, facts: Mapping[str, Facts]) -> Demand:
         cluster.ps,
         needs_ps,
         has_evaluator=cluster.has_evaluator and job.cluster != "flags" and (needs_ps or not job.built_in),
+        min_workers=job.min_workers or 0,
     )
 
 

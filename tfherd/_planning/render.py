@@ -67,7 +67,7 @@ def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, s
                 command=command,
             )
         files |= {"on_end.command": launch_script(job, plan.on_end, "on_end")} if plan.on_end else {}
-    supervisor = _supervisors(plan)[host]
+    supervisor = _supervisors(job, plan)[host]
     files["supervisord.conf"] = environment.get_template("supervisord.conf.j2").render(
         programs=programs,
         listens_on=supervisor["address"] if is_loopback(supervisor["address"]) else "0.0.0.0",
@@ -142,10 +142,10 @@ def overridden(names: Collection[str], tasks: list[Task]) -> list[str]:
     return [name for name in names if name in _UNSET or any(name in task.env for task in tasks)]
 
 
-def _supervisors(plan: Plan) -> dict[str, SupervisorPlan]:
+def _supervisors(job: Job, plan: Plan) -> dict[str, SupervisorPlan]:
     """Only the keeper's host and the chief's call them, so if those are one, it listens on loopback alone."""
     may_move = plan.queued and plan.queued.demand.workers
-    chief = None if may_move else plan.keeper
+    chief = None if may_move or job._outlives_hosts else plan.keeper  # then a host asks if the run is over
     return {
         host: {
             "address": LOOPBACK if host == chief else address,
@@ -163,7 +163,7 @@ def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> HostPlan:
         "format": _FORMAT,
         "name": job.name,
         "tasks": planned_tasks(plan),
-        "supervisors": _supervisors(plan),
+        "supervisors": _supervisors(job, plan),
         "peers": plan.peers,
         "rules": {
             "restarts_workers_alone": job.is_async and not (job.sweep and "args.issync" in job.sweep.over),
@@ -195,5 +195,6 @@ def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> HostPlan:
             "chief_name": name_of_the_chief(job),
             "sweep": resolved["sweep"],
             "metric": job.sweep.metric if job.sweep else "",
+            "resumes_after_reboot": job.resume_after_reboot,
         },
     }
