@@ -33,6 +33,7 @@ class Control:
                 text=True,
                 start_new_session=True,  # Ctrl-C is for the command under test
             )
+        self.pid = self._holder.pid
         self.sockets: str = self._answer()["sockets"]
 
     def switch(self, on: Sequence[Path] = (), off: Sequence[Path] = ()) -> dict[Path, int]:

@@ -4,12 +4,14 @@ import os
 import shlex
 import signal
 import subprocess
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tests.lab.capture import Capture, capturing
 from tests.lab.errors import LabError
+from tests.lab.other_user import OtherUser
 from tests.lab.spec import HostSpec
 
 if TYPE_CHECKING:
@@ -49,6 +51,15 @@ class Host:
     def root(self) -> Path:
         """Its whole file system, while it is on."""
         return self._proc() / "root"
+
+    @property
+    def other_user(self) -> OtherUser:
+        """Until the host is switched off. Ask `why_no_other_user` first."""
+        return OtherUser(int(self._proc().name))
+
+    def capture(self) -> AbstractContextManager[Capture]:
+        """What passes its cable during a `with` block. Wireshark can read link.pcap in its folder."""
+        return capturing(int(self._proc().name), self.folder / "link.pcap")
 
     def add_program(self, name: str, script: str) -> None:
         (self.bin / name).write_text(script)

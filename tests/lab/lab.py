@@ -9,6 +9,7 @@ from tests.lab import disks, image, openssh
 from tests.lab.control import Control
 from tests.lab.errors import LabError
 from tests.lab.host import Host
+from tests.lab.other_user import OtherUser
 from tests.lab.spec import HostSpec
 
 MOST_HOSTS = 200
@@ -64,6 +65,11 @@ class Lab:
             "PATH": f"{self.bin}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
             "ANSIBLE_SSH_CONTROL_PATH_DIR": self.control.sockets,
         }
+
+    @property
+    def other_user(self) -> OtherUser:
+        """Of the laptop. Ask `why_no_other_user` first."""
+        return OtherUser(self.control.pid)
 
     def _add(self, spec: HostSpec) -> None:
         earlier = [host.name for host in self.hosts]

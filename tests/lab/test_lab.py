@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.laptop import eventually
-from tests.lab import HostSpec, Lab, LabError
+from tests.lab import HostSpec, Lab, LabError, why_no_other_user
 
 CHECKOUT = Path(__file__).parents[2]
 BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
@@ -121,6 +121,31 @@ def test_listening_port_is_seen(lab: Lab) -> None:
     with subprocess.Popen(ssh, stdin=subprocess.PIPE):
         eventually(lambda: lab["node2"].listening_ports() == {7001})
         assert lab["node1"].listening_ports() == set()
+
+
+@pytest.mark.skipif(bool(why_no_other_user()), reason=why_no_other_user())
+def test_other_user_shares_the_host_but_owns_nothing_of_its_user(lab: Lab) -> None:
+    host = lab["node1"]
+    host.run("umask 077; echo mine >private")
+    done = host.other_user.run("uname -n; id -G; cat /home/researcher/private")
+    assert done.stdout == "node1\n60123\n"
+    assert "Permission denied" in done.stderr
+    with host.other_user.socket() as listener:
+        listener.bind(("0.0.0.0", 7003))
+        listener.listen()
+        assert host.run("awk '$2 ~ /:1B5B$/ { print $8 }' /proc/net/tcp").stdout == "65534\n"
+        with lab.other_user.socket() as caller:
+            caller.connect((host.address, 7003))
+            assert caller.getsockname()[0] == "10.77.0.1"
+
+
+def test_capture_holds_what_crossed_that_hosts_cable(lab: Lab) -> None:
+    with lab["node1"].capture() as sender, lab["twin"].capture() as bystander:
+        lab["node1"].run("bash -c 'exec 3<>/dev/tcp/node2/22; echo in the clear >&3; cat <&3' # inside ssh")
+    assert sender.holds(b"in the clear")
+    assert not sender.holds(b"inside ssh")
+    assert any(flow.target == lab["node2"].address and flow.target_port == 22 for flow in sender.flows)
+    assert not bystander.holds(b"in the clear")
 
 
 def test_power_cut_ends_processes_and_keeps_the_disk(lab: Lab) -> None:
