@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
-from tests.lab import openssh
+from tests.lab import cron, openssh
 from tests.lab.host import Host
 
 _UID = 1000
@@ -20,19 +20,23 @@ def prepare(host: Host, peers: Iterable[Host], image: Path, authorized_key: str)
     for name, text in _etc(host, peers, authorized_key).items():
         (etc / name).write_text(text)
     (etc / "chatty-shell").chmod(0o755)
+    server, writable = openssh.SERVER_COMMAND, {"/tmp": tmp, host.home: host.disk}
+    if host.spec.cron:
+        image, server = cron.install(host.folder, image), cron.beside(server)
+        writable["/var"] = host.folder / "var"
     plan = {
         "name": host.name,
         "address": host.address,
         "port": host.port,
         "uid": _UID,
-        "server": openssh.SERVER_COMMAND,
+        "server": server,
         "read_only": {
             **{f"/{folder.name}": folder for folder in image.iterdir()},
             "/etc": etc,
             "/usr/local/bin": host.bin,
             openssh.PREFIX_ON_HOSTS: openssh.prefix(),
         },
-        "writable": {"/tmp": tmp, host.home: host.disk},
+        "writable": writable,
         "home": host.home,
         "home_mount": host.spec.home_mount,
         "deaf_to": [peer.address for peer in peers if peer.name in host.spec.deaf_to],

@@ -4,11 +4,13 @@ import os
 import shlex
 import signal
 import subprocess
+import time
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tests.lab import cron
 from tests.lab.capture import Capture, capturing
 from tests.lab.errors import LabError
 from tests.lab.other_user import OtherUser
@@ -72,7 +74,7 @@ class Host:
         return subprocess.run(argv, capture_output=True, text=True, timeout=timeout)
 
     def processes(self) -> dict[int, str]:
-        """Command lines by the host's own pids, without init, sshd and zombies."""
+        """Command lines by the host's own pids, without init, sshd, cron and zombies."""
         if self.init_pid is None:
             return {}
         found = {}
@@ -82,7 +84,17 @@ class Host:
                     words = (process / "cmdline").read_bytes().rstrip(b"\0")
                     if words and not (process / "comm").read_bytes().startswith(b"sshd"):
                         found[int(process.name)] = words.replace(b"\0", b" ").decode(errors="replace")
-        return found
+        return {pid: command for pid, command in found.items() if command != cron.DAEMON}
+
+    def crontab(self) -> str:
+        """As `crontab -l` would print it."""
+        spooled = self.folder / "var/spool/cron/crontabs" / self.user
+        return spooled.read_bytes().decode().split("\n", 3)[3] if spooled.exists() else ""
+
+    def mail(self) -> str:
+        """What cron has sent to its user."""
+        box = self.folder / "var/mail"
+        return box.read_text() if box.exists() else ""
 
     def kill(self, pid: int, number: int = signal.SIGKILL) -> None:
         """At once, by the host's own pid."""
@@ -116,6 +128,16 @@ class Host:
         if self.init_pid is not None:
             self.lab.control.switch(off=[self.folder])
             self.init_pid = None
+
+    def shut_down(self, patience: float = 10) -> None:
+        """In order: TERM to every process at once, and the power goes when they have ended."""
+        for pid in self.processes():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                self.kill(pid, signal.SIGTERM)
+        deadline = time.monotonic() + patience
+        while self.processes() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        self.power_off()
 
     def set_cable(self, up: bool) -> None:
         """With the cable out, its packets vanish and nobody is told."""

@@ -36,6 +36,13 @@ def build(image: Path) -> None:
         _copy(library, image / library.relative_to("/"))
 
 
+def add(image: Path, program: str) -> None:
+    """At the path that it has on this machine, with its libraries."""
+    for file in {Path(program), *_linked_by(program)}:
+        if not (target := image / file.relative_to("/")).exists():
+            _copy(file, target)
+
+
 def _linked_by(program: str) -> set[Path]:
     listing = subprocess.run([_LOADER, "--list", program], capture_output=True, text=True).stdout
     return {Path(path) for path in re.findall(r"=> (/\S+)", listing)}

@@ -71,7 +71,7 @@ def _mount_kernel_views(root: Path) -> None:
             _bind(path, path, read_only=True)
     # Pids repeat across hosts and boots, so tfherd tells processes apart by this as well.
     boot_id = root / "run/boot_id"
-    boot_id.parent.mkdir()
+    _mount("tmpfs", boot_id.parent)
     boot_id.write_text(f"{uuid.uuid4()}\n")
     _bind(boot_id, root / "proc/sys/kernel/random/boot_id", read_only=True)
 

@@ -18,4 +18,5 @@ class HostSpec:
     home_mount: str | None = None  # ro, noexec or a size such as size=50m: the home is then a tmpfs
     cpu_flags: str | None = None  # in place of this machine's, in /proc/cpuinfo
     sshd: tuple[str, ...] = ()  # lines of sshd_config, which win over the lab's own
+    cron: bool = False  # it has crontab, and cron runs the `@reboot` lines at each boot
     deaf_to: tuple[str, ...] = ()  # hosts whose packets get no answer, as behind a firewall

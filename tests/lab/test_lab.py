@@ -197,3 +197,16 @@ def test_machine_without_user_namespaces_is_told_what_to_enable(
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     with pytest.raises(LabError, match="max_user_namespaces"), Lab(tmp_path, [HostSpec("node1")]):
         pass
+
+
+def test_cron_runs_reboot_lines_at_each_boot_and_mails_their_output(tmp_path: Path) -> None:
+    with Lab(tmp_path, [HostSpec("node1", cron=True)]) as lab:
+        host, line = lab["node1"], "@reboot id -un >>booted; echo hello"
+        assert host.run(f"echo '{line}' | crontab -").returncode == 0
+        assert host.crontab() == host.run("crontab -l").stdout == f"{line}\n"
+        for boots, end in enumerate((host.power_off, host.shut_down), 1):
+            end()
+            host.power_on()
+            eventually(lambda boots=boots: host.mail().count("\nhello\n") == boots)
+        assert (host.disk / "booted").read_text() == "researcher\n" * 2
+        eventually(lambda: not host.processes())
