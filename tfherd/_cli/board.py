@@ -1,4 +1,4 @@
-"""TensorBoard, served from this process on the laptop's loopback."""
+"""TensorBoard, served from this process on the laptop's loopback, to this user alone."""
 
 import errno
 import io
@@ -15,6 +15,7 @@ from zipfile import ZipFile
 import google_crc32c
 
 from tfherd._base.errors import UserError
+from tfherd._cli import board_access
 
 _HOST = "127.0.0.1"
 _USUAL_PORTS = range(6006, 6106)
@@ -29,20 +30,25 @@ _PAGE_DEFAULTS = """{
 def serve(logdir: Path, port: int | None) -> str:
     """Show `logdir`, which may still be empty, until this process ends. Return the URL."""
     with _listen(port) as listener:
-        url = f"http://{_HOST}:{listener.getsockname()[1]}/"
+        secret = "" if board_access.can_tell_users() else board_access.new_secret_path()
+        url = f"http://{_HOST}:{listener.getsockname()[1]}{secret}/"
         _prepare_imports()
         from tensorboard import default, program
         from werkzeug.serving import make_server
 
         # TensorBoard's own server prints and exits when it cannot bind, so this one takes our socket.
         def server(app: Any, flags: object) -> SimpleNamespace:
-            made = make_server(_HOST, 0, app, threaded=True, fd=listener.fileno())
+            app = board_access.only_under(secret, app)
+            made: Any = make_server(_HOST, 0, app, threaded=True, fd=listener.fileno())
+            if not secret:
+                made.verify_request = board_access.admit
             return SimpleNamespace(serve_forever=made.serve_forever, get_url=lambda: url)
 
         # Only the built-in plugins: others that happen to be installed may import TensorFlow.
         board = program.TensorBoard(default.get_static_plugins(), _web_files, server)
         board.configure(
             logdir=str(logdir.absolute()),
+            path_prefix=secret,
             load_fast="false",  # the fast loader is another process, with another port
             reload_interval=_SECONDS_BETWEEN_RELOADS,
             # A fetch may add to any file, however old, and after a newer one has arrived.

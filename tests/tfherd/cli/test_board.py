@@ -1,6 +1,7 @@
 """TensorBoard as a browser meets it, in a process of its own so that all it prints can be seen."""
 
 import json
+import os
 import socket
 import struct
 import subprocess
@@ -8,7 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -17,8 +18,10 @@ import google_crc32c
 import pytest
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
+from tests.lab import why_no_other_user
+from tests.lab.other_user import OtherUser
 from tfherd._base.errors import UserError
-from tfherd._cli import board
+from tfherd._cli import board, board_access
 
 PATIENCE = 30  # seconds; only a failure takes that long
 PROGRAM = """
@@ -26,6 +29,8 @@ import pathlib, sys
 from tfherd._cli import board
 assert "tensorboard" not in sys.modules
 board._SECONDS_BETWEEN_RELOADS = 0.05
+if sys.argv[2] == "Mac":
+    board.board_access.Path = lambda *_: pathlib.Path("no /proc")
 print(board.serve(pathlib.Path(sys.argv[1]), None), flush=True)
 sys.stdin.read()
 """
@@ -56,7 +61,7 @@ class Board:
 
     def get(self, path: str) -> tuple[int, bytes]:
         connection = HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE)
-        connection.request("GET", path)
+        connection.request("GET", urlsplit(self.url).path.rstrip("/") + path)
         with connection.getresponse() as response:
             return response.status, response.read()
 
@@ -77,7 +82,7 @@ class Board:
 
 
 @contextmanager
-def serving(home: Path) -> Iterator[Board]:
+def serving(home: Path, system: str = "this one") -> Iterator[Board]:
     """Started before its folder exists, with port 6006 taken, beside a TensorFlow that must stay unused."""
     (home / "tensorflow.py").write_text("print('TensorFlow was imported')")
     logdir = home / "my runs [1]/model"
@@ -86,7 +91,9 @@ def serving(home: Path) -> Iterator[Board]:
             stack.enter_context(socket.create_server(("127.0.0.1", 6006)))
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         process = stack.enter_context(
-            subprocess.Popen([sys.executable, "-u", "-c", PROGRAM, logdir], cwd=home, text=True, **pipes)
+            subprocess.Popen(
+                [sys.executable, "-u", "-c", PROGRAM, logdir, system], cwd=home, text=True, **pipes
+            )
         )
         stack.callback(process.kill)
         yield Board(logdir, process.stdout.readline().strip(), process)
@@ -105,6 +112,25 @@ def test_it_serves_on_the_next_free_port_of_loopback_only(served):
     assert served.get("/")[0] == 200
     if sys.platform == "linux":  # where a listener on every address would be in the way of this one
         socket.create_server(("127.0.0.2", url.port)).close()
+
+
+@pytest.mark.skipif(bool(why_no_other_user()), reason=why_no_other_user())
+def test_another_user_is_reset(served):
+    with OtherUser(os.getpid()).socket() as caller, pytest.raises(ConnectionResetError):  # noqa: PT012
+        caller.connect(("127.0.0.1", urlsplit(served.url).port))
+        caller.sendall(b"GET /data/runs HTTP/1.0\r\n\r\n")
+        caller.recv(1)
+    assert served.get("/data/runs")[0] == 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells whose a connection is.")
+def test_the_users_own_connection_is_admitted_over_ipv6_too_but_not_once_it_is_closed():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        with socket.create_connection(("::ffff:127.0.0.1", port)), listener.accept()[0] as connection:
+            assert board_access.admit(connection, None)
+        socket.create_connection(("127.0.0.1", port)).close()
+        assert not board_access.admit(*listener.accept())
 
 
 def test_the_page_is_told_to_reload_its_data(served):
@@ -135,8 +161,16 @@ def test_an_older_file_is_still_read_once_a_newer_one_is_there(served):
     served.wait_for("two", [1, 2, 3])
 
 
-def test_it_prints_nothing_and_ends_with_its_process(tmp_path):
-    with serving(tmp_path) as served:
+def test_where_users_cannot_be_told_apart_its_address_is_secret_and_it_prints_nothing_else(tmp_path):
+    with serving(tmp_path, "Mac") as served:
+        url = urlsplit(served.url)
+        guesser, secret = replace(served, url=f"http://{url.netloc}/"), url.path.strip("/")
+        assert len(secret) == 32
+        for path in ("/", "/data/runs", f"/{secret[:-1]}/data/runs", "/%C3%A9"):
+            status, body = guesser.get(path)
+            assert status == 403
+            assert secret.encode() not in body
+        assert b"defaults.js" in served.get("/")[1]
         served.append("train", 1, start(1) + points(1, 2) + start(2))  # TensorBoard warns as it drops a point
         served.wait_for("train", [1])
         assert served.get("/nowhere")[0] == 404
