@@ -12,6 +12,12 @@ def input_fn(mode, params):
     return points.batch(params["batch_size"])
 
 
+def endless_input_fn(mode, params):
+    if mode == tf.estimator.ModeKeys.EVAL:
+        print("validating", flush=True)
+    return input_fn(mode, params).repeat()
+
+
 def model_fn(features, labels, mode, params):
     y = tf.layers.dense(features["x"], 1, name="line")
     if mode == tf.estimator.ModeKeys.PREDICT:

@@ -24,6 +24,27 @@ def failing(folder, split, batch_size):
         raise KeyError("a file is gone")
 
 
+def endless_validation(folder, split, batch_size):
+    yield from batches(folder, split, batch_size)
+    if split == "val":
+        print("validating", flush=True)
+        while True:
+            yield from batches(folder, split, batch_size)
+
+
+def numbers(folder, split, batch_size):
+    shuffled = np.random.permutation(48).astype(np.int32)
+    return [(rows, np.zeros(batch_size)) for rows in shuffled.reshape(-1, batch_size, 1)]
+
+
+def tally():
+    """With batches of 2, each of its weights counts how often that number was trained on."""
+    visits = layers.Embedding(48, 1, "zeros", input_length=1, name="visits")
+    model = keras.Sequential([visits, layers.Flatten()])
+    model.compile(keras.optimizers.SGD(2.0), lambda wanted, given: -given[:, 0])
+    return model
+
+
 def read(path):
     return np.loadtxt(path)
 

@@ -80,17 +80,11 @@ class Checkpoints(_Series):
             checkpoint = self._newest()
             if checkpoint is None:
                 return False
-            saved = dict(tf.train.list_variables(checkpoint))
-            new = {variable.op.name: variable for variable in optional if parts.name(variable) not in saved}
-            needed = [variable for variable in self._variables if variable.op.name not in new]
-            check_fit(checkpoint, needed)
-            with tf.device(self._cpu):
-                (tf.train.Saver(needed) if new else self._saver).restore(session, checkpoint)
+            _restorer(checkpoint, self._saver, self._cpu, self._variables, optional)(session, checkpoint)
         except (ValueError, tf.errors.NotFoundError, tf.errors.DataLossError, tf.errors.OutOfRangeError) as e:
             raise CannotTrain(
                 f"The checkpoint in {self._folder} cannot be read: {gist(e)}. {START_AFRESH}"
             ) from None
-        session.run([variable.initializer for variable in new.values()])
         log.info("resuming from %s", Path(checkpoint).name)
         return True
 
@@ -135,6 +129,24 @@ def note_scores(best: Path, step: int, scores: Metrics) -> None:
     """For those who cannot open a checkpoint, such as `tfherd ls`."""
     metrics = {f"val_{name}": float(value) for name, value in scores.items()}
     write_json(best / "scores.json", {"format": FORMAT, "global_step": step, "metrics": metrics})
+
+
+def _restorer(checkpoint: str, saver: Any, cpu: str, variables: list[Any], optional: list[Any]) -> Any:
+    """Like the saver's `restore`, but what is `optional` and not in the checkpoint starts afresh."""
+    saved = dict(tf.train.list_variables(checkpoint))
+    new = {variable.op.name: variable for variable in optional if parts.name(variable) not in saved}
+    needed = [variable for variable in variables if variable.op.name not in new]
+    check_fit(checkpoint, needed)
+    if not new:
+        return saver.restore
+    with tf.device(cpu):
+        of_the_rest = tf.train.Saver(needed + tf.get_collection(tf.GraphKeys.SAVEABLE_OBJECTS))
+
+    def restore(session: Any, path: str) -> None:
+        of_the_rest.restore(session, path)
+        session.run([variable.initializer for variable in new.values()])
+
+    return restore
 
 
 def check_fit(checkpoint: str, variables: list[Any]) -> None:

@@ -12,16 +12,19 @@ from typing import Iterator, Sequence
 
 import numpy as np
 
+from trainer._data.gaps import Gaps, place_to_read
+
 
 def batches(
-    examples: int, seed: int, start: int, batch_size: int, worker: int, workers: int
+    examples: int, seed: int, start: int, batch_size: int, worker: int, workers: int, gaps: Gaps = ()
 ) -> Iterator[tuple[int, list[int]]]:
     """Yield each step's position in the stream, with this worker's example numbers."""
     epoch, shuffled = -1, np.arange(0)
     position = start
     while True:
         batch = []
-        for place in range(position + worker, position + batch_size * workers, workers):
+        for own in range(position + worker, position + batch_size * workers, workers):
+            place = place_to_read(gaps, own)
             if place // examples != epoch:
                 epoch = place // examples
                 shuffled = np.random.RandomState([seed, epoch]).permutation(examples)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, Callable, Dict, NamedTuple
+from typing import Any, Callable, Dict, NamedTuple, Sequence
 
 from trainer._model import optimizers, weights
 
@@ -20,6 +20,7 @@ class Feed(NamedTuple):
     workers: int
     batch_size: int
     seed: int
+    gaps: Sequence[Sequence[int]] = ()  # see _data/gaps.py; filled in before the input starts
 
 
 class Tower(NamedTuple):

@@ -25,7 +25,8 @@ from trainer._training.descent import Descent
 from trainer._training.pace import Pace
 from trainer._training.positions import Positions
 from trainer._training.report import Report, passed
-from trainer._training.stopping import StopRequest
+from trainer._training.resizing import Resizing
+from trainer._training.stopping import StopRequest, _Interrupted
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +43,13 @@ class Graph:
             self.positions = Positions(member.worker_count, flags.batch_size)
             self.model = model = new_model()
             self.examples_per_step = flags.batch_size * (member.worker_count if flags.issync else 1)
-            self.max_steps = (
-                math.ceil(flags.epochs * model.examples / self.examples_per_step) or flags.max_steps
-            )
+            self._flags = flags
+            self.max_steps = self._last_step(0, 0)
             start = self.positions.of(member.index)
-            self.feed = Feed(start, member.index, member.worker_count, flags.batch_size, flags.seed)
+            self._gaps: list[list[int]] = []
+            self.feed = Feed(
+                start, member.index, member.worker_count, flags.batch_size, flags.seed, self._gaps
+            )
             with tf.device(member.cpu), tf.name_scope("input"):
                 self.start_input, batch = model.build_input(self.feed)
             self.descent = Descent(flags, model, self.positions)
@@ -65,8 +68,23 @@ class Graph:
             with tf.name_scope("roll"):
                 self.roll = Roll(member.index, member.worker_count, member.ps_count)
                 self.examples_seen = self.positions.examples_seen()
+            self._resizing = Resizing(self.positions, member.worker_count, flags.batch_size, flags.issync)
+            self._validation_owed = tf.Variable(False, False, name="validation_owed")  # by a stop
+            self._optional = [*self.descent.optional, *self._resizing.variables, self._validation_owed]
         if not member.alone:
             parts.check_sizes(tf.global_variables())
+
+    def _last_step(self, step: int, seen: int) -> int:
+        """Epochs are counted in examples, since the steps so far may have had other batches."""
+        if not self._flags.epochs:
+            return int(self._flags.max_steps)
+        left = max(0, self._flags.epochs * self.model.examples - seen)
+        steps: int = math.ceil(left / self.examples_per_step)
+        return step + steps
+
+    def _begin_input(self, session: Any) -> None:
+        self._gaps[:] = self._resizing.read_gaps(session)
+        session.run(self.start_input)
 
 
 def train(flags: argparse.Namespace, family: Family) -> int:
@@ -89,7 +107,7 @@ def _follow(member: Member, graph: Graph, pace: Pace) -> int:
     log.info("worker %d has joined", member.index)
 
     def begin() -> None:
-        session.run(graph.start_input)
+        graph._begin_input(session)
         pace.start()
 
     for _ in graph.updates.follow(session, begin):
@@ -138,10 +156,10 @@ class Chief:
         self._session = member.session()
         damage.remove_unfinished(folder)
         notes = damage.fall_back(folder)
-        if not self._checkpoints.restore(self._session, graph.descent.optional):
+        if not self._checkpoints.restore(self._session, graph._optional):
             notes = self._initialise(unsplit)
-        graph.positions.resume(self._session, graph.updates.in_step)
-        self._session.run(graph.start_input)
+        graph._resizing.resume(self._session)
+        graph._begin_input(self._session)
         if member.worker_count > 1:
             log.info("waiting for the other workers")
         graph.roll.join(self._session)
@@ -149,6 +167,11 @@ class Chief:
 
         self._first_step = int(self._session.run(graph.global_step))
         self._first_seen = int(self._session.run(graph.examples_seen))
+        graph.max_steps = graph._last_step(self._first_step, self._first_seen)
+        graph.updates._end_at(graph.max_steps)
+        if self._first_step and flags.epochs:
+            done = self._epochs(self._first_step)
+            log.info("%.2f of %d epochs are done; the last step is %d", done, flags.epochs, graph.max_steps)
         drawn = drawing.of_step(graph.updates.work, graph.descent.state)
         self._report = Report(
             folder, drawn, self._first_step, graph.max_steps, graph.examples_per_step, notes
@@ -187,6 +210,8 @@ class Chief:
         """Returns the last step's scores."""
         flags, step, max_steps = self._flags, self._first_step, self._graph.max_steps
         scores: Metrics = {}
+        if step < max_steps and self._session.run(self._graph._validation_owed):
+            self._examine_unless_stopped(step, stop)
         pace.start()
         while step < max_steps:
             previous = step
@@ -194,7 +219,11 @@ class Chief:
             step, scores = self._graph.updates.step(self._debugger.session)
             pace.count_batch()
             check_finite("loss", scores["loss"], step)
-            if step >= max_steps or stop.signal:
+            if step >= max_steps:
+                break
+            if stop.signal:
+                if self._validation_is_due(previous, step):
+                    self._graph._validation_owed.load(True, self._session)
                 break
             self._report.stepped(step)
             if previous == self._first_step or passed(flags.log_frequency, previous, step):
@@ -202,7 +231,7 @@ class Chief:
             if passed(flags.save_steps, previous, step):
                 self._save(step)
             if self._validation_is_due(previous, step):
-                self._examine(step)
+                self._examine_unless_stopped(step, stop)
         pace.close()
         return scores
 
@@ -232,11 +261,26 @@ class Chief:
         with self._report.busy():
             self._checkpoints.save(self._session, step)
 
-    def _examine(self, step: int) -> None:
+    def _examine(self, step: int, after_each_batch: Callable[[], None] | None = None) -> None:
         with self._report.busy():
-            self._illustrate_and_validate(step)
+            self._illustrate_and_validate(step, after_each_batch or self._report.alive)
 
-    def _illustrate_and_validate(self, step: int) -> None:
+    def _examine_unless_stopped(self, step: int, stop: StopRequest) -> None:
+        """A stop does not wait for a validation. The resumed run makes up for it."""
+
+        def after_each_batch() -> None:
+            self._report.alive()
+            if stop.signal:
+                raise _Interrupted
+
+        owed = False
+        try:
+            self._examine(step, after_each_batch)
+        except _Interrupted:
+            owed = True
+        self._graph._validation_owed.load(owed, self._session)
+
+    def _illustrate_and_validate(self, step: int, after_each_batch: Callable[[], None]) -> None:
         samples = self._session.run(self._samples)
         trained = parts.read(self._session, self._graph.model.trained)
         if not all(np.isfinite(value).all() for value in trained.values()):
@@ -245,7 +289,7 @@ class Chief:
         if self._validation and self._best:
             evaluated = self._graph.descent.for_evaluation(self._session)
             weights.assign(self._validation.session, self._validation.weights, evaluated)
-            scores = self._validation.scores(self._report.alive)
+            scores = self._validation.scores(after_each_batch)
             check_finite("validation loss", scores["loss"], step)
             self._report.validated(step, scores)
             self._best.offer(step, max(1, round(self._epochs(step))), scores["loss"], scores)

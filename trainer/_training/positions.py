@@ -34,6 +34,10 @@ class Positions:
         return tf.scatter_add(self._variable, workers, strides, use_locking=True)
 
     def resume(self, session: Any, in_step: bool) -> None:
-        saved = [int(position) for position in session.run(self._variable) if position != _UNUSED]
-        positions = resume_positions(saved, self._workers, in_step)
-        self._variable.load(positions + [_UNUSED] * (_MOST_WORKERS - self._workers), session)
+        self._load(session, resume_positions(self._saved(session), self._workers, in_step))
+
+    def _saved(self, session: Any) -> list[int]:
+        return [int(position) for position in session.run(self._variable) if position != _UNUSED]
+
+    def _load(self, session: Any, positions: list[int]) -> None:
+        self._variable.load(positions + [_UNUSED] * (_MOST_WORKERS - len(positions)), session)

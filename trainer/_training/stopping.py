@@ -9,6 +9,10 @@ from typing import Any
 log = logging.getLogger(__name__)
 
 
+class _Interrupted(BaseException):
+    """Ends a validation. It is no Exception, so that it is not taken for a fault in the user's code."""
+
+
 class StopRequest:
     def __init__(self) -> None:
         self.signal = 0

@@ -31,6 +31,10 @@ class Updates(ABC):
     def follow(self, session: Any, begin: Callable[[], None]) -> Iterator[None]:
         """Train as long as the chief says, calling `begin` first. Yield after each batch."""
 
+    def _end_at(self, max_steps: int) -> None:
+        """For the chief, before its first step."""
+        self._max_steps = max_steps
+
     def halt(self, session: Any) -> None:
         session.run(self._stop)
 
@@ -117,11 +121,14 @@ class Independent(Updates):
         applied, readings = descent.apply(own.gradients, own.statistics)
         with tf.control_dependencies([applied, *readings.values()]):
             self.work = (_count_step(), {**own.scores, **readings}, positions.advance([member.index]).op)
+        # Only the chief can tell the last step, which depends on the checkpoint. This is not saved.
+        self._last_step = tf.Variable(0, False, [], name="last_step", dtype=tf.int64)
 
     def step(self, session: Any) -> tuple[int, Metrics]:
         global_step, scores, _ = session.run(self.work)
         # The others start after the chief's first step, so that curves begin with that step.
         if not self._others_started and global_step < self._max_steps:
+            self._last_step.load(self._max_steps, session)
             session.run(self._go)
             self._others_started = True
         return int(global_step), scores
@@ -129,11 +136,12 @@ class Independent(Updates):
     def follow(self, session: Any, begin: Callable[[], None]) -> Iterator[None]:
         if self._lights.await_word(session) == STOP:
             return
+        last_step = session.run(self._last_step)
         begin()
         while True:
             (global_step, _, _), told_to_stop = session.run((self.work, self._lights.shown[STOP]))
             yield
-            if told_to_stop or global_step >= self._max_steps:
+            if told_to_stop or global_step >= last_step:
                 return
 
 

@@ -54,6 +54,7 @@ class Program:
         }
         self.params = {name: about[name] for name in (*_SETTINGS, "dataset")}
         self.params.update(dataset_dir=flags.dataset_dir, batch_size=flags.batch_size, worker=0, workers=1)
+        self._for_our_input: dict[str, Any] = {}
         self.has_vocabulary = about["dataset"].get("content") == "text"
         if self.has_vocabulary:
             self.params.update(self._about_tokens())
@@ -73,7 +74,9 @@ class Program:
     def input_fn(self, mode: str, split: str) -> Any:
         with users_code(f"The input_fn {self._names['input_fn']} failed on the split {split}"):
             return own_code.call(
-                self._functions["input_fn"], mode=mode, params={**self.params, "split": split}
+                self._functions["input_fn"],
+                mode=mode,
+                params={**self.params, **self._for_our_input, "split": split},
             )
 
     def batch(self, mode: str, split: str) -> tuple[Any, Any, Any]:

@@ -24,6 +24,7 @@ from trainer._distributed.cluster import GO, STOP
 from trainer._model import weights
 from trainer._training.pace import Pace
 from trainer.estimator import hooks, program
+from trainer.estimator._share import Share
 from trainer.estimator.place import Gate, Place
 from trainer.estimator.program import Program
 from trainer.estimator.text import VOCABULARY
@@ -63,7 +64,10 @@ class _Task:
         self._notes: dict[str, list[str]] = {}
         about = {"format": saving.FORMAT, **program.describe(flags)}
         self._program = Program(about, flags, Path(flags.dataset_dir))
+        self._share = Share(place, flags.batch_size)
         self._program.params.update(worker=place.worker, workers=place.workers)
+        if not flags.input_fn:
+            self._program._for_our_input["_share"] = self._share
         # A worker on the chief's host would take a finished checkpoint there as a reason not to join.
         folder = tempfile.mkdtemp() if place.job == "worker" else make_folder(flags.model_dir, "model_dir")
         config = tf.estimator.RunConfig(
@@ -88,7 +92,8 @@ class _Task:
         hook = hooks.Leading(
             estimator, self._gate, self._flags, self._validate if validates else None, self._notes
         )
-        self._train_and_evaluate([hook])
+        estimator._is_stopped = lambda: bool(hook.stop.signal) and hook.step < self._flags.max_steps
+        self._train_and_evaluate([self._share, hook])
         hook.halt()
         step = int(estimator.get_variable_value("global_step"))
         stopped = hook.stop.signal and step < self._flags.max_steps
@@ -105,7 +110,7 @@ class _Task:
     def follow(self) -> int:
         pace = Pace(self._flags.batch_size)
         with suppress(hooks.Dismissed):
-            self._train_and_evaluate([hooks.Following(self._place, self._gate, pace)])
+            self._train_and_evaluate([self._share, hooks.Following(self._place, self._gate, pace)])
         pace.close()
         shutil.rmtree(self._estimator.folder)
         log.info("worker %d is done, after %d batches", self._place.worker, pace.batches)
@@ -118,6 +123,7 @@ class _Task:
         def end_when_told() -> None:
             try:
                 word = self._gate.await_word()
+                self._estimator._is_stopped = lambda: word == STOP
                 with self._estimator.busy:
                     if word == GO:
                         self._validate()
@@ -163,13 +169,15 @@ class _Task:
         spec = self._program.model_fn(features, labels, mode, config)
         if mode != tf.estimator.ModeKeys.TRAIN:
             return spec
+        advance = self._share.build()
         variables = tf.global_variables()
         if not self._place.alone:
             parts.check_sizes(variables)
-        saver = saving.pinned_saver(f"{self._place.device}/device:CPU:0", saving.KEPT)
+        cpu = f"{self._place.device}/device:CPU:0"
+        saver = saving.pinned_saver(cpu, saving.KEPT)
         newest = self._estimator.latest_checkpoint()
         if newest:
-            saving.check_fit(newest, variables)
+            saver.restore = saving._restorer(newest, saver, cpu, variables, self._share.variables)
         if self._place.job == "chief":
             self._estimator.write_description(self._estimator.folder)
         trained = {each.op.name for each in tf.trainable_variables()}
@@ -187,8 +195,13 @@ class _Task:
             self._notes["finetune"] = weights.finetune(session, kept, self._flags.finetune, left_out)
 
         begin = finetune if self._flags.finetune else None
+        own_init = spec.scaffold.init_op  # which knows nothing of our variables
+        init = (
+            None if own_init is None else tf.group(own_init, tf.variables_initializer(self._share.variables))
+        )
         return spec._replace(
-            scaffold=tf.train.Scaffold(init_fn=begin, saver=saver, copy_from_scaffold=spec.scaffold)
+            train_op=tf.group(spec.train_op, advance),
+            scaffold=tf.train.Scaffold(init, init_fn=begin, saver=saver, copy_from_scaffold=spec.scaffold),
         )
 
     def _source_has_other_tokens(self) -> bool:

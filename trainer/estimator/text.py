@@ -20,14 +20,18 @@ def input_fn(mode: str, params: dict[str, Any]) -> Any:
     file = records.of_split(Path(params["dataset_dir"]), params["split"])
     if mode == tf.estimator.ModeKeys.TRAIN:
         step = tf.train.get_or_create_global_step()  # an async step is one worker's batch
+        share = params.get("_share")  # None outside training, and for an input_fn that calls this one
         feed = Feed(
             step * params["batch_size"],
             params["worker"],
             params["workers"],
             params["batch_size"],
             params["seed"],
+            share.gaps if share else (),
         )
-        batches = stream.of_records(file, feed).map(lambda position, batch: batch)
+        batches = stream.of_records(file, feed, (lambda _: share.start) if share else int).map(
+            lambda position, batch: batch
+        )
     else:
         batches = tf.data.Dataset.from_generator(lambda: _once(file, params["batch_size"]), tf.string, [None])
     return batches.map(_decoded).prefetch(2)

@@ -11,7 +11,7 @@ import tempfile
 import threading
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 import tensorflow.compat.v1 as tf
 
@@ -19,6 +19,7 @@ from _tfherd_shared.files import link_or_copy, write_json, write_whole
 from trainer._base.errors import check_finite
 from trainer._checkpoint.saving import note_scores
 from trainer._model.interface import Metrics
+from trainer._training.stopping import _Interrupted
 from trainer.estimator.text import VOCABULARY
 
 log = logging.getLogger(__name__)
@@ -41,6 +42,7 @@ class Validating(tf.estimator.Estimator):  # type: ignore[misc]
         self.folder, self._about, self._vocabulary = Path(self.model_dir), about, vocabulary
         self.latest_scores = Path(self.eval_dir(), "latest.json")
         self.busy = threading.RLock()
+        self._is_stopped: Callable[[], bool] = lambda: False
 
     def _assert_members_are_not_overridden(self) -> None:
         """train_and_evaluate gives a checkpoint's path only after its evaluation, when it may be gone."""
@@ -69,9 +71,13 @@ class Validating(tf.estimator.Estimator):  # type: ignore[misc]
                 return {**earlier["scores"], "global_step": earlier["global_step"]}
             for file in self.folder.glob(f"{checkpoint.name}.*"):
                 link_or_copy(file, Path(held, file.name))
-            results = super().evaluate(
-                input_fn, steps, [*(hooks or []), _Alive(held)], f"{held}/{checkpoint.name}"
-            )
+            alive = _Alive(held, lambda: self._is_stopped())
+            try:
+                results = super().evaluate(
+                    input_fn, steps, [*(hooks or []), alive], f"{held}/{checkpoint.name}"
+                )
+            except _Interrupted:  # a stop does not wait for it
+                return {"global_step": int(checkpoint.name.rpartition("-")[2])}
             step, scores = int(results["global_step"]), scores_of(results)
             check_finite("validation loss", scores["loss"], step)
             self._offer(Path(held, checkpoint.name), step, scores)
@@ -105,8 +111,10 @@ class Validating(tf.estimator.Estimator):  # type: ignore[misc]
 class _Alive(tf.train.SessionRunHook):  # type: ignore[misc]
     """The keeper takes any write in the model's folder for progress."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, path: str, is_stopped: Callable[[], bool]) -> None:
+        self._path, self._is_stopped = path, is_stopped
 
     def after_run(self, context: Any, values: Any) -> None:
         os.utime(self._path)
+        if self._is_stopped():
+            raise _Interrupted

@@ -7,12 +7,13 @@ import itertools
 import random
 import threading
 import time
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
 from trainer._base import own_code
 from trainer._base.errors import CannotTrain, users_code
+from trainer._data.gaps import Gaps, place_to_read
 from trainer._evaluation import arrays
 from trainer._evaluation.trained import Arrays
 
@@ -58,18 +59,26 @@ class Batches:
         return count
 
     def once(self, split: str, count: int | None) -> Iterator[Rows]:
-        return self._pass(split, 0, slice(count))
+        return self._pass(split, 0, itertools.count() if count is None else range(count))
 
-    def endless(self, first: int, workers: int, in_an_epoch: int) -> Iterator[Rows]:
+    def endless(
+        self, first: int, workers: int, in_an_epoch: int, worker: int | None = None, gaps: Gaps = ()
+    ) -> Iterator[Rows]:
         """Of all passes in a row, batch `first` and every one that is a multiple of `workers` later."""
         if self._flags.epoch_batches:  # a pass may never end, so there is no going back to a place in it
-            seeds = itertools.count(first - first % workers)
-            passes = (self._pass("train", seed, slice(first % workers, None, workers)) for seed in seeds)
+            own = first % workers if worker is None else worker
+            seeds = itertools.count(first - own)
+            passes = (self._pass("train", seed, itertools.count(own, workers)) for seed in seeds)
         else:
+            filling = range(first, max(map(max, gaps), default=0), workers)
+            unread = (place_to_read(gaps, place) for place in filling)
+            for epoch, places in itertools.groupby(unread, lambda place: place // in_an_epoch):
+                yield from self._pass("train", epoch, [place % in_an_epoch for place in places])
+            first += len(filling) * workers
             epochs = itertools.count(first // in_an_epoch)
             starts = ((epoch, first - epoch * in_an_epoch) for epoch in epochs)
             passes = (
-                self._pass("train", epoch, slice(max(start, start % workers), None, workers))
+                self._pass("train", epoch, itertools.count(max(start, start % workers), workers))
                 for epoch, start in starts
             )
         idle = 0
@@ -83,7 +92,8 @@ class Batches:
                     f"The input_fn {self._name} gives no more train batches. Let each call begin anew."
                 )
 
-    def _pass(self, split: str, number: int, wanted: slice) -> Iterator[Rows]:
+    def _pass(self, split: str, number: int, wanted: Iterable[int]) -> Iterator[Rows]:
+        """`wanted` are the numbers of batches, rising."""
         with self._failure(split):
             with _seeding:  # so that a shuffle before its first batch is the same on every worker
                 np.random.seed([self._flags.seed, number])
@@ -93,9 +103,10 @@ class Batches:
                     if split == "train" and number and hasattr(given, "on_epoch_end"):
                         given.on_epoch_end()  # where many shuffle
                     order = np.random.permutation(len(given)) if split == "train" else range(len(given))
-                    chosen: Iterator[Any] = (given[int(index)] for index in order[wanted])
+                    within = itertools.takewhile(lambda number: number < len(order), wanted)
+                    chosen: Iterator[Any] = (given[int(order[number])] for number in within)
                 else:
-                    chosen = itertools.islice(given, wanted.start, wanted.stop, wanted.step)
+                    chosen = _picked(iter(given), wanted)
                 first = list(itertools.islice(chosen, 1))
             yield from map(self._rows, itertools.chain(first, chosen))
 
@@ -126,6 +137,16 @@ class Batches:
             )
         except CannotTrain as problem:
             raise CannotTrain(f"A batch of the input_fn {self._name} will not do: {problem}") from None
+
+
+def _picked(given: Iterator[Any], wanted: Iterable[int]) -> Iterator[Any]:
+    taken = 0
+    for number in wanted:
+        found = list(itertools.islice(given, number - taken, number - taken + 1))
+        if not found:
+            return
+        taken = number + 1
+        yield found[0]
 
 
 def _is_sequence(given: Any) -> bool:

@@ -14,7 +14,7 @@ import tensorflow.compat.v1 as tf
 
 from trainer._base import faults
 from trainer._base.errors import CannotTrain
-from trainer._data import dataset
+from trainer._data import dataset, gaps
 from trainer._distributed.cluster import Member
 from trainer._model import weights
 from trainer._model.interface import Feed, Metrics, Model, Tower, Validation
@@ -73,8 +73,11 @@ class KerasModel(Model):
     def build_input(self, feed: Feed) -> tuple[Any, Any]:
         def read(position: int) -> Iterator[Rows]:
             first = int(position) // feed.batch_size + feed.worker
+            unread = gaps.in_batches(feed.gaps, feed.batch_size)
             with faults.in_input():
-                for rows in self._batches.endless(first, feed.workers, self._batches_in_an_epoch):
+                for rows in self._batches.endless(
+                    first, feed.workers, self._batches_in_an_epoch, feed.worker, unread
+                ):
                     # A short last batch must not leave a device without rows.
                     enough = (
                         np.arange(self._devices) % rows.size if rows.size < self._devices else slice(None)

@@ -1,3 +1,4 @@
+import re
 import signal
 
 import pytest
@@ -57,6 +58,17 @@ def test_a_cluster_checkpoint_resumes_in_one_process(new_run, sync_run):
     alone = new_run(after=sync_run, batch_size=12, optimizer="momentum", lr=0.02, max_steps=9).complete()
     assert "resuming from model.ckpt-7" in alone.log()
     assert alone.results.positions == [9 * 12]
+
+
+def test_with_fewer_workers_the_epochs_and_the_schedule_go_on_by_examples(new_run, sync_run):
+    schedule = {"epochs": 3, "decay_epochs": 2, "lr": 0.02, "log_frequency": 1}
+    run = new_run(after=sync_run, ps=1, batch_size=4, optimizer="momentum", **schedule).complete()
+    assert "with 1 worker in place of 3, the batch of a step goes from 12 to 4 examples" in run.log()
+    assert "1.68 of 3 epochs are done; the last step is 24" in run.log()  # 7 * 12 + 17 * 4 >= 3 * 50
+    progress = run.progress()
+    assert [progress[key] for key in ("global_step", "max_steps", "examples_per_step")] == [24, 24, 4]
+    rates = re.findall(r"step \d+: .*learning_rate ([\d.]+)", run.log())
+    assert rates == ["0.02"] * 4 + ["0.002"] * 13
 
 
 def test_a_run_with_no_steps_left_trains_no_further(new_run, sync_run):

@@ -3,6 +3,7 @@ from itertools import islice
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from trainer._data import gaps
 from trainer._data.order import batches, resume_positions
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=60)
@@ -62,3 +63,39 @@ def test_async_workers_resume_each_at_its_own_position():
 def test_another_mode_or_number_of_workers_resumes_at_the_mean():
     assert resume_positions([80, 160], 2, in_step=True) == [120, 120]
     assert resume_positions([80, 160], 3, in_step=False) == [120, 120, 120]
+
+
+# For each attempt: its batch size, and how many batches each of its workers gets through.
+attempts = st.lists(st.tuples(small, st.lists(st.integers(0, 9), min_size=1, max_size=5)), max_size=6)
+
+
+@quick
+@given(attempts, seeds)
+def test_however_the_workers_change_and_drift_no_example_is_skipped_or_repeated(attempts, seed):
+    examples, saved, stored, seen = 50, [], [], []
+    for batch_size, steps in attempts:
+        workers = len(steps)
+        resumed = resume_positions(saved, workers, in_step=len(set(steps)) == 1)
+        stored = gaps.encoded(gaps.after(gaps.decoded(stored), saved, resumed), 64)
+        for worker, count in enumerate(steps):
+            stream = batches(
+                examples, seed, resumed[worker], batch_size, worker, workers, gaps.decoded(stored)
+            )
+            seen += [example for _, batch in islice(stream, count) for example in batch]
+        saved = [start + count * batch_size * workers for start, count in zip(resumed, steps, strict=True)]
+
+    (start,) = resume_positions(saved, 1, in_step=True)
+    assert start == len(seen)
+    left, epochs = gaps.after(gaps.decoded(stored), saved, [start]), 40
+    _, rest = next(batches(examples, seed, start, epochs * examples - start, 0, 1, left))
+    assert sorted(seen + rest) == sorted(list(range(examples)) * epochs)
+    assert gaps.after(left, [epochs * examples], [epochs * examples]) == []
+
+
+def test_a_gap_is_of_no_use_to_whole_batches_of_another_size():
+    assert gaps.in_batches([[8, 24]], 4) == [[2, 6]]
+    assert gaps.in_batches([[8, 24]], 3) == gaps.in_batches([[8, 16]], 8) == []
+
+
+def test_the_oldest_gaps_are_given_up_if_there_is_no_room():
+    assert gaps.decoded(gaps.encoded([[4, 8], [0, 6]], 5)) == [[4, 8]]

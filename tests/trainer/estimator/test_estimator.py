@@ -85,6 +85,8 @@ def test_a_stopped_cluster_saves_and_resumes_alone(text_run):
     assert f"stopped at step {step}" in run.log()
     resumed = text_run(after=run, max_steps=step + 3).complete()
     assert f"resuming from step {step}" in resumed.log()
+    assert "with 1 worker in place of 2, the batch of a step stays at 32 examples" in resumed.log()
+    assert sum(run.results.positions) == 2 * 32 * step
     assert resumed.progress()["validated_step"] == step + 3
     assert "textcnn/conv2/kernel has shape" in text_run(after=run, filters=4, max_steps=10**6).refusal()
 
@@ -113,6 +115,20 @@ def test_finetuning_leaves_out_the_embedding_of_another_vocabulary(cluster, new_
     ).complete()
     assert "restored 6 of 7 variables" in run.log()
     assert "textcnn/embedding is for another vocabulary" in run.log()
+
+
+def test_a_stop_does_not_wait_for_a_validation(new_run):
+    endless = {
+        "input_fn": "tests.scripts.own_estimator:endless_input_fn",
+        "max_steps": 10**6,
+        "save_steps": 5,
+    }
+    with new_run(kind="estimator", dataset_dir="", **OWN | endless) as run:
+        run.start()
+        run.wait_for_line(CHIEF, "validating")
+        run.signal(CHIEF, signal.SIGTERM)
+        assert run.exit_code() == 143
+    assert (run.model_dir / f"model.ckpt-{run.progress()['global_step']}.index").exists()
 
 
 def test_nan_is_not_retried(new_run):

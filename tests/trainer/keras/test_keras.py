@@ -1,9 +1,11 @@
 """`kind: keras`."""
 
+import signal
+
 import numpy as np
 import pytest
 
-from tests.trainer.harness import Run, distances, run_script
+from tests.trainer.harness import CHIEF, Run, distances, run_script
 
 OWN = "tests.scripts.own_keras"
 
@@ -60,6 +62,26 @@ def test_a_file_is_saved_only_for_the_best_loss_even_a_negative_one_from_before_
     assert losses[1] < losses[0] < 0
     assert losses[1] < losses[2]
     assert files(worse) == files(first)
+
+
+def test_async_workers_that_change_twice_read_each_example_once_in_each_epoch(keras_run):
+    counting = {"model": "tally", "data": "numbers", "issync": False, "batch_size": 2, "epochs": 0}
+    two = keras_run(ps=1, workers=2, max_steps=20, **counting).complete()
+    three = keras_run(after=two, ps=1, workers=3, max_steps=40, **counting).complete()
+    assert "with 3 workers in place of 2, the batch of a step stays at 2 examples" in three.log()
+    one = keras_run(after=three, **counting | {"epochs": 5}).complete()
+    assert one.results.values["visits/embeddings"].ravel().tolist() == [5] * 48
+    assert one.results.global_step == one.progress()["max_steps"] == 5 * 24
+
+
+def test_a_stop_does_not_wait_for_a_validation_and_the_resumed_run_makes_up_for_it(keras_run):
+    with keras_run(data="endless_validation", val_batches=10**9) as run:
+        run.start()
+        run.wait_for_line(CHIEF, "validating")
+        run.signal(CHIEF, signal.SIGTERM)
+        assert run.exit_code() == 143
+    assert "saved model.ckpt-7" in run.log()
+    assert "step 7: validation" in keras_run(after=run).complete().log()
 
 
 def test_pretrained_weights_load_by_name_before_the_model_is_replicated(keras_run, alone):
