@@ -115,6 +115,7 @@ class Launch(TypedDict, total=False):
     launches: list[str]
     seed: str | None  # the version of the weights that --resume-from sent for this start
     seeded_with: str | None  # the same, for the start that began this history
+    spare_of: str | None  # the chief's host, if that was a spare; it is laid out as a laptop's runs/NAME/
     claim: Document  # becomes origin.json
     git: Document | None  # the commit, and whether the tree was dirty
     sweep: str  # of a trial: its sweep's name

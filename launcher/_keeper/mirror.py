@@ -26,7 +26,7 @@ _SECONDS_TO_ANSWER = 60
 _SECONDS_AWAKE = 2.0  # after a request, since another mostly follows
 _SECONDS_BETWEEN_LOOKS = 0.02
 _V2_PART = r"\.(index|meta|data-\d{5}-of-\d{5})"
-_V1_MAGIC = bytes.fromhex("57fb808b247547db")  # ends a file of the older format, which has no index
+_TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 _LISTED = re.compile(rb'^(all_)?model_checkpoint_paths?: "(.*)"\s*$', re.M)
 
 
@@ -94,16 +94,22 @@ def _open_wanted(
     if not is_list:
         return "", name, _open(folder, name, stack)
     before = None
-    while (text := _read_list(folder / name)) != before:  # a save may remove all that the list had named
-        before, found = text, _LISTED.findall(text)
-        for _, path in [*found[:1], *reversed(found[1:])]:
-            listed = os.path.basename(os.fsdecode(codecs.escape_decode(path)[0]))
+    while (text := read_list(folder / name)) != before:  # a save may remove all that the list had named
+        before = text
+        for listed in newest_first(text):
             if files := _open(folder, listed, stack):
                 return text.decode(), listed, files
     return "", "", {}
 
 
-def _read_list(path: Path) -> bytes:
+def newest_first(listing: bytes) -> list[str]:
+    """The checkpoints that a list names, without their folders."""
+    found = [path for _, path in _LISTED.findall(listing)]
+    paths = (codecs.escape_decode(path)[0] for path in [*found[:1], *reversed(found[1:])])
+    return [os.path.basename(os.fsdecode(path)) for path in paths]
+
+
+def read_list(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             text = file.read(_LARGEST_LIST)
@@ -118,7 +124,7 @@ def _open(folder: Path, name: str, stack: ExitStack) -> dict[str, BinaryIO]:
         parts = [each for each in os.listdir(folder) if re.fullmatch(re.escape(name) + _V2_PART, each)]
         if f"{name}.index" in parts:
             parts.sort(key=lambda part: not part.endswith(".index"))
-        elif _is_v1(folder / name):
+        elif is_table(folder / name):
             parts.append(name)
         else:
             return {}
@@ -127,12 +133,13 @@ def _open(folder: Path, name: str, stack: ExitStack) -> dict[str, BinaryIO]:
         return {}
 
 
-def _is_v1(path: Path) -> bool:
+def is_table(path: Path) -> bool:
+    """An index, or all of a checkpoint of the older format. Its last bytes tell."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - len(_V1_MAGIC)))
-        return file.read() == _V1_MAGIC
+        file.seek(max(0, file.seek(0, os.SEEK_END) - len(_TABLE_MAGIC)))
+        return file.read() == _TABLE_MAGIC
 
 
 def _stamp(file: BinaryIO) -> str:

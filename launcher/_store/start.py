@@ -29,13 +29,14 @@ def prepare(run: Path, plan: HostPlan, launch: Launch, shipped_to: Path | None =
             raise OSError(f"{shipped} has been changed or removed since it was checked. Deploy again.")
     end = history.ended_at(run)
     aside = Aside(run) if goes_on else _move_history_aside(run, before)
-    if (version := launch.get("seed")) and (
-        start := run / "weights" / version
-    ).is_dir():  # in the chief's home
-        _copy_model(start, run / "model")
+    seed, spare_of = run / "weights" / (launch.get("seed") or "none"), launch.get("spare_of")
+    if (model := seed / "model" if spare_of else seed).is_dir():  # in the chief's home
+        _copy_model(model, run / "model")
     for folder in ("model", "logs", "work"):
         (run / folder).mkdir(exist_ok=True)
     notes = work.fill(run / "work", code, end)
+    if spare_of and (saved := seed / "hosts" / spare_of / "work").is_dir():
+        _copy_into(saved, run / "work")
     shares_data = plan["rules"]["built_in"] or job.get("read_only_data") or job.get("sweep") or shipped_to
     notes += _copy_data(run, None if shares_data else data, goes_on, aside)
     if job.get("writes_to") and not job.get(
@@ -75,8 +76,12 @@ def _move_history_aside(run: Path, before: Document) -> Aside:
 def _copy_model(source: Path, model: Path) -> None:
     arriving = model.with_name("model.tempstate")
     shutil.rmtree(arriving, ignore_errors=True)
-    shutil.copytree(source, arriving, copy_function=shutil.copyfile)
+    _copy_into(source, arriving)
     arriving.replace(model)
+
+
+def _copy_into(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
 
 
 def _copy_data(run: Path, data: Path | None, goes_on: bool, aside: Aside) -> list[Document]:

@@ -15,10 +15,10 @@ from typing import BinaryIO
 import google_crc32c
 from google.protobuf.message import DecodeError
 
+from _tfherd_shared.spares import PART as PART
 from tfherd._data.records import masked
 from tfherd._results import _table
 
-PART = re.compile(r"(.*)\.(index|meta|data-\d+-of-\d+)")  # a checkpoint's prefix, and one of its endings
 _NUM_SHARDS = 1  # of BundleHeaderProto
 _DTYPE, _SHARD, _OFFSET, _SIZE, _CRC32C = 1, 3, 4, 5, 6  # of BundleEntryProto
 _STRING, _VARIANT = 7, 21  # of DataType

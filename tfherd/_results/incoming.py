@@ -1,7 +1,6 @@
 """Move fetched files from where they arrive to where they belong, but nothing that is half written."""
 
 import os
-import re
 import shutil
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -9,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from _tfherd_shared.checkpoints import LIST_BEGINS
+from _tfherd_shared.spares import GROWS
 from tfherd._base.cache import write_whole
 from tfherd._results import checkpoint_files
 from tfherd._results.folder import move_aside
 
-_GROWS = re.compile(r"tfevents[^/]*$|\.(log|log\.1|txt|csv|tsv|jsonl)$")  # of use at any length
 _CHUNK = 1 << 20
 
 
@@ -50,7 +49,7 @@ class Incoming:
     def unverifiable(self) -> dict[str, tuple[int, int]]:
         """The size and time of the files of which only their host can tell whether they are finished."""
         graphs = [name for parts in self._checkpoints.values() for name in parts if name.endswith(".meta")]
-        names = [*(name for name in self._ordinary if not _GROWS.search(name)), *graphs]
+        names = [*(name for name in self._ordinary if not GROWS.search(name)), *graphs]
         stats = {name: (self._waiting / name).lstat() for name in names}
         return {name: (found.st_size, found.st_mtime_ns) for name, found in stats.items()}
 
@@ -110,7 +109,7 @@ class Incoming:
         self._make_folders(name)
         is_folder = old.is_dir() and not old.is_symlink()
         must_stay = is_folder or (os.path.lexists(old) and not self._may_replace(name))
-        grows = _GROWS.search(name)
+        grows = GROWS.search(name)
         is_continued = (must_stay or grows) and _begins_with(new, old)
         if must_stay and not is_continued:
             self._kept.append(move_aside(old, "earlier"))

@@ -15,6 +15,7 @@ from tfherd._transport.streams import Stream
 _SERVE = 'exec "$tools/bin/python3" -ISc "$program" "$run"'
 _SECONDS_BETWEEN_SIGNS_OF_LIFE = 2
 _NEVER_CALLED = ("placed", "serve", "start", "work", "work_folder")  # so they need not travel
+_SHARED = ("__init__", "checkpoints", "claims", "content", "files", "locks", "records", "spares")
 
 
 class NoTools(UserError):
@@ -101,10 +102,7 @@ def _sources() -> bytes:
         "launcher._store": [
             file for file in COLLECTION.glob("launcher/_store/*.py") if file.stem not in _NEVER_CALLED
         ],
-        SHARED.name: [
-            SHARED / f"{name}.py"
-            for name in ("__init__", "checkpoints", "claims", "content", "files", "locks", "records")
-        ],
+        SHARED.name: [SHARED / f"{name}.py" for name in _SHARED],
     }
     sources = {
         f"{package}.{file.stem}".removesuffix(".__init__"): file.read_text()

@@ -1,0 +1,1 @@
+"""Copy the chief's newest checkpoints to a second host, where launcher/_supervisor/spares.py takes them."""
