@@ -45,6 +45,10 @@ class Demand:
     def of(cls, document: Document) -> Self:
         return replace(cls(**document), candidates=[Candidate(**each) for each in document["candidates"]])
 
+    @property
+    def all_workers(self) -> int:
+        return self.workers or sum(each.workers for each in self.candidates)
+
     def share(self, candidate: Candidate) -> int:
         """The GPUs, or the slots, that one worker takes there."""
         return self.gpus_per_worker if candidate.gpus else 1
@@ -54,6 +58,9 @@ class Demand:
             count = len(candidate.gpus) if candidate.given else workers * self.share(candidate)
             return f"{count} {'GPU' if candidate.gpus else 'slot'}{'s' * (count > 1)}"
 
+        if self.min_workers:
+            whole = replace(self, min_workers=0).in_words(chief)
+            return f"{whole} (or room for {self.min_workers} of its {self.all_workers} workers)"
         if not self.workers:
             return " and ".join(f"{devices(each, each.workers)} on {each.host}" for each in self.candidates)
         kinds = " or ".join(sorted({devices(each, self.workers) for each in self.candidates}))
@@ -128,12 +135,16 @@ def place(
     """All tasks in start order, or none. Hosts that make no offer, not even an empty one, are down.
 
     `chief` is the host that has the run's results. Of equal hosts, the `earlier` ones are taken.
+    With `min_workers`, it has as many workers as there is room for.
     """
-    workers = _anywhere(demand, offers, chief, earlier) if demand.workers else _as_fixed(demand, offers)
-    ps = [host for host in demand.ps if host in offers]
-    if not workers or (ps != demand.ps and not demand.workers):
+    workers = _the_most(demand, offers, chief, earlier) if demand.workers else _as_fixed(demand, offers)
+    if len(workers) < (demand.min_workers or demand.all_workers):
         return None
-    first = workers[0][0]
+    first, ps = workers[0][0], [host for host in demand.ps if host in offers]
+    if demand.min_workers:
+        ps = _with_lost_ps(demand.ps, ps, [host for host, _ in workers])
+    elif ps != demand.ps and not demand.workers:
+        return None
     return [
         *(Placed(f"ps-{index}", host, []) for index, host in enumerate(ps or [first] * demand.needs_ps)),
         *(Placed(f"worker-{index}", host, gpus) for index, (host, gpus) in enumerate(workers)),
@@ -142,9 +153,37 @@ def place(
 
 
 def could_fit(demand: Demand, hosts: Collection[str], chief: str | None = None) -> bool:
+    return bool(if_idle(demand, hosts, chief))
+
+
+def if_idle(demand: Demand, hosts: Collection[str], chief: str | None = None) -> list[Placed]:
     """On these hosts, if nobody else used them."""
     offers = {each.host: everything(each) for each in demand.candidates}
-    return bool(place(demand, {host: offers.get(host, []) for host in hosts}, chief))
+    return place(demand, {host: offers.get(host, []) for host in hosts}, chief) or []
+
+
+def size(demand: Demand, tasks: Sequence[Placed]) -> tuple[int, int]:
+    """Of two placements, the larger has more workers, or else more ps on their own hosts."""
+    at_home = sum(task.host == host for task, host in zip(tasks, demand.ps, strict=False))
+    return sum(task.name.startswith("worker") for task in tasks), at_home
+
+
+def lacking(demand: Demand, candidate: Candidate, tasks: Sequence[Placed]) -> int:
+    """Of that host's GPUs or slots, how many more a run could use that has these tasks."""
+    own = sum(task.name.startswith("worker") and task.host == candidate.host for task in tasks)
+    if candidate.given:
+        return 0 if own else most_wanted(demand, candidate)
+    share, missing = demand.share(candidate), demand.all_workers - size(demand, tasks)[0]
+    return min(most_wanted(demand, candidate) - own * share, missing * share)
+
+
+def with_those_of(offers: Offers, tasks: Iterable[Placed]) -> dict[str, list[int]]:
+    """What the offers would be if these tasks gave up their share."""
+    more = {host: list(free) for host, free in offers.items()}
+    for task in (task for task in tasks if task.name.startswith("worker") and task.host in more):
+        free = more[task.host]
+        free += [gpu for gpu in task.gpus if gpu not in free] if task.gpus else [len(free)]
+    return more
 
 
 def without(demand: Demand, offers: Offers, tasks: Iterable[Placed]) -> dict[str, list[int]]:
@@ -203,7 +242,17 @@ class Idleness:
 _Worker = tuple[str, list[int]]  # its host and GPUs
 
 
+def _with_lost_ps(wanted: list[str], up: list[str], of_workers: list[str]) -> list[str]:
+    """Each goes to the worker's host that has the fewest. Their number stays, and so a script's shards."""
+    used = list(up)
+    for index, host in enumerate(wanted):
+        if host not in up:
+            used.insert(index, min(of_workers, key=used.count))
+    return used
+
+
 def _as_fixed(demand: Demand, offers: Offers) -> list[_Worker]:
+    """Those of the inventory's workers that there is room for; but none without the chief."""
     found: dict[str, list[_Worker]] = {}
     taken: set[tuple[str, int]] = set()
     # Those with the least choice first, since hosts may be one machine.
@@ -211,13 +260,21 @@ def _as_fixed(demand: Demand, offers: Offers) -> list[_Worker]:
         free = list(offers.get(each.host, ()))
         if each.gpus and not each.given:
             free = [gpu for gpu in free if (each.machine, gpu) not in taken]
-        count = each.workers * demand.share(each)
-        if not {*each.given} <= {*free} if each.given else len(free) < count:
-            return []
-        chosen = each.given or sorted(free[:count])
+        if each.given:
+            chosen = each.given if {*each.given} <= {*free} else []
+        else:
+            chosen = sorted(free[: min(each.workers, len(free) // demand.share(each)) * demand.share(each)])
         taken |= {(each.machine, gpu) for gpu in chosen if each.gpus}
         found[each.host] = _workers(demand, each, chosen)
-    return [worker for each in demand.candidates for worker in found[each.host]]
+    workers = [worker for each in demand.candidates for worker in found[each.host]]
+    return workers if found[demand.candidates[0].host] else []
+
+
+def _the_most(demand: Demand, offers: Offers, chief: str | None, earlier: Collection[str]) -> list[_Worker]:
+    room = sum(len(offers.get(each.host, ())) // demand.share(each) for each in demand.candidates)
+    counts = range(min(demand.workers, room), (demand.min_workers or demand.workers) - 1, -1)
+    found = (_anywhere(replace(demand, workers=count), offers, chief, earlier) for count in counts)
+    return next(filter(None, found), [])
 
 
 def _anywhere(demand: Demand, offers: Offers, chief: str | None, earlier: Collection[str]) -> list[_Worker]:

@@ -8,13 +8,14 @@ import sys
 from pathlib import Path
 
 from _tfherd_shared.records import Document
+from launcher._store import history
 from launcher._store.run_folder import RunFolder
 from launcher._supervisor import start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m launcher")
-    parser.add_argument("command", choices=["bring-up", "start-keeper", "keep", "on-end"])
+    parser.add_argument("command", choices=["bring-up", "start-keeper", "come-back", "keep", "on-end"])
     parser.add_argument("run_folder", type=Path)
     parser.add_argument("host")
     arguments = parser.parse_args()
@@ -28,6 +29,8 @@ def main() -> None:
             print(json.dumps(notes))
         elif arguments.command == "start-keeper":
             start.start_keeper(run)
+        elif arguments.command == "come-back":
+            start.come_back(run)
         elif arguments.command == "on-end":
             from launcher._supervisor import on_end
 
@@ -40,6 +43,11 @@ def main() -> None:
 
 def _keep(run: RunFolder) -> None:
     """Each kind is imported only when it is needed, so that a run starts sooner."""
+    from launcher._keeper import saved_state
+
+    if history.has_ended(run):  # an earlier keeper was killed at the last moment
+        return
+    saved_state.note_start(run)
     queue = run.plan().get("queue")
     words = "%(name)s: %(message)s" if queue and queue["sweep"] else "%(message)s"
     logging.basicConfig(level=logging.INFO, format=f"%(asctime)s {words}")

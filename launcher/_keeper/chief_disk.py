@@ -10,6 +10,7 @@ from _tfherd_shared.files import write_json
 from _tfherd_shared.records import Launch, Progress, RunRecord, SupervisorPlan
 from launcher._keeper import cut_saves
 from launcher._keeper.mirror import Sender
+from launcher._keeper.saves import Saves
 from launcher._keeper.script_progress import Traces
 from launcher._store import history, results
 from launcher._store.run_folder import RunFolder, reserve, write_into_reserve
@@ -18,8 +19,9 @@ from launcher._store.run_folder import RunFolder, reserve, write_into_reserve
 class Sight(TypedDict):
     progress: Progress
     stop_requested: bool
-    # These two are by the chief's clock, and only their changes count.
+    # These three are by the chief's clock, and only their changes count.
     written_at: float | None  # of the chief's last write, if that was asked for
+    saved_at: float | None  # likewise, of its last save, unless one may be under way
     copied_at: float
     curve: list[tuple[int, float]]  # the points that are new
 
@@ -51,10 +53,12 @@ class ChiefDisk:
         traced = self._traces.progress(is_last) if is_a_scripts or self._watched else {}
         if is_a_scripts:
             progress = traced | ({"warnings": warnings} if (warnings := self._run.read_warnings()) else {})
+        written = self._write_times() if scans else {}
         return {
             "progress": progress,
             "stop_requested": self._run.stop_request.exists(),
-            "written_at": self._last_write() if scans else None,
+            "written_at": max(written.values(), default=None),
+            "saved_at": self._saves.last_whole(written) if scans else None,
             "copied_at": max((sender.copied_at for sender in self._senders.values()), default=0),
             "curve": self._traces.curve[points_known:],
         }
@@ -104,14 +108,15 @@ class ChiefDisk:
             os.close(self._model)
 
     def _open_the_model(self) -> None:
-        self._traces = Traces(self._run.root / "model", self._watched)
+        self._traces, self._saves = Traces(self._run.root / "model", self._watched), Saves()
+        (self._run.root / "model").mkdir(exist_ok=True)  # it may have been lost while no keeper looked
         self._model = os.open(self._run.root / "model", os.O_RDONLY)  # to tell it from another of that name
 
-    def _last_write(self) -> float:
+    def _write_times(self) -> dict[Path, float]:
         # Unlike rglob, os.walk goes on when a folder vanishes.
         walk = os.walk(self._run.root / "model")
         paths = [Path(folder, name) for folder, folders, files in walk for name in folders + files]
-        return max(map(_written_at, [self._run.progress, *paths]))
+        return {path: _written_at(path) for path in [self._run.progress, *paths]}
 
 
 def _is_deleted(folder: int) -> bool:

@@ -10,11 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
-from _tfherd_shared.records import HostPlan, Launch, Progress, RunRecord
+from _tfherd_shared.records import Document, HostPlan, Launch, Progress, RunRecord
 from launcher._keeper import machine, record
 from launcher._keeper.chief_disk import ChiefDisk, Disk
 from launcher._keeper.machine import Command, Exit, Restart, Rules, Seen, Start, State
 from launcher._keeper.remote import NoAnswer, Refused, Supervisor
+from launcher._keeper.saved_state import Saved, SavedState
+from launcher._store import history
 from launcher._store.run_folder import RunFolder
 
 log = logging.getLogger("keeper")
@@ -22,7 +24,7 @@ log = logging.getLogger("keeper")
 _SECONDS_BETWEEN_STARTS = 0.08  # long enough for a task to be under way before the next is spawned
 _SECONDS_BETWEEN_SCANS = 2.0
 _SECONDS_TO_SHUT_DOWN = 10.0
-SECONDS_OF_REFUSAL = 3.0  # before a host's supervisord counts as gone
+SECONDS_OF_REFUSAL = 15.0  # before a host's supervisord counts as gone; a killed one is back sooner
 _SECONDS_BEFORE_STALL = 10.0  # from then on, hosts look for frozen tasks
 
 # Unix time that a corrected clock cannot move.
@@ -37,7 +39,7 @@ class Keeper:
     _seconds_between_looks = 0.5
 
     def __init__(self, run: RunFolder) -> None:
-        plan, launch = run.plan(), run.launch()
+        plan, launch = run.plan(), run.launch() | history.of_the_launch(run.root)
         self._set_up(run, plan, launch, ChiefDisk(run, plan["supervisors"]), log)
         self._reach({host: Supervisor(each, launch["secret"]) for host, each in plan["supervisors"].items()})
 
@@ -55,19 +57,25 @@ class Keeper:
         self._curve: list[tuple[int, float]] = []
         self._stop_requested = False
         self._scanned_at = -math.inf
-        self._progress_at = self._copied_at = self._last_copy = 0.0
+        self._progress_at = self._copied_at = self._saved_at = self._last_copy = 0.0
         self._last_write: float | None = None
+        self._last_save: float | None = None
+        self._watches_writes = False  # even with no stall_timeout
+        self._saved_state = SavedState(run, plan["name"])
+        self._taken_over = self._saved_state.read()
 
     def _reach(self, hosts: dict[str, Supervisor]) -> None:
         """Those of the plan's tasks."""
         self._hosts = hosts
         self._heard_at = dict.fromkeys(hosts, _now())
         self._refused_at: dict[str, float] = {}
+        self._reported_at: dict[str, float] = {}
         hosts_of_tasks = {task["name"]: task["host"] for task in self._plan["tasks"]}
         self._rules = replace(self._rules, hosts_of_tasks=hosts_of_tasks)
 
     def keep(self) -> None:
         state = self._begin()
+        self._save(state)
         seen = Seen(_now(), {})
         while state.phase != "ended":
             seen = self._look(state)
@@ -75,26 +83,51 @@ class Keeper:
             state, commands = machine.advance(self._rules, state, seen)
             if (state.phase, state.restarts) != (before.phase, before.restarts):
                 self._log.info("%s%s", state.phase, f": {state.fault.cause}" if state.fault else "")
+            if state.earned != before.earned:
+                self._log.info("steady progress has earned a restart back")
             if state.attempt != before.attempt:
                 self._tasks.clear()
                 self._started_at.clear()
                 self._begin_again(state)
+                self._save(state)
             elif state.phase != "ended":
                 for command in commands:
                     self._carry_out(command, state)
+                self._save(state)
                 with suppress(OSError):  # a full disk must not end the supervision
                     self._record(state, seen)
                 self._pause(state)
         self._end(state, seen)
 
     def _begin(self) -> State:
+        if self._taken_over:
+            return self._take_over(self._taken_over)
         state = State("starting", _now())
         self._look_at_the_disk()
         self._record(state, Seen(_now(), {}))
         self._disk.undo_cut_saves()
         return state
 
+    def _take_over(self, saved: Saved) -> State:
+        self._log.info("taking over from an earlier keeper: %s", saved.state.phase)
+        self._rules = replace(self._rules, began_at=saved.began_at)
+        self._tasks, self._started_at, self._progress_at = dict(saved.tasks), dict(saved.started_at), _now()
+        return replace(saved.state, since=min(saved.state.since, _now()))  # a reboot may set the clock back
+
+    def _save(self, state: State) -> None:
+        tasks, started_at = dict(self._tasks), dict(self._started_at)
+        self._saved_state.write(Saved(state, self._began_at(), started_at, tasks, self._placement()))
+
+    def _began_at(self) -> float:
+        return self._rules.began_at
+
+    def _placement(self) -> Document:
+        return {}
+
     def _begin_again(self, state: State) -> None:
+        self._ready_the_disk()
+
+    def _ready_the_disk(self) -> None:
         self._disk.undo_cut_saves()
         with suppress(OSError):
             launch = self._disk.note_the_model()
@@ -119,6 +152,7 @@ class Keeper:
         )
 
     def _look(self, state: State) -> Seen:
+        self._watches_writes = bool(state.spent or self._room_since())
         self._look_at_the_disk()
         self._frozen.clear()
         limit = self._rules.stall_timeout or math.inf
@@ -134,11 +168,18 @@ class Keeper:
             [host for host, since in self._refused_at.items() if _now() - since > SECONDS_OF_REFUSAL],
             sorted(self._frozen),
             self._copied_at,
+            step=self._progress.get("global_step", 0),
+            saved_at=self._saved_at,
+            room_since=self._room_since(),
         )
+
+    def _room_since(self) -> float | None:
+        return None
 
     def _look_at_the_disk(self, is_last: bool = False) -> None:
         """Any write by the chief is progress, so a long validation or a growing checkpoint is no stall."""
-        scans = bool(self._rules.stall_timeout) and _now() - self._scanned_at >= _SECONDS_BETWEEN_SCANS
+        is_due = _now() - self._scanned_at >= _SECONDS_BETWEEN_SCANS
+        scans = is_due and bool(self._rules.stall_timeout or self._watches_writes)
         with suppress(OSError):
             sight = self._disk.look(scans, is_last, len(self._curve))
             self._progress, self._stop_requested = sight["progress"], sight["stop_requested"]
@@ -146,29 +187,39 @@ class Keeper:
             if scans:
                 if self._last_write not in (None, sight["written_at"]):
                     self._progress_at = _now()
+                if sight["saved_at"] is not None:
+                    self._saved_at = (
+                        self._saved_at if self._last_save in (None, sight["saved_at"]) else _now()
+                    )
+                    self._last_save = sight["saved_at"]
                 self._last_write, self._scanned_at = sight["written_at"], _now()
             if sight["copied_at"] != self._last_copy:
                 self._last_copy, self._copied_at = sight["copied_at"], _now()
 
     def _ask(self, host: str, attempt: int, is_stalling: bool) -> None:
+        own = [task for task, its_host in self._rules.hosts_of_tasks.items() if its_host == host]
+        running = [task for task in own if task in self._tasks and self._tasks[task] is None]
         try:
-            report = self._hosts[host].call("report", attempt, is_stalling)
+            report = self._hosts[host].call("report", attempt, is_stalling, running)
         except NoAnswer as error:
             if isinstance(error, Refused):
                 self._refused_at.setdefault(host, _now())
             return
         self._refused_at.pop(host, None)
-        self._heard_at[host] = now = _now()
+        reported_at = self._reported_at.get(host)
+        self._heard_at[host] = self._reported_at[host] = now = _now()
         for task, found in report.items():
             if found.get("frozen"):
                 self._frozen.add(task)
             if found.get("asks"):
                 self._disk.send_checkpoints_to(host)
-            if self._tasks.get(task) is None:
-                ended = "code" in found
-                self._tasks[task] = (
-                    Exit(found["code"], now - found["age"], *found["diagnosis"]) if ended else None
-                )
+            if "code" not in found:
+                self._tasks.setdefault(task, None)
+            elif self._tasks.get(task) is None:
+                # If the host cannot tell when, it was as early as can be, so that no effect passes for it.
+                earliest = reported_at or self._started_at.get(task, now)
+                at = now - found["age"] if "age" in found else earliest
+                self._tasks[task] = Exit(found["code"], at, *found["diagnosis"])
 
     def _carry_out(self, command: Command, state: State) -> None:
         host = self._rules.hosts_of_tasks[command.task]

@@ -5,8 +5,8 @@ starting -> running -> finishing (the chief is done) -> halting -> ended
                     -> (a fault)                     ->    '-> waiting -> starting
 
 An async worker that may restart alone does so within `running`.
-A run that the keeper places is `queued` before each attempt, and goes back there from `halting` if a stranger
-has taken its GPU during the start-up.
+A run that the keeper places is `queued` before each attempt. It goes there straight from `halting`, and
+spends no restart, if a stranger has taken its GPU during the start-up, or if it has halted to grow.
 """
 
 import math
@@ -16,6 +16,7 @@ from dataclasses import dataclass, field, replace
 
 from _tfherd_shared.records import CHIEF, Outcome, Phase
 from _tfherd_shared.task_status import EXIT_DO_NOT_RETRY
+from launcher._keeper.exits import ending_in_words
 
 HOST_SILENCE = 30.0  # then all tasks are stopped
 HOST_GONE = 90.0  # then the host is no longer waited for
@@ -27,6 +28,11 @@ FAULT_GRACE = 2.0  # for the built-in trainer, which can save nothing once a tas
 START_GRACE = 60.0  # added to stall_timeout while the built-in trainer loads
 START_UP = 120.0  # within which a GPU that is lost to a stranger costs no restart
 LONGEST_BACK_OFF = 10.0
+STEADY = 300.0  # so much progress without a fault earns a restart back
+LONGEST_STEADY = 6 * 3600.0  # for a script that tells no steps
+HOST_LOSSES = 3  # in a row, which a run that outlives hosts may have whatever its `restarts`
+ROOM_LASTS = 15.0  # before a run grows into it, since a host may come and go
+_JUST_SAVED = 5.0
 _AT_ONCE = 2.0
 
 
@@ -41,6 +47,7 @@ class Rules:
     grace_period: float = FINISH_GRACE
     restarts_workers_alone: bool = False  # all but the chief
     queues: bool = False
+    outlives_hosts: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class Exit:
     at: float
     reason: str = ""
     hopeless: bool = False
+    cause: str = ""  # if its host ended or lost it, through no fault of its own
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,10 @@ class Fault:
     task: str | None = None
     host: str | None = None
     exit_code: int | None = None
+
+    @property
+    def is_a_hosts(self) -> bool:
+        return bool(self.host and not self.task)
 
 
 @dataclass(frozen=True)
@@ -73,6 +85,9 @@ class Seen:
     is_placed: bool = False
     cannot_fit: Fault | None = None  # since hosts have gone
     taken: str | None = None  # the run's GPUs that a stranger uses, in words; None until the hosts were asked
+    step: int = 0
+    saved_at: float = 0.0  # when a new checkpoint was last found whole
+    room_since: float | None = None  # for more than the run has now
 
 
 @dataclass(frozen=True)
@@ -86,10 +101,20 @@ class State:
     requeues: int = 0  # not among them
     placed_at: float = 0.0
     gives_way: bool = False  # to a stranger
+    grows: bool = False
+    growths: int = 0  # not among `restarts`
+    earned: int = 0  # of `restarts`, back
+    earned_at: float = 0.0
+    furthest_step: int = 0  # when it last halted or earned
+    longest_attempt: float = 0.0
 
     @property
     def attempt(self) -> int:
-        return self.restarts - self.lone_restarts + self.requeues
+        return self.restarts - self.lone_restarts + self.requeues + self.growths
+
+    @property
+    def spent(self) -> int:
+        return self.restarts - self.earned
 
 
 @dataclass(frozen=True)
@@ -165,19 +190,17 @@ def _supervise(rules: Rules, state: State, seen: Seen) -> Decision:
         unstarted
         or not only_lone
         or _is_at_the_start(rules, state, crash)
-        or state.restarts >= rules.restarts
+        or not _may_restart(rules, state, crash)
     ):
         return _halt_after(
-            crash, rules, state, seen, retry=not _is_hopeless(rules, seen.tasks[crash.task or ""])
+            crash, rules, state, seen, retry=not _is_hopeless(rules, seen.tasks.get(crash.task or ""))
         )
     # At once if the run is to end, since the chief saves only when every worker has left.
     if crash and crash.task and (seen.now - crash.at >= _pause(state) or _ending(rules, state, seen)):
         counted = replace(state, restarts=state.restarts + 1, lone_restarts=state.lone_restarts + 1)
         return replace(counted, fault=crash), [Restart(crash.task)]
     if ending := _ending(rules, state, seen):
-        if rules.built_in and CHIEF in seen.tasks:
-            return replace(ending, phase="saving", since=seen.now), [Signal(CHIEF, signal.SIGTERM)]
-        return _halt(ending, seen)
+        return _save_and_halt(rules, ending, seen)
     if lost := _halt_on_lost_host(rules, state, seen):
         return lost
     if seen.taken:
@@ -186,12 +209,45 @@ def _supervise(rules: Rules, state: State, seen: Seen) -> Decision:
         return state, [Start(unstarted[0])]
     if stall := _stall(rules, state, seen):
         return _halt_after(stall, rules, state, seen, retry=True)
-    return replace(state, phase="running"), []
+    if not crash and _may_grow(rules, state, seen):
+        return _save_and_halt(rules, replace(state, grows=True, fault=None), seen)
+    return replace(_with_earnings(state, seen), phase="running"), []
+
+
+def _save_and_halt(rules: Rules, state: State, seen: Seen) -> Decision:
+    if rules.built_in and CHIEF in seen.tasks:
+        return replace(state, phase="saving", since=seen.now), [Signal(CHIEF, signal.SIGTERM)]
+    return _halt(state, seen)
+
+
+def _may_grow(rules: Rules, state: State, seen: Seen) -> bool:
+    """The built-in trainer saves when it is told to. A script must just have done so."""
+    if seen.room_since is None or seen.now - seen.room_since < ROOM_LASTS:
+        return False
+    if rules.built_in:
+        return seen.step > state.furthest_step
+    return seen.saved_at > max(state.since, seen.now - _JUST_SAVED)
+
+
+def _with_earnings(state: State, seen: Seen) -> State:
+    """Only new ground counts, so a crash that comes back at the same place earns nothing."""
+    began = max(state.since, state.earned_at, state.fault.at if state.fault else 0)
+    if seen.step:
+        is_earned = seen.step > state.furthest_step and seen.now - began >= STEADY
+    else:
+        is_earned = seen.progress_at - began >= min(state.longest_attempt + STEADY, LONGEST_STEADY)
+    if not (state.spent and is_earned):
+        return state
+    return replace(state, earned=state.earned + 1, earned_at=seen.now, furthest_step=seen.step)
+
+
+def _may_restart(rules: Rules, state: State, fault: Fault) -> bool:
+    return state.spent < max(rules.restarts, HOST_LOSSES * (rules.outlives_hosts and fault.is_a_hosts))
 
 
 def _only_lone_workers_crashed(rules: Rules, seen: Seen) -> bool:
     return rules.restarts_workers_alone and all(
-        task.startswith("worker-") and task != CHIEF and not _is_hopeless(rules, ended)
+        task.startswith("worker-") and task != CHIEF and not (ended.cause or _is_hopeless(rules, ended))
         for task, ended in seen.tasks.items()
         if ended and ended.code
     )
@@ -216,7 +272,7 @@ def _stall(rules: Rules, state: State, seen: Seen) -> Fault | None:
 
 
 def _pause(state: State) -> float:
-    return float(min(2.0 ** min(state.restarts, 10), LONGEST_BACK_OFF))
+    return float(min(2.0 ** min(state.spent, 10), LONGEST_BACK_OFF))
 
 
 def _finish(rules: Rules, state: State, seen: Seen) -> Decision:
@@ -248,20 +304,26 @@ def _await_halt(rules: Rules, state: State, seen: Seen) -> Decision:
         host = rules.hosts_of_tasks[task]
         if host not in lost and seen.heard_at.get(host, math.inf) < state.since:
             return state, []
+    state = replace(state, furthest_step=max(state.furthest_step, seen.step))
+    if state.grows:
+        return replace(state, phase="queued", since=seen.now, grows=False, growths=state.growths + 1), []
     asks = may_have_lost_a_gpu(rules, state, seen)
     if asks and seen.taken is None:
         return state, []
     if state.gives_way or (asks and seen.taken):
-        fault = Fault(f"Someone else took {seen.taken} while the run was starting", seen.now)
+        taken = Fault(f"Someone else took {seen.taken} while the run was starting", seen.now)
         queued = replace(state, phase="queued", since=seen.now, requeues=state.requeues + 1)
-        return replace(queued, outcome=None, fault=fault, gives_way=False), []
+        return replace(queued, outcome=None, fault=taken, gives_way=False), []
     if state.fault and state.fault.task and (crash := _first_crash(rules, seen)):
         # The crash that caused the others may have been the last to be reported.
         state = replace(state, fault=_earlier(crash, state.fault))
     if lost and state.outcome in (None, "failed"):
         # Tasks crash when a peer's host goes, and sooner than its silence is noticed.
         state = replace(state, fault=_earlier(state.fault, _silence(lost[0], seen)))
-    if lost and not state.outcome:
+    fault = state.fault if state.outcome == "failed" and rules.outlives_hosts else None
+    if fault and fault.is_a_hosts and _may_restart(rules, state, fault):
+        state = replace(state, outcome=None)
+    if lost and not (state.outcome or rules.queues):  # the queue knows whether it can do without that host
         gone = any(host in seen.refusing or seen.now - seen.heard_at[host] > HOST_GONE for host in lost)
         ending = _ending(rules, state, seen) or (replace(state, outcome="failed") if gone else None)
         if not ending:
@@ -294,12 +356,13 @@ def _halt_on_lost_host(rules: Rules, state: State, seen: Seen) -> Decision | Non
 
 
 def _halt_after(fault: Fault, rules: Rules, state: State, seen: Seen, retry: bool) -> Decision:
-    goes_on = retry and state.restarts < rules.restarts
+    goes_on = retry and _may_restart(rules, state, fault)
     return _halt(replace(state, fault=fault, outcome=None if goes_on else "failed"), seen)
 
 
 def _halt(state: State, seen: Seen) -> Decision:
-    halting = replace(state, phase="halting", since=seen.now)
+    longest = max(state.longest_attempt, seen.now - state.since)
+    halting = replace(state, phase="halting", since=seen.now, longest_attempt=longest)
     return halting, [Signal(task, signal.SIGTERM) for task in _running(seen)]
 
 
@@ -342,17 +405,15 @@ def _earlier(fault: Fault | None, other: Fault) -> Fault:
 
 def _first_crash(rules: Rules, seen: Seen) -> Fault | None:
     crashes = [
-        (ended.at, task, ended.code, ended.reason)
+        (ended.at, task, ended.code, ended.reason, ended.cause)
         for task, ended in seen.tasks.items()
         if ended and ended.code
     ]
     if not crashes:
         return None
-    at, task, code, reason = min(crashes)
-    how = (
-        f"exited with code {code}"
-        if code > 0
-        else f"was killed by signal {-code} ({signal.strsignal(-code)})"
-    )
+    at, task, code, reason, cause = min(crashes)
     host = rules.hosts_of_tasks[task]
-    return Fault(f"{task} on {host} {how}" + (f": {reason}" if reason else ""), at, task, host, code)
+    if cause:
+        return Fault(cause, at, host=host)
+    how = ending_in_words(code) + (f": {reason}" if reason else "")
+    return Fault(f"{task} on {host} {how}", at, task, host, code)

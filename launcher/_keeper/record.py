@@ -34,6 +34,7 @@ def compose(
         "started_at": round(began_at, 3),
         "ended_at": round(state.since, 3) if ended else None,
         "restarts": state.restarts,
+        "restarts_earned": state.earned,
         "fault": {"cause": fault.cause, "task": fault.task, "host": fault.host} if fault else None,
         "global_step": 0,
         "metrics": {},

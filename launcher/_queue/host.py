@@ -1,13 +1,17 @@
 """The keeper's standing line to one candidate: it tells what the run holds and wants, and hears the offer."""
 
+import logging
 import threading
 from collections.abc import Callable
 from typing import TypedDict
 
 from _tfherd_shared.records import SupervisorPlan
 from launcher._keeper import loop
-from launcher._keeper.machine import HOST_GONE
+from launcher._keeper.machine import HOST_GONE, HOST_SILENCE
+from launcher._keeper.patience import REBOOT
 from launcher._keeper.remote import NoAnswer, Refused, Slow, Supervisor
+
+log = logging.getLogger("keeper")
 
 _SECONDS_BETWEEN_CALLS = 2.0
 _SECONDS_WHEN_CHANGING = 0.5
@@ -36,16 +40,23 @@ class Host:
         secret: str,
         wanted: Callable[[], Wanted],
         tell: Callable[[], None],
+        may_reboot: bool = False,
     ) -> None:
         self.name, self._endpoint, self._secret = name, endpoint, secret
+        self._may_reboot = may_reboot
         self._wanted, self._tell = wanted, tell
         self.offer: Offer | None = None  # unless it does not answer
-        self.why_left_out = ""  # for good; trials that it has may still finish
-        self.is_gone = False
+        self.why_unfit = ""  # for good; trials that it has may still finish
+        self.why_absent = ""  # it is called all the same, and may come back
+        self.is_gone = False  # so long absent that no run waits for it
         self._asked = self._answered = 0
         self._changed = threading.Condition()
         self._is_closed = False
         self._thread = threading.Thread(target=self._keep_calling, daemon=True)
+
+    @property
+    def why_left_out(self) -> str:
+        return self.why_unfit or (self.why_absent if self.is_gone else "")
 
     def supervisor(self, run: str) -> Supervisor:
         """A new connection, for calls about that run or trial."""
@@ -63,21 +74,30 @@ class Host:
         """The one that `call_now` has asked for."""
         with self._changed:
             asked = self._asked
-            self._changed.wait_for(lambda: self._answered >= asked or self.is_gone, seconds)
+            self._changed.wait_for(lambda: self._answered >= asked or self.why_absent, seconds)
 
     def close(self, shuts_down: bool) -> None:
         self._is_closed = True
         self.call_now()
-        if shuts_down and not self.is_gone:
+        if shuts_down:
             loop.shut_down(Supervisor(self._endpoint, self._secret))
 
-    def _give_up(self, why: str) -> None:
-        self.why_left_out, self.is_gone = why, True
+    def _judge(self, silence: float, refusal: float) -> None:
+        """By the seconds for which it has not answered, and has refused."""
+        refuses, why = refusal > loop.SECONDS_OF_REFUSAL, ""
+        self.is_gone = silence > REBOOT if self._may_reboot else refuses or silence > HOST_GONE
+        if refuses:
+            why = "it no longer runs this run's supervisord (was it rebooted?)"
+        elif silence > HOST_SILENCE:
+            why = "it does not answer (is it down, or firewalled?)"
+        if why != self.why_absent:
+            log.info("%s is %s", self.name, f"absent: {why}" if why else "back")
+        self.why_absent = why
 
     def _keep_calling(self) -> None:
         supervisor, heard_at, refused_at = self.supervisor(""), loop._now(), None
-        while not (self._is_closed or self.is_gone):
-            asked, before = self._asked, self.offer
+        while not self._is_closed:
+            asked, before = self._asked, (self.offer, self.why_absent)
             try:
                 self.offer = supervisor.call("want", self._wanted())
                 heard_at, refused_at = loop._now(), None
@@ -86,11 +106,8 @@ class Host:
             except NoAnswer as error:
                 self.offer = None
                 refused_at = (refused_at or loop._now()) if isinstance(error, Refused) else None
-                if refused_at and loop._now() - refused_at > loop.SECONDS_OF_REFUSAL:
-                    self._give_up("it no longer runs this run's supervisord (was it rebooted?)")
-                elif loop._now() - heard_at > HOST_GONE:
-                    self._give_up(f"it did not answer for {HOST_GONE:g} s (is it down, or firewalled?)")
-            if self.offer != before or self.is_gone:
+            self._judge(loop._now() - heard_at, loop._now() - refused_at if refused_at else 0)
+            if (self.offer, self.why_absent) != before:
                 self._tell()
             is_changing = self.offer and self.offer["is_changing"]
             with self._changed:

@@ -5,17 +5,18 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import replace
+from typing import cast
 
 from _tfherd_shared import placement, task_values
 from _tfherd_shared.files import write_json
 from _tfherd_shared.records import CHIEF, Document, HostPlan, Launch, PlannedTask, RunRecord
 from _tfherd_shared.standing import chief_among
-from launcher._keeper import loop, machine
+from launcher._keeper import loop, machine, saved_state
 from launcher._keeper.machine import Fault, Seen, State
 from launcher._keeper.remote import Failed, NoAnswer
 from launcher._queue.remote_disk import RemoteDisk
 from launcher._queue.scheduler import Grant, Request, Scheduler
-from launcher._store import own_file
+from launcher._store import history, own_file
 from launcher._store.run_folder import RunFolder
 
 _SECONDS_BETWEEN_DISK_LOOKS = (2.0, 4.0)  # more as the run gets older
@@ -34,13 +35,54 @@ class QueuedKeeper(loop.Keeper):
         self._chiefs_disk = RemoteDisk(self._name)
         self._set_up(run, plan, launch, self._chiefs_disk, logging.getLogger(self._name))
         self._reach({})
-        self._rules = replace(self._rules, queues=True)
+        self._demand = placement.Demand.of(plan["queue"]["demand"])
+        outlives_hosts = bool(self._demand.min_workers) or plan["queue"]["resumes_after_reboot"]
+        self._rules = replace(self._rules, queues=True, outlives_hosts=outlives_hosts)
         self._queued_at, self._has_started = loop._now(), False
         self._request = Request(chief)
         self._looked_at = self._gpus_seen_at = -math.inf
         self._step_when_placed = 0
         self._has_finished = False  # under an earlier keeper, which never heard of it
         self._last_taken = ""
+        self._number = 0  # of its claims, while it has any
+        self._has_room_since: float | None = None
+        if self._taken_over:
+            self._take_over_placement(self._taken_over.placement)
+        if not self._number:
+            scheduler.ask(self._name, self._request)
+
+    def _placement(self) -> Document:
+        return {
+            "number": self._number,
+            "tasks": self._plan["tasks"],
+            "chief": self._chiefs_disk.host and self._chiefs_disk.host.name,
+            "bound_to": self._request.chief,
+            "queued_at": self._queued_at,
+            "launch": {key: value for key, value in self._launch.items() if key in history.OF_A_LAUNCH},
+        }
+
+    def _take_over_placement(self, saved: Document) -> None:
+        hosts, tasks = self._scheduler.hosts, saved["tasks"]
+        self._number, self._queued_at, self._has_started = saved["number"], saved["queued_at"], bool(tasks)
+        self._request = Request(saved["bound_to"], tuple(task["host"] for task in tasks))
+        self._launch = self._launch | cast(Launch, saved["launch"])
+        self._chiefs_disk.move_to(hosts.get(saved["chief"]))
+        if tasks:
+            self._plan = _placed(self._plan, tasks)
+        if self._number:
+            self._scheduler.take_over(self._name, Grant(self._number, tasks))
+            self._reach({task["host"]: hosts[task["host"]].supervisor(self._name) for task in tasks})
+
+    def _began_at(self) -> float:
+        return self._rules.began_at if self._has_started else self._queued_at
+
+    def _room_since(self) -> float | None:
+        if not (self._demand.min_workers and self._scheduler.has_room_to_grow(self._name)):
+            self._has_room_since = None
+        elif self._has_room_since is None:
+            self._has_room_since = loop._now()
+            self._log.info("there is room for more of its tasks, which it takes at a checkpoint")
+        return self._has_room_since
 
     def _opening(self) -> Document:
         """What the hosts need besides the plan, to make the run's folder ready."""
@@ -50,7 +92,7 @@ class QueuedKeeper(loop.Keeper):
         return self._run.stop_request.exists()
 
     def _begin(self) -> State:
-        return State("queued", loop._now())
+        return self._take_over(self._taken_over) if self._taken_over else State("queued", loop._now())
 
     def _begin_again(self, state: State) -> None:
         super()._begin_again(state)
@@ -59,7 +101,7 @@ class QueuedKeeper(loop.Keeper):
         self._queue(earlier)
 
     def _queue(self, earlier: tuple[str, ...] = ()) -> None:
-        host = self._chiefs_disk.host
+        host, self._number = self._chiefs_disk.host, 0
         self._request = Request(host.name if host and self._chiefs_disk.has_results() else None, earlier)
         self._scheduler.ask(self._name, self._request)
 
@@ -116,19 +158,28 @@ class QueuedKeeper(loop.Keeper):
             try:
                 opened = hosts[host].call("open", grant.number, plan, self._opening())
             except NoAnswer as error:
+                opened = None
                 if isinstance(error, Failed):
                     self._scheduler.leave_out(host, str(error))
+            if not opened:
                 self._scheduler.ask(self._name, self._request)
                 return False
             if host == chief:
                 self._chiefs_disk.move_to(self._scheduler.hosts[chief])
                 self._launch, self._has_finished = opened["launch"], opened["has_finished"]
-        for host in {task["host"] for task in self._plan["tasks"]} - hosts.keys():
+        for host in {task["host"] for task in self._plan["tasks"]} - {
+            *hosts,
+            *self._scheduler.absent_hosts(),
+        }:
             with suppress(NoAnswer):
                 self._scheduler.hosts[host].supervisor(self._name).call("vacate")
-        self._plan, self._has_started, self._gpus_seen_at = plan, True, loop._now()
+        if self._has_started:  # again, since the chief's host may have been away until now
+            self._ready_the_disk()
+        else:
+            self._disk.undo_cut_saves()
+        self._plan, self._number = plan, grant.number
+        self._has_started, self._gpus_seen_at = True, loop._now()
         self._reach(hosts)
-        self._disk.undo_cut_saves()
         self._looked_at = -math.inf
         self._look_at_the_disk()
         self._step_when_placed = self._progress.get("global_step", 0)
@@ -166,7 +217,10 @@ class QueuedKeeper(loop.Keeper):
     def _compose(self, state: State, seen: Seen) -> RunRecord:
         document, host = super()._compose(state, seen), self._chiefs_disk.host
         is_queued = state.phase == "queued"
+        if self._demand.min_workers:
+            document["workers_wanted"] = self._demand.all_workers
         return document | {
+            "absent_hosts": self._scheduler.absent_hosts(),
             "started_at": document["started_at"] if self._has_started else round(self._queued_at, 3),
             "keeper": self._run.host,
             "chief": host.name if host else None,
@@ -180,15 +234,14 @@ class SingleRun(QueuedKeeper):
 
     def __init__(self, run: RunFolder) -> None:
         plan, launch = run.plan(), run.launch()
-        super().__init__(
-            run, plan, launch, Scheduler(plan, run.host, launch["secret"]), plan["queue"]["chief"]
-        )
+        scheduler = Scheduler(plan, run.host, launch["secret"], saved_state.starts(run) - 1)
+        super().__init__(run, plan, launch, scheduler, plan["queue"]["chief"])
 
     def _begin(self) -> State:
-        write_json(self._run.root / "inputs.json", self._plan["inputs"])  # for a deploy to attach by
-        self._scheduler.ask(self._name, self._request)
+        if not self._taken_over:
+            write_json(self._run.root / "inputs.json", self._plan["inputs"])  # for a deploy to attach by
         self._scheduler.start()
-        if chief := self._request.chief:
+        if not self._taken_over and (chief := self._request.chief):
             self._chiefs_disk.move_to(self._scheduler.hosts[chief])
             self._queue((chief,))
         return super()._begin()

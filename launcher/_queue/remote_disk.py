@@ -65,7 +65,7 @@ class RemoteDisk:
 
     def _call(self, method: str, *arguments: object) -> Any:
         """A silent host is left alone for a while, so that it does not slow the keeper's every look."""
-        while self.host and not self.host.is_gone:
+        while self.host and not self.host.why_absent:
             insists = time.monotonic() < self._insists_until
             if not insists and time.monotonic() < self._rests_until:
                 break

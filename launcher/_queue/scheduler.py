@@ -4,24 +4,28 @@ import logging
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from _tfherd_shared import placement
 from _tfherd_shared.placement import Demand, Placed
-from _tfherd_shared.records import HostPlan, PlannedTask, Waiting
+from _tfherd_shared.records import CHIEF, HostPlan, PlannedTask, Waiting
+from launcher._keeper import loop
 from launcher._keeper.remote import Failed, NoAnswer, seen_from
 from launcher._queue.host import Host, Wanted
 
 log = logging.getLogger("keeper")
 
 _SECONDS_FOR_A_CALL = 6.0
+_CLAIMS_A_KEEPER = 10**9
+SETTLING = 10.0  # seconds for which a run waits for all its workers, before it takes fewer
 
 
 @dataclass(frozen=True)
 class Request:
     chief: str | None = None  # the host that it must have
     earlier: tuple[str, ...] = ()  # the hosts that it had
+    since: float = field(default_factory=lambda: loop._now())
 
 
 @dataclass(frozen=True)
@@ -33,17 +37,26 @@ class Grant:
 class Scheduler:
     """Any thread may call it."""
 
-    def __init__(self, plan: HostPlan, own_host: str, secret: str) -> None:
+    def __init__(self, plan: HostPlan, own_host: str, secret: str, earlier_keepers: int = 0) -> None:
         self._demand, self._own_host = Demand.of(plan["queue"]["demand"]), own_host
         self._addresses = plan["queue"]["addresses"]
         self._placing, self._books = threading.Lock(), threading.RLock()  # the first is held during calls
         self._waiting: dict[str, Request] = {}  # by run, the oldest first
         self._granted: dict[str, Grant] = {}
         self._held: dict[str, int] = {}
-        self._latest = self._undrawn = 0
+        self._tasks: dict[str, list[Placed]] = {}  # of those that hold
+        self._latest = earlier_keepers * _CLAIMS_A_KEEPER  # so that what they left is given up
+        self._undrawn = 0
         self._news = threading.Condition()
         self.hosts = {
-            host: Host(host, seen_from(own_host, host, each), secret, partial(self._wanted, host), self.wake)
+            host: Host(
+                host,
+                seen_from(own_host, host, each),
+                secret,
+                partial(self._wanted, host),
+                self.wake,
+                plan["queue"]["resumes_after_reboot"],
+            )
             for host, each in plan["supervisors"].items()
         }
 
@@ -83,14 +96,30 @@ class Scheduler:
         with self._books:
             had_some = self._held.pop(name, None)
             self._granted.pop(name, None)
+            self._tasks.pop(name, None)
             self._waiting[name] = request
         if had_some:
             self._tell_hosts()
 
+    def take_over(self, name: str, grant: Grant) -> None:
+        """From an earlier keeper, before `start`."""
+        self._held[name] = grant.number
+        self._tasks[name] = [Placed(task["name"], task["host"], task["gpus"]) for task in grant.tasks]
+
+    def has_room_to_grow(self, name: str) -> bool:
+        """Trials that wait come first."""
+        with self._books:
+            tasks = self._short_of_tasks().get(name)
+        if not tasks:
+            return False
+        offers = placement.with_those_of(self._offers(), tasks)
+        larger = placement.place(self._demand, offers, _chief_of(tasks))
+        return bool(larger and self._size(larger) > self._size(tasks))
+
     def withdraw(self, name: str) -> None:
         """Returns once the hosts know."""
         with self._placing, self._books:
-            for book in (self._waiting, self._granted, self._held):
+            for book in (self._waiting, self._granted, self._held, self._tasks):
                 book.pop(name, None)
         self._tell_hosts()
 
@@ -106,13 +135,17 @@ class Scheduler:
                 waiting = dict(self._waiting)
             for name, request in waiting.items():
                 offers = self._offers()
-                if tasks := placement.place(self._demand, offers, request.chief, request.earlier):
+                tasks = placement.place(self._demand, offers, request.chief, request.earlier)
+                if tasks and (
+                    self._is_the_most(tasks, request.chief) or loop._now() - request.since > SETTLING
+                ):
                     self._claim(name, tasks, placement.without(self._demand, offers, tasks))
-            return bool(placement.place(self._demand, self._offers()))
+            tasks = placement.place(self._demand, self._offers())
+            return bool(tasks and self._is_the_most(tasks, None))
 
     def leave_out(self, host: str, why: str) -> None:
         log.info("%s is left out: %s", host, why)
-        self.hosts[host].why_left_out = why
+        self.hosts[host].why_unfit = why
 
     def why_it_cannot_fit(self, chief: str | None) -> tuple[str, str] | None:
         """The host that is to blame, and the cause."""
@@ -124,11 +157,17 @@ class Scheduler:
         host = chief if chief and chief in gone else next(iter(gone), self._own_host)
         return host, f"It cannot do without {host}: {gone.get(host, 'it has too few GPUs')}"
 
+    def absent_hosts(self) -> dict[str, str]:
+        whys = {name: host.why_unfit or host.why_absent for name, host in self.hosts.items()}
+        return {name: why for name, why in whys.items() if why}
+
     def waiting(self, chief: str | None = None) -> Waiting:
         wanted = [
             each for each in self._demand.candidates if placement.most_wanted(self._demand, each, chief)
         ]
-        offers = {each.host: self.hosts[each.host].offer for each in wanted}
+        offers = {
+            host: self.hosts[host].offer for host in [*(each.host for each in wanted), *self.absent_hosts()]
+        }
         ahead = {name for offer in offers.values() if offer for name in offer["ahead"]}
         obstacles = [
             f"{host}: {'; '.join(offer['obstacles']) if offer else 'it does not answer'}"
@@ -136,6 +175,22 @@ class Scheduler:
             if not offer or offer["obstacles"]
         ]
         return {"place": len(ahead) + 1, "needs": self._demand.in_words(chief), "obstacles": obstacles}
+
+    def _present(self) -> set[str]:
+        return self.hosts.keys() - self.absent_hosts().keys()
+
+    def _size(self, tasks: list[Placed]) -> tuple[int, int]:
+        return placement.size(self._demand, tasks)
+
+    def _is_the_most(self, tasks: list[Placed], chief: str | None) -> bool:
+        """That the hosts which answer could give."""
+        if not self._demand.min_workers:
+            return True
+        return self._size(tasks) >= self._size(placement.if_idle(self._demand, self._present(), chief))
+
+    def _short_of_tasks(self) -> dict[str, list[Placed]]:
+        held = {} if self.wants_any else self._tasks
+        return {name: tasks for name, tasks in held.items() if not self._is_the_most(tasks, _chief_of(tasks))}
 
     def _offers(self) -> dict[str, list[int]]:
         offers = {name: host.offer for name, host in self.hosts.items() if not host.why_left_out}
@@ -176,7 +231,7 @@ class Scheduler:
         ]
         with self._books:
             del self._waiting[name]
-            self._granted[name] = Grant(number, planned)
+            self._granted[name], self._tasks[name] = Grant(number, planned), tasks
         for candidate in self.hosts.values():  # where it no longer waits, later runs may go
             candidate.call_now()
         self.wake()
@@ -191,12 +246,20 @@ class Scheduler:
         with self._books:
             by_chief = Counter(request.chief for request in self._waiting.values())
             by_chief[None] += self._undrawn
-            most = sum(
-                count * placement.most_wanted(self._demand, each, chief)
-                for each in self._demand.candidates
-                if each.host == host and not self.hosts[host].why_left_out
-                for chief, count in by_chief.items()
-            )
+            present = self._present()
+            if len(present) < len(self.hosts):  # no GPU is kept idle for a run that waits for a host
+                for chief in [
+                    each for each in by_chief if not placement.could_fit(self._demand, present, each)
+                ]:
+                    del by_chief[chief]
+            most = 0
+            for each in (each for each in self._demand.candidates if each.host == host and host in present):
+                most += sum(
+                    n * placement.most_wanted(self._demand, each, chief) for chief, n in by_chief.items()
+                )
+                most += sum(
+                    placement.lacking(self._demand, each, own) for own in self._short_of_tasks().values()
+                )
             return {"most": most, "held": list(self._held.values()), "latest": self._latest}
 
     def _tell_hosts(self) -> None:
@@ -208,3 +271,7 @@ class Scheduler:
         for host in self.hosts.values():
             if host.offer or not only_of_those_that_answer:
                 host.await_call(_SECONDS_FOR_A_CALL)
+
+
+def _chief_of(tasks: list[Placed]) -> str:
+    return next(task.host for task in tasks if task.name == CHIEF)

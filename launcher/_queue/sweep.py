@@ -7,11 +7,12 @@ import threading
 from contextlib import suppress
 
 from _tfherd_shared.records import Progress, RunRecord, Trial
-from launcher._keeper import loop, record
+from launcher._keeper import loop, record, saved_state
 from launcher._keeper.chief_disk import ChiefDisk
 from launcher._keeper.machine import Fault, Seen, State
 from launcher._queue.scheduler import Scheduler
 from launcher._queue.trial import TrialKeeper, fault_of
+from launcher._store import history
 from launcher._store.run_folder import RunFolder
 from launcher._sweep.search import Search
 
@@ -25,18 +26,20 @@ _UNFINISHED = ("queued", "running", "stopped")
 class SweepKeeper:
     def __init__(self, run: RunFolder) -> None:
         self._run, self._plan, self._launch = run, run.plan(), run.launch()
-        self._scheduler = Scheduler(self._plan, run.host, self._launch["secret"])
+        earlier_keepers = saved_state.starts(run) - 1
+        self._scheduler = Scheduler(self._plan, run.host, self._launch["secret"], earlier_keepers)
         self._search = Search(
             run.root / "model",
             self._plan["name"],
             self._plan["queue"]["sweep"] or {},
             self._launch["first_trial"],
             self._plan["rules"]["built_in"],
+            takes_over=earlier_keepers > 0,
         )
         self._searching = threading.RLock()
         self._disk = ChiefDisk(run, {})
         self._threads: list[threading.Thread] = []
-        self._began_at, self._ran_at = loop._now(), -math.inf
+        self._began_at, self._ran_at = history.own_record(run).get("started_at", loop._now()), -math.inf
         self._ending: State | None = None
         self._recorded: RunRecord = {}
         self._recorded_at = -math.inf
@@ -99,7 +102,7 @@ class SweepKeeper:
         def keep() -> None:
             try:
                 keeper.keep()
-            except Exception:  # its GPUs would be held for ever; a deploy resumes all
+            except Exception:  # its GPUs would be held for ever; the next keeper takes over
                 log.exception("the keeper gives up")
                 os._exit(1)
             self._scheduler.wake()
@@ -142,6 +145,7 @@ class SweepKeeper:
             "chief": self._run.host,
             "queued_at": document["started_at"],
             "waiting": self._scheduler.waiting() if waits else None,
+            "absent_hosts": self._scheduler.absent_hosts(),
             "sweep": sweep,
         }
         self._recorded_at = loop._now()

@@ -44,7 +44,13 @@ class TrialKeeper(QueuedKeeper):
         super().__init__(
             sweep, _of_a_trial(sweep.plan(), trial["name"], self._texts), launch, scheduler, trial["host"]
         )
-        scheduler.ask(self._name, self._request)
+
+    def _placement(self) -> Document:
+        return super()._placement() | {"is_pruned": self._is_pruned}
+
+    def _take_over_placement(self, saved: Document) -> None:
+        super()._take_over_placement(saved)
+        self._is_pruned = saved["is_pruned"]
 
     def _opening(self) -> Document:
         return {"id": f"{self._sweep_id}-{self._trial['number']}", "settings": self._texts}
@@ -64,7 +70,7 @@ class TrialKeeper(QueuedKeeper):
         super()._end(state, seen)
         state = self.last_state
         cause = state.fault.cause if state.fault and state.outcome == "failed" else None
-        has_lost_a_host = bool(cause and state.fault and state.fault.host and not state.fault.task)
+        has_lost_a_host = bool(cause and state.fault and state.fault.is_a_hosts)
         is_cut_off = has_lost_a_host or (state.outcome == "stopped" and not self._is_pruned)
         with self._searching, suppress(OSError):
             if not self._has_started or is_cut_off:
@@ -72,6 +78,7 @@ class TrialKeeper(QueuedKeeper):
             else:
                 outcome = _OUTCOMES[state.outcome]
                 self._search.finish(self._trial, outcome, cause, self._progress.get("metrics", {}))
+        self._saved_state.remove()
 
     def _compose(self, state: State, seen: Seen) -> RunRecord:
         trial = self._trial

@@ -1,5 +1,6 @@
 """The ports and GPUs that each run holds on this machine, as its supervisord's `live` file tells.
 
+That names supervisord's parent, so that the claims hold while a killed supervisord is started again.
 A one-off task has such a file too, which `python -m launcher._store.claims FOLDER GPU` writes for its caller.
 """
 
@@ -19,16 +20,26 @@ from launcher._store.run_folder import RunFolder
 _LAST_PORT = 65535
 
 
+def parent() -> int | None:
+    """Of this supervisord, unless that has been killed."""
+    return os.getppid() if os.environ.get("TFHERD_PARENT") == str(os.getppid()) else None
+
+
 def live_line(run: RunFolder) -> str:
-    return _line(os.getpid(), run.launch()["launch"], *_planned(run, run.frozen).words())
+    return _line(parent() or os.getpid(), run.launch()["launch"], *planned(run, run.frozen).words())
 
 
 def publish(run: RunFolder, launch: str, held: Claims, *more: str) -> None:
-    """The file keeps its time, which tells when the launch began."""
-    before = run.live.stat() if _words_if_alive(run.live) else None
-    write_whole(run.live, _line(os.getpid(), launch, *more, *held.words()))
+    """The file keeps its time, which tells when the launch began. A trial's tasks end with supervisord."""
+    before = run.live.stat() if _read(run.live).split()[3:4] == [launch] else None
+    holder = os.getpid() if TRIAL in more else parent() or os.getpid()
+    write_whole(run.live, _line(holder, launch, *more, *held.words()))
     if before:
         os.utime(run.live, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def publish_again(run: RunFolder, launch: str) -> None:
+    publish(run, launch, Claims.parse(_read(run.live)))
 
 
 def devices_of(tasks: list[PlannedTask]) -> Claims:
@@ -50,7 +61,7 @@ def taken_since_planning(run: RunFolder) -> list[str]:
     """What the staged plan counts on, and another run or program has got first, or waits for."""
     from _tfherd_shared import placement  # here, since a fetch gets this file as text, and not that one
 
-    wanted, held = _planned(run, run.staged), _held(run.root.parent, but=run.root / "hosts")
+    wanted, held = planned(run, run.staged), _held(run.root.parent, but=run.root / "hosts")
     unclaimed = {gpu for wish in held.wishes for gpu in wish.gpus} | wanted.gpus
     gpus = wanted.gpus - {*placement.uncalled(unclaimed - held.gpus, held.wishes)}
     if run.plan(run.staged)["supervisors"][run.host]["shares_gpus"]:
@@ -96,7 +107,7 @@ def _words_if_alive(live: Path) -> list[str]:
     return words if words[3:] and _identity(words[1]) == words[:3] else []
 
 
-def _planned(run: RunFolder, folder: Path) -> Claims:
+def planned(run: RunFolder, folder: Path) -> Claims:
     plan = run.plan(folder)
     tasks = [task for task in plan["tasks"] if task["host"] == run.host]
     ports = frozenset([plan["supervisors"][run.host]["port"], *(task["port"] for task in tasks)])

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import cast
 
 from _tfherd_shared.files import write_json, write_whole
-from _tfherd_shared.records import FORMAT, Document, Launch, new_run_id
+from _tfherd_shared.records import FORMAT, Document, Launch, RunRecord, is_live, new_run_id
 from launcher._store import manifest, own_file
-from launcher._store.run_folder import read_json
+from launcher._store.run_folder import RunFolder, read_json
 
-_OF_A_LAUNCH = ("id", "launch", "parent", "continues", "launches", "seeded_with", "sweep")
+OF_A_LAUNCH = ("id", "launch", "parent", "continues", "launches", "seeded_with", "sweep")
 
 
 def read(folder: Path) -> Document:
@@ -42,11 +42,11 @@ def write(folder: Path, history: Document) -> None:
 
 def of_the_launch(run: Path) -> Launch:
     """Its id and what goes with that, which may have changed since the launch began."""
-    return cast(Launch, {key: value for key, value in read(run).items() if key in _OF_A_LAUNCH})
+    return cast(Launch, {key: value for key, value in read(run).items() if key in OF_A_LAUNCH})
 
 
 def begin(run: Path, launch: Launch) -> None:
-    noted = {key: value for key, value in launch.items() if key in _OF_A_LAUNCH}
+    noted = {key: value for key, value in launch.items() if key in OF_A_LAUNCH}
     write(run, noted | {"without_litter": True})  # which spares the laptop a look at what was shipped
 
 
@@ -58,6 +58,18 @@ def branch(run: Path, launch: Launch) -> Launch:
     (run / "model").mkdir(exist_ok=True)
     begin(run, launch)
     return launch
+
+
+def own_record(run: RunFolder) -> RunRecord:
+    """What this launch's keeper last wrote here. The host may also hold an earlier launch's, or none."""
+    written = (cast(RunRecord, document(path)) for path in (run.record, own_file(run.root, "keeper.json")))
+    ours = [record for record in written if record.get("launch") == run.launch()["launch"]]
+    return min(ours, key=is_live, default=RunRecord())
+
+
+def has_ended(run: RunFolder) -> bool:
+    record = own_record(run)
+    return bool(record) and not is_live(record)
 
 
 def own_launches(run: Path) -> list[Path]:

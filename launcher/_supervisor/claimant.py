@@ -84,6 +84,9 @@ class Claimant:
         self._read_claims()
         return found
 
+    def holds(self, number: int) -> bool:
+        return number in self._held
+
     def busy(self, gpus: list[int]) -> list[int]:
         """Those of our GPUs that are in use, though our tasks have ended."""
         self._ask_nvidia()

@@ -7,11 +7,11 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
-from typing import cast
 
-from _tfherd_shared.records import FORMAT, RunRecord, is_live
+from _tfherd_shared.records import FORMAT, RunRecord
 from _tfherd_shared.standing import without_keeper
-from launcher._store.run_folder import RunFolder, read_json
+from launcher._store import history
+from launcher._store.run_folder import RunFolder
 
 TIME_LIMIT = 60.0
 
@@ -29,12 +29,8 @@ def run(run: RunFolder) -> None:
 
 
 def _last_record(run: RunFolder) -> RunRecord:
-    """Of this launch. The host may also hold an earlier one's, or none if the keeper died at once."""
+    """There is none if the keeper died at once."""
     launch = run.launch()
-    written = []
-    for path in (run.record, run.root / ".tfherd/keeper.json"):
-        with suppress(OSError, ValueError):
-            written.append(cast(RunRecord, read_json(path)))
     unwritten: RunRecord = {
         "format": FORMAT,
         "name": run.root.name,
@@ -45,8 +41,7 @@ def _last_record(run: RunFolder) -> RunRecord:
         "chief": None,
         "tasks": [],
     }
-    ours = [record for record in written if record.get("launch") == launch["launch"]]
-    return min(ours, key=is_live, default=unwritten)
+    return history.own_record(run) or unwritten
 
 
 def _run_to_the_end(argv: list[str], given: bytes) -> int:

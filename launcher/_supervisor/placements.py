@@ -4,6 +4,7 @@ Whatever may take long is done in a thread, and the keeper repeats its call unti
 """
 
 import json
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -17,6 +18,7 @@ from launcher._store import placed
 from launcher._store.run_folder import RunFolder
 from launcher._supervisor.claimant import Claimant
 from launcher._supervisor.placed_tasks import PlacedTasks
+from launcher._supervisor.tasks import lost
 
 _SECONDS_OF_WAITING = 0.2  # in supervisord's only loop
 
@@ -43,7 +45,13 @@ class Placements:
     def answer(self, call: str) -> str:
         name, method, arguments = json.loads(call)
         self._call = call
-        # Any other is a method of the run's tasks, so none of these may have the name of one.
+        if (
+            method in ("start", "restart")
+            and name in self._tasks
+            and not self._claimant.holds(self._tasks[name].number)
+        ):
+            self._leaving.append(self._tasks.pop(name))
+        # Any other is a method of the run's tasks.
         own: dict[str, Callable[..., object]] = {
             "want": self._offer,
             "claim": self._claim,
@@ -52,6 +60,7 @@ class Placements:
             "busy": self._busy,
             "intruded": self._intruded,
             "disk": self._disk,
+            "report": self._report,
         }
         try:
             if method in own:
@@ -61,6 +70,16 @@ class Placements:
             return json.dumps({"pending": True})
         except OSError as error:
             return json.dumps({"error": str(error)})
+
+    def release_all(self) -> None:
+        """While the keeper is away. How its tasks ended is still known."""
+        self._thread("").submit(self._claimant.offer, {"most": 0, "held": [], "latest": sys.maxsize})
+
+    def _report(self, name: str, *arguments: Any) -> object:
+        if name in self._tasks:
+            return self._tasks[name].report(*arguments)
+        run = self._folder(name)
+        return lost(run, (task["name"] for task in run.plan().get("tasks", ()) if task["host"] == run.host))
 
     def _offer(self, _: str, wanted: Wanted) -> Offer:
         for name, tasks in list(self._tasks.items()):
@@ -76,6 +95,8 @@ class Placements:
         return self._in_thread("", self._claimant.claim, number, gpus, slots, ports)
 
     def _open(self, name: str, number: int, plan: HostPlan, trial: Document) -> object:
+        if not self._claimant.holds(number):  # it was an earlier supervisord's
+            return None
         run = self._folder(name)
         opened = self._in_thread(name, placed.open_folder, self._run, run, plan, trial)
         if name in self._tasks:
@@ -124,11 +145,14 @@ class Placements:
     def _folder(self, name: str) -> RunFolder:
         return RunFolder(self._run.root.with_name(name), self._run.host)
 
+    def _thread(self, name: str) -> ThreadPoolExecutor:
+        if name not in self._threads:
+            self._threads[name] = ThreadPoolExecutor(1)
+        return self._threads[name]
+
     def _in_thread(self, thread: str, work: Callable[..., Any], *arguments: object) -> Any:
         if self._call not in self._begun:
-            if thread not in self._threads:
-                self._threads[thread] = ThreadPoolExecutor(1)
-            self._begun[self._call] = self._threads[thread].submit(work, *arguments)
+            self._begun[self._call] = self._thread(thread).submit(work, *arguments)
         if not wait([self._begun[self._call]], _SECONDS_OF_WAITING).done:
             raise _Pending
         return self._begun.pop(self._call).result()

@@ -1,10 +1,13 @@
 """A task's processes, known by a mark in their environment, which outlasts setsid and a lost parent."""
 
+import ctypes
 import os
 import signal
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+_LIBC, _PR_SET_PDEATHSIG = ctypes.CDLL(None), 1
 
 
 def mark(launch: str, task: str) -> bytes:
@@ -19,11 +22,17 @@ def kill(marked: bytes) -> None:
 
 
 def is_frozen(marked: bytes) -> bool:
-    for process in _having(marked):
-        with suppress(OSError):
-            if (process / "stat").read_bytes().rpartition(b") ")[2][:1] in (b"T", b"t"):
-                return True
+    return any(is_stopped(int(process.name), b"Tt") for process in _having(marked))
+
+
+def is_stopped(pid: int, states: bytes = b"T") -> bool:
+    with suppress(OSError, IndexError):
+        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][0] in states
     return False
+
+
+def signal_when_orphaned(number: int) -> None:
+    _LIBC.prctl(_PR_SET_PDEATHSIG, number)
 
 
 def is_a_strangers(pid: int, marked: bytes, leaders: list[int]) -> bool:

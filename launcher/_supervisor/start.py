@@ -7,18 +7,19 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from _tfherd_shared import locks
 from _tfherd_shared.files import write_json
 from _tfherd_shared.records import Document, Launch
 from launcher._standalone import port_check
-from launcher._store import claims, history, own_file
+from launcher._store import claims, history
 from launcher._store import lock as run_lock
 from launcher._store import start as store
 from launcher._store.run_folder import RunFolder
 
 _SECONDS_TO_COME_UP = 60
+_ENVIRONMENT = "environment.json"
 _STARTED_ALREADY = "Another deploy has just started this run. Deploy again to attach."
 
 
@@ -47,10 +48,24 @@ def bring_up(run: RunFolder, launch: Launch, notes: list[Document] | None = None
         if taken := claims.taken_since_planning(run):
             return taken
         freeze(run, launch)
-        if taken := _spawn_supervisord(run, launch, lock):
-            return taken
-        _wait_for(run.live.exists, f"supervisord did not come up. See {run.own / 'supervisord.log'}.")
-    return []
+        environment = _environment(run, launch)
+        queue = run.plan().get("queue")
+        if queue and (queue["resumes_after_reboot"] or queue["demand"]["min_workers"]):
+            write_json(run.frozen / _ENVIRONMENT, environment)  # cron's is not the login's
+        return _spawn_supervisord(run, environment, lock)
+
+
+def come_back(run: RunFolder) -> None:
+    """Start the launch's supervisord again after a reboot, unless that runs, or the run has ended."""
+    os.umask(0o077)
+    with suppress(BlockingIOError), locks.held(run.own / "lock", at_once=True) as lock:
+        environment = history.document(run.frozen / _ENVIRONMENT)
+        if not environment or claims._words_if_alive(run.live) or history.has_ended(run):
+            return
+        if taken := _spawn_supervisord(
+            run, environment | {"TFHERD_RESTARTED": f"{run.host} was rebooted"}, lock
+        ):
+            raise CannotStart(f"The run cannot come back, since its {taken[0].replace('=', ' ')} is taken.")
 
 
 def freeze(run: RunFolder, launch: Launch) -> None:
@@ -80,9 +95,8 @@ def start_keeper(run: RunFolder) -> None:
         Supervisor(endpoint, launch["secret"]).call("start", "keeper", 0)
     except NoAnswer as error:
         raise CannotStart(f"supervisord did not answer ({error}). Deploy again.") from None
-    records = (run.record, own_file(run.root, "keeper.json"))
     _wait_for(
-        lambda: any(history.document(path).get("launch") == launch["launch"] for path in records),
+        lambda: bool(history.own_record(run)),
         f"The keeper did not come up. See {run.root / 'logs/keeper.log'}.",
     )
 
@@ -94,30 +108,43 @@ def _prepare(run: RunFolder, launch: Launch) -> list[Document]:
         return store.prepare(run.root, run.plan(run.staged), launch)
 
 
-def _spawn_supervisord(run: RunFolder, launch: Launch, lock: int) -> list[str]:
-    """Returns its port, if another program has taken that this very moment."""
+def _environment(run: RunFolder, launch: Launch) -> dict[str, str]:
     guarding = run.plan()["supervisors"][run.host]["guarding"]
-    environment = {
+    return {
+        **os.environ,
         **{key: ":".join(filter(None, [first, os.environ.get(key)])) for key, first in guarding.items()},
         "TFHERD_PEERS": str(run.frozen / "peers"),
         "TFHERD_LAUNCH": launch["launch"],
         "TFHERD_HOST": run.host,
         "TFHERD_PASSWORD": "{SHA}" + hashlib.sha1(launch["secret"].encode()).hexdigest(),
     }
-    done = subprocess.run(
-        [sys.executable, "-sPm", "supervisor.supervisord", "-c", run.frozen / "supervisord.conf"],
-        cwd=run.root,
-        env=os.environ | environment,
-        pass_fds=[lock],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        check=False,
+
+
+def _spawn_supervisord(run: RunFolder, environment: dict[str, str], lock: int) -> list[str]:
+    """Returns once it is up; or its port, if another program has taken that this very moment."""
+    errors = run.frozen / "supervisord.errors"
+    with errors.open("wb") as stderr:
+        parent = subprocess.Popen(
+            [sys.executable, "-sPm", "launcher._supervisor.parent", run.root],
+            cwd=run.root,
+            env=environment,
+            pass_fds=[lock],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=stderr,
+            start_new_session=True,
+            umask=0o077,
+        )
+    _wait_for(
+        lambda: bool(claims._words_if_alive(run.live)) or parent.poll() is not None,
+        f"supervisord did not come up. See {run.own / 'supervisord.log'}.",
     )
-    port = run.plan()["supervisors"][run.host]["port"]
-    if done.returncode and "already listening" not in done.stderr:
-        raise CannotStart(f"supervisord could not start on port {port}. Deploy again.\n{done.stderr.strip()}")
-    return [f"port={port}"] if done.returncode else []
+    if not parent.returncode:
+        return []
+    port, said = run.plan()["supervisors"][run.host]["port"], errors.read_text(errors="replace").strip()
+    if "already listening" not in said:
+        raise CannotStart(f"supervisord could not start on port {port}. Deploy again.\n{said}")
+    return [f"port={port}"]
 
 
 def _wait_for(condition: Callable[[], bool], otherwise: str) -> None:

@@ -1,9 +1,10 @@
 """Our extension of supervisord: the calls that the keeper makes, and what a host does without them."""
 
-import ctypes
 import os
 import signal
 import time
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,17 +14,14 @@ from supervisor.http import deferring_http_channel
 from supervisor.states import SupervisorStates
 
 from _tfherd_shared.claims import Claims
-from _tfherd_shared.files import write_whole
 from _tfherd_shared.records import Document
-from launcher._keeper.machine import HOST_GONE, HOST_SILENCE
+from launcher._keeper import patience, saved_state
+from launcher._keeper.exits import Deaths, ending_in_words
 from launcher._store import claims
 from launcher._store.run_folder import RunFolder
-from launcher._supervisor.tasks import KEEPER, ON_END, Tasks
-
-# Each is later than the keeper's own, so that the keeper decides whenever it can.
-_SILENCE_THAT_ENDS_TASKS = HOST_SILENCE + 15
-_SILENCE_THAT_ENDS_ALL = HOST_GONE + 10
-_PR_SET_PDEATHSIG = 1
+from launcher._supervisor import processes
+from launcher._supervisor.inquiry import Inquiry
+from launcher._supervisor.tasks import KEEPER, ON_END, TUNNEL, Tasks
 
 
 class Supervision(Tasks):
@@ -32,6 +30,8 @@ class Supervision(Tasks):
     def __init__(self, supervisord: Any, run: RunFolder) -> None:
         super().__init__(supervisord, run)
         self._heard_at = time.monotonic()
+        self._deaths: dict[str, Deaths] = defaultdict(Deaths)
+        self._inquiry = Inquiry(run)
         self._placements = None
         if "queue" in run.plan():
             from launcher._supervisor.placements import Placements  # here, so that other runs start sooner
@@ -40,18 +40,27 @@ class Supervision(Tasks):
         events.subscribe(events.SupervisorRunningEvent, self._on_running)
         events.subscribe(events.Tick5Event, self._on_tick)
 
-    def report(self, attempt: int, is_stalling: bool = False) -> dict[str, Document]:
+    def report(
+        self, attempt: int, is_stalling: bool = False, running: Iterable[str] = ()
+    ) -> dict[str, Document]:
         self._heard_at = time.monotonic()
-        return super().report(attempt, is_stalling)
+        return super().report(attempt, is_stalling, running)
 
     def queue(self, call: str) -> str:
         """About a run that the keeper places. In JSON, since XML holds neither None nor every text."""
         self._heard_at = time.monotonic()
         return self._placements.answer(call) if self._placements else ""
 
+    def silence(self) -> float:
+        """The keeper's, for another host that does not hear it."""
+        return time.monotonic() - self._heard_at
+
     def shutdown(self) -> bool:
+        """For good. After a mere signal, the parent would start supervisord again."""
         self._let_go()
         self._supervisord.options.mood = SupervisorStates.SHUTDOWN
+        if parent := claims.parent():
+            os.kill(parent, signal.SIGTERM)
         return True
 
     def _let_go(self) -> None:
@@ -68,16 +77,34 @@ class Supervision(Tasks):
         for name in self._supervisord.process_groups:
             self._watch_exit(name)
         # Even if supervisord is killed outright, no task is left holding a GPU.
-        libc = ctypes.CDLL(None)
-        os.register_at_fork(after_in_child=lambda: libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL))
-        if self._placements:
-            self._placements.publish()
-        else:
-            write_whole(self._run.live, claims.live_line(self._run))
+        os.register_at_fork(after_in_child=lambda: processes.signal_when_orphaned(signal.SIGKILL))
+        signal.signal(signal.SIGUSR1, self._on_orphaned)
+        processes.signal_when_orphaned(signal.SIGUSR1)
+        if TUNNEL in self._supervisord.process_groups:
+            self.start(TUNNEL, 0)
+        with suppress(OSError):  # on a full disk, an earlier supervisord's claims stand
+            if self._placements:
+                self._placements.publish()
+            else:
+                claims.publish(self._run, self._launch, claims.planned(self._run, self._run.frozen))
+        if saved_state.starts(self._run):
+            self.start(KEEPER, 0)
+
+    def _on_orphaned(self, *_: object) -> None:
+        with suppress(OSError):
+            claims.publish_again(self._run, self._launch)
 
     def _on_exit(self, name: str, code: int, was_told_to: bool) -> None:
-        is_shutting_down = self._supervisord.options.mood < SupervisorStates.RUNNING
-        if name == KEEPER and ON_END in self._supervisord.process_groups and not is_shutting_down:
+        if self._supervisord.options.mood < SupervisorStates.RUNNING:
+            return
+        if name == TUNNEL:
+            self._abort_tasks_that_use_the_tunnel(ending_in_words(code))
+        if (name == TUNNEL or (name == KEEPER and code)) and self._deaths[name].note():
+            self._supervisord.options.logger.warn(f"the {name} {ending_in_words(code)}; starting it again")
+            self.restart(name)
+            if self._process(name).pid:
+                return
+        if name == KEEPER and ON_END in self._supervisord.process_groups:
             for tasks in self._all_tasks():
                 for task in tasks._running():
                     tasks._process(task).stop()
@@ -88,14 +115,31 @@ class Supervision(Tasks):
         if name in (KEEPER, ON_END):
             self.shutdown()
 
+    def _abort_tasks_that_use_the_tunnel(self, how: str) -> None:
+        for tasks in self._all_tasks():
+            if tasks._spans_hosts:
+                tasks._abort(f"The tunnel on {self._run.host} {how}")
+
     def _on_tick(self, event: Any) -> None:
-        silence = time.monotonic() - self._heard_at
-        for tasks in self._all_tasks() if silence > _SILENCE_THAT_ENDS_TASKS else ():
-            for name in tasks._running():
-                self._supervisord.options.logger.warn(f"the keeper has gone silent; stopping {name}")
-                tasks.signal(name, signal.SIGKILL)
-        if silence > _SILENCE_THAT_ENDS_ALL:
+        if self._supervisord.options.mood < SupervisorStates.RUNNING:
+            return
+        if TUNNEL in self._attempts:
+            self.restart(TUNNEL)  # if it has died too often to be started at once
+            if processes.is_stopped(self._process(TUNNEL).pid):
+                self._abort_tasks_that_use_the_tunnel("was frozen")
+                self.signal(TUNNEL, signal.SIGKILL)
+        silence = self.silence()
+        if silence <= patience.SILENCE_THAT_ENDS_TASKS:
+            self._inquiry.forget()
+            return
+        cause = f"{self._run.host} did not hear the keeper for {patience.SILENCE_THAT_ENDS_TASKS:g} s"
+        for tasks in (tasks for tasks in self._all_tasks() if tasks._running()):
+            self._supervisord.options.logger.warn("the keeper has gone silent; stopping the tasks")
+            tasks._abort(cause, time.monotonic())
+        if self._inquiry.gives_up(silence):
             self.shutdown()
+        elif self._placements and silence > patience.SILENCE_THAT_ENDS_CLAIMS:
+            self._placements.release_all()
 
 
 def make(supervisord: Any) -> Supervision:

@@ -45,7 +45,16 @@ class _Entry:
 class Search:
     """Not for two threads at once. Whatever writes may raise OSError."""
 
-    def __init__(self, folder: Path, name: str, sweep: Document, first_number: int, built_in: bool) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        name: str,
+        sweep: Document,
+        first_number: int,
+        built_in: bool,
+        takes_over: bool = False,
+    ) -> None:
+        """It `takes_over` from a keeper of the same launch, whose failed trials then still count."""
         self._name, self._built_in, self._stops_early = name, built_in, sweep.get("early_stopping")
         self._maximizes = bool(sweep.get("maximize"))
         self._direction: Literal["maximize", "minimize"] = "maximize" if self._maximizes else "minimize"
@@ -60,7 +69,7 @@ class Search:
         self._taken: set[Point] = set()
         self.trials: list[Trial] = []
 
-        self._rewrite(folder / JOURNAL)
+        self._rewrite(folder / JOURNAL, takes_over)
         self._storage = journal.opened(folder / JOURNAL)
         fewest, most = _RANDOM_TRIALS
         sampler = optuna.samplers.TPESampler(
@@ -220,7 +229,7 @@ class Search:
         if point := self._space.point(entry.texts):
             self._taken.add(point)
 
-    def _rewrite(self, path: Path) -> None:
+    def _rewrite(self, path: Path, takes_over: bool) -> None:
         """A new journal of the trials that still count. What a killed keeper left half done is not in it."""
         earlier = self._read(path) if path.exists() else []
         has_a_result = _has_a_result([entry.trial for entry, _ in earlier])
@@ -232,7 +241,7 @@ class Search:
         study = storage.get_study_id_from_name(_STUDY)
         for entry, rungs in earlier:
             state = entry.trial["state"]
-            if state == "failed" and not has_a_result:
+            if state == "failed" and not (has_a_result or takes_over):
                 continue  # whoever resumes such a sweep has mended something
             if state in _ENDS or self._space.point(entry.texts):
                 entry.id = storage.create_new_trial(study, self._for_optuna(entry, rungs))

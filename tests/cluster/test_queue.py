@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from launcher._keeper.exits import MOST_DEATHS
 from tests.cluster import nvidia_smi
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
 from tests.cluster.nvidia_smi import Card
@@ -165,7 +166,9 @@ def test_the_plan_of_any_two_workers_has_two_and_a_ps(laptop):
     assert [task["name"] for task in planned["tasks"]] == ["ps-0", "worker-0", "worker-1"]
 
 
-def test_a_sweep_whose_keeper_is_killed_resumes_and_repeats_no_finished_trial(lab, user):
+def test_a_sweep_whose_keeper_is_killed_goes_on_and_if_it_keeps_dying_resumes_and_repeats_no_finished_trial(
+    lab, user
+):
     script = f"""
         echo "$X" >>"$HOME/began-$RUN"
         [ "$X" != 2 ] || exit 1
@@ -181,8 +184,13 @@ def test_a_sweep_whose_keeper_is_killed_resumes_and_repeats_no_finished_trial(la
 
     laptop.tfherd("deploy", "--detach")
     eventually(lambda: begun() == [1, 2, 3, 4, 5])
-    (keeper,) = [pid for pid, command in lab["node1"].processes().items() if "launcher keep" in command]
-    lab["node1"].kill(keeper)
+    for taken_over in range(MOST_DEATHS + 1):
+        eventually(
+            lambda n=2 * taken_over: laptop.on_host("node1", "logs/keeper.log").count("taking over") == n
+        )
+        (keeper,) = [pid for pid, command in lab["node1"].processes().items() if "launcher keep" in command]
+        lab["node1"].kill(keeper)
+    assert begun() == [1, 2, 3, 4, 5]
     eventually(lambda: not lab["node1"].processes())
     assert "keeper on node1 is gone" in laptop.tfherd("status").out
     laptop.release()  # the trial on node2 finishes, and no keeper hears of it

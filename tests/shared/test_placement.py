@@ -1,5 +1,7 @@
 """What placement prefers. tests/schedules/ checks what it promises."""
 
+import pytest
+
 from _tfherd_shared.claims import Claims, Wish
 from _tfherd_shared.placement import (
     LAG_SECONDS,
@@ -126,3 +128,23 @@ def test_load_that_outlasts_our_claim_is_a_strangers():
     late = 11 + LAG_SECONDS
     assert calming_after((10, True, False), (11, False, False), (late, False, False), (late + 1, False, True))
     assert calming_after((10, True, False), (60, False, False), (61, False, True))
+
+
+def elastic(up, workers=0, ps=("p",), least=1):
+    hosts = [Candidate(name, name, [], slots=1, workers=0 if workers else 1) for name in "abc"]
+    demand = Demand(hosts, 1, workers, list(ps), True, min_workers=least)
+    tasks = place(demand, {name: [0] for name in up}, "a")
+    return tasks and " ".join(task.name[0] + task.host for task in tasks)
+
+
+@pytest.mark.parametrize("workers", [0, 3])
+def test_with_min_workers_a_run_gets_those_that_are_left_but_never_loses_its_chief(workers):
+    assert elastic("abcp", workers) == "pp wa wb wc"
+    assert elastic("acp", workers) == "pp wa wc"
+    assert elastic("ap", workers, least=2) is None
+    assert elastic("bcp", workers) is None
+
+
+def test_a_lost_ps_keeps_its_index_and_goes_to_the_host_with_the_fewest():
+    assert elastic("abc", ps="p") == "pa wa wb wc"
+    assert elastic("ab", ps="pac") == "pb pa pa wa wb"

@@ -25,7 +25,13 @@ _OF_THE_LOGIN = (
 )
 _UNSET = [
     *_OF_THE_LOGIN,
-    *("TFHERD_HOST", "TFHERD_LAUNCH", "TFHERD_PASSWORD"),  # supervisord's
+    *(
+        "TFHERD_HOST",
+        "TFHERD_LAUNCH",
+        "TFHERD_PASSWORD",
+        "TFHERD_PARENT",
+        "TFHERD_RESTARTED",
+    ),  # supervisord's
     *_PROXIES,
     *map(str.upper, _PROXIES),
 ]

@@ -48,11 +48,11 @@ class Hosts:
     def _signal(self, host, task, number):
         self.end(task, code=-number)
 
-    def _report(self, host, attempt, is_stalling):
+    def _report(self, host, attempt, is_stalling, running):
         own = {
             name: t["exit"] for name, t in self._tasks.items() if (t["host"], t["attempt"]) == (host, attempt)
         }
-        return {
+        return {name: {"code": -9, "diagnosis": ["", False, f"{host} was rebooted"]} for name in running} | {
             name: {"code": ended[0], "age": self.now - ended[1], "diagnosis": ended[2]} if ended else {}
             for name, ended in own.items()
         }
@@ -132,7 +132,7 @@ def test_the_record_follows_the_trainers_progress_until_a_stop_is_asked_for(host
 
 @pytest.mark.parametrize(
     ("how", "words", "soonest", "latest"),
-    [(NoAnswer, "did not answer", 90, 100), (Refused, "no longer runs", 8, 12)],
+    [(NoAnswer, "did not answer", 90, 100), (Refused, "no longer runs", 20, 24)],
 )
 def test_a_silent_host_is_waited_for_and_one_that_refuses_is_not(hosts_for, how, words, soonest, latest):
     hosts = hosts_for()
@@ -158,3 +158,33 @@ def test_writing_to_the_model_is_progress_and_silence_is_a_stall(hosts_for):
     final = hosts.keep({8: lambda: write(hosts.run.root / "model", {"a": ""})})
     assert "no progress for 10 s" in final["fault"]["cause"]
     assert 18 <= final["ended_at"] <= 23
+
+
+class Killed(Exception):
+    pass
+
+
+def kill():
+    raise Killed
+
+
+def test_the_next_keeper_goes_on_with_the_running_tasks_and_the_count_of_restarts(hosts_for):
+    hosts = hosts_for()
+    with pytest.raises(Killed):
+        hosts.keep({5: lambda: hosts.end("worker-1", code=1), 15: kill})
+    before = record(hosts.run)
+    final = hosts.keep({20: lambda: hosts.end(*TASKS)})
+    assert (final["state"], final["restarts"], hosts.started) == ("succeeded", 1, TASKS * 2)
+    assert final["started_at"] == before["started_at"]
+    assert final["tasks"][0]["started_at"] == before["tasks"][0]["started_at"]
+
+
+def test_a_host_that_has_lost_its_tasks_is_blamed_and_not_the_task_that_missed_them(hosts_for):
+    hosts = hosts_for(restarts=0)
+
+    def reboot():
+        hosts.failing["b"] = NoAnswer()
+        del hosts._tasks["worker-1"]
+
+    final = hosts.keep({5: reboot, 7: lambda: hosts.end("worker-0", code=1), 9: hosts.failing.clear})
+    assert final["fault"] == {"cause": "b was rebooted", "task": None, "host": "b"}

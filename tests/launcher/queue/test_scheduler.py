@@ -13,10 +13,17 @@ from launcher._queue.scheduler import Request
 class Host:
     """It has one slot. `answers` are to the calls to come, each a function."""
 
-    def __init__(self, name, endpoint, secret, wanted, tell):
+    def __init__(self, name, endpoint, secret, wanted, tell, may_reboot):
         self.name, self.wanted, self.answers = name, wanted, []
         self.offer = {"free": [0], "ahead": [], "obstacles": [], "is_changing": False}
-        self.why_left_out, self.is_gone = "", False
+        self.why_unfit = self.why_absent = ""
+
+    @property
+    def why_left_out(self):
+        return self.why_unfit
+
+    def await_call(self, seconds):
+        pass
 
     def supervisor(self, run):
         return self
@@ -37,14 +44,18 @@ def failing(error):
 
 @pytest.fixture
 def waiting_for(monkeypatch):
-    def make(workers):
+    def make(workers, earlier_keepers=0, **more):
         monkeypatch.setattr(scheduler, "Host", Host)
-        demand = Demand([Candidate(host, host, [], slots=1) for host in "ab"], 1, workers)
+        demand = Demand([Candidate(host, host, [], slots=1) for host in "ab"], 1, workers, **more)
         plan = {
-            "queue": {"demand": asdict(demand), "addresses": {host: host for host in "ab"}},
+            "queue": {
+                "demand": asdict(demand),
+                "addresses": {host: host for host in "ab"},
+                "resumes_after_reboot": False,
+            },
             "supervisors": {host: {"address": host} for host in "ab"},
         }
-        made = scheduler.Scheduler(plan, "a", "")
+        made = scheduler.Scheduler(plan, "a", "", earlier_keepers)
         made.ask("run", Request())
         return made
 
@@ -83,3 +94,44 @@ def test_only_the_last_record_is_insisted_on(waiting_for):
     disk.insist()
     disk.write({})
     assert host.answers == []
+
+
+def away(host):
+    host.offer, host.why_absent = None, "it does not answer"
+
+
+def test_a_run_goes_on_without_an_absent_host_and_wishes_for_it_when_it_is_back(waiting_for):
+    queue = waiting_for(2, min_workers=1)
+    offer, b = queue.hosts["b"].offer, queue.hosts["b"]
+    away(b)
+    assert [task["host"] for task in queue.take("run").tasks] == ["a"]
+    queue.hosts["a"].offer |= {"free": []}
+    assert not queue.has_room_to_grow("run")
+    b.offer, b.why_absent = offer | {"free": []}, ""
+    assert (b.wanted()["most"], queue.hosts["a"].wanted()["most"]) == (1, 0)
+    assert not queue.has_room_to_grow("run")
+    b.offer = offer
+    assert queue.has_room_to_grow("run")
+
+
+def test_it_takes_fewer_workers_of_hosts_that_answer_only_after_a_while(waiting_for, monkeypatch):
+    queue = waiting_for(2, min_workers=1)
+    queue.hosts["b"].offer |= {"free": []}
+    assert (queue.place(), queue.take("run")) == (False, None)
+    monkeypatch.setattr(scheduler, "SETTLING", 0)
+    assert len(queue.take("run").tasks) == 1
+
+
+def test_no_gpu_is_kept_idle_for_a_run_that_waits_for_a_host(waiting_for):
+    queue = waiting_for(2)
+    assert queue.hosts["a"].wanted()["most"] == 1
+    away(queue.hosts["b"])
+    assert queue.hosts["a"].wanted()["most"] == 0
+
+
+def test_a_new_keeper_gives_up_the_claims_of_the_last_but_for_those_it_takes_over(waiting_for):
+    queue = waiting_for(1, earlier_keepers=1)
+    queue.take_over("old", scheduler.Grant(7, []))
+    wanted = queue.hosts["a"].wanted()
+    assert wanted["held"] == [7]
+    assert queue.take("run").number > wanted["latest"] > 10**6

@@ -3,6 +3,8 @@
 import fcntl
 import json
 import os
+import re
+import signal
 import socket
 import subprocess
 import time
@@ -129,3 +131,38 @@ def test_hosts_whose_flock_is_their_own_fill_a_shared_folder_once(tmp_path, port
     with ThreadPoolExecutor() as hosts:
         list(hosts.map(start._prepare, [run] * 3, [LAUNCH] * 3))
     assert filled == [True]
+
+
+WAITING = "echo >>starts; until [ -e release ]; do sleep 0.05; done"
+
+
+def pid_of(run, name):
+    if name == "parent":
+        return int(run.live.read_text().split()[1])
+    if name == "supervisord":
+        return int((run.own / "supervisord.pid").read_text())
+    return int(
+        re.findall(rf"spawned: '{name}' with pid (\d+)", (run.own / "supervisord.log").read_text())[-1]
+    )
+
+
+def test_a_run_outlives_its_keeper_its_supervisord_and_their_parent(tmp_path, port):
+    run = alone(tmp_path, port, command=["sh", "-c", WAITING])
+    starts, log = run.root / "work/starts", run.root / "logs/keeper.log"
+    launcher(run, "bring-up")
+    launcher(run, "start-keeper")
+    eventually(lambda: record(run)["phase"] == "running" and starts.exists())
+
+    os.kill(pid_of(run, "keeper"), signal.SIGKILL)
+    eventually(lambda: "taking over" in log.read_text())
+    assert starts.read_text() == "\n"
+
+    os.kill(pid_of(run, "supervisord"), signal.SIGKILL)
+    eventually(lambda: not claims.is_running(run.root) or starts.read_text() == "\n\n")
+    assert record(run)["fault"]["cause"] == "The supervisord on a was killed by signal 9 (Killed)"
+
+    os.kill(pid_of(run, "parent"), signal.SIGKILL)
+    eventually(lambda: pid_of(run, "parent") == pid_of(run, "supervisord"))
+    (run.root / "work/release").touch()
+    eventually(lambda: not claims.is_running(run.root))
+    assert (record(run)["state"], record(run)["restarts"]) == ("succeeded", 1)
