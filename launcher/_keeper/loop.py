@@ -223,6 +223,8 @@ class Keeper:
 
     def _carry_out(self, command: Command, state: State) -> None:
         host = self._rules.hosts_of_tasks[command.task]
+        if host != self._run.host and _now() - self._heard_at[host] > machine.HOST_SILENCE:
+            return  # it would only cost time; its tasks are killed when it is heard again
         try:
             if isinstance(command, Start):
                 self._started_at[command.task] = round(_now(), 3)
