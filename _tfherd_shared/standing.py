@@ -11,13 +11,25 @@ def without_keeper(record: RunRecord) -> RunRecord:
     """The record, corrected if it says that the run goes on."""
     if not is_live(record):
         return record
-    host = keeper_of(record)
-    cause = f"The run's keeper on {host} is gone (was the host rebooted, or the process killed?)"
+    cause = f"The run's keeper on {keeper_of(record)} is gone (was the host rebooted, or the process killed?)"
+    return {**_interrupted(record, cause), "state": "failed", "phase": "ended"}
+
+
+def until_keeper_is_back(record: RunRecord) -> RunRecord:
+    """For a run that goes on, and that cron starts again."""
+    cause = (
+        f"The run's keeper on {keeper_of(record)} is gone, and is expected back after a reboot; "
+        "deploy brings it back at once"
+    )
+    return {**_interrupted(record, cause), "phase": "waiting"}
+
+
+def _interrupted(record: RunRecord, cause: str) -> RunRecord:
     tasks: list[TaskRecord] = [
         {**task, "state": "lost"} if task["state"] == "running" else task for task in record["tasks"]
     ]
-    fault: FaultRecord = {"cause": cause, "task": None, "host": host}
-    return {**record, "state": "failed", "phase": "ended", "fault": fault, "tasks": tasks}
+    fault: FaultRecord = {"cause": cause, "task": None, "host": keeper_of(record)}
+    return {**record, "fault": fault, "tasks": tasks}
 
 
 def keeper_of(record: RunRecord) -> str:

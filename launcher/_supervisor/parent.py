@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 from launcher._keeper.exits import Deaths, ending_in_words
 from launcher._supervisor import processes
@@ -43,11 +44,20 @@ class _Parent:
             code = self._child.wait()
             processes.kill(processes.mark(os.environ["TFHERD_LAUNCH"], "").rstrip(b"\0"))
             could_not_start = code > 0 and "TFHERD_RESTARTED" not in self._environment and not self._was_up()
-            if could_not_start or not deaths.note():
+            if could_not_start:
+                break
+            if not (deaths.note() or self._is_ending):
+                self._give_up()
                 break
             how = ending_in_words(code) if code else "was told to end"
             self._environment["TFHERD_RESTARTED"] = f"The supervisord on {self._host} {how}"
         return abs(code)
+
+    def _give_up(self) -> None:
+        from launcher._store.run_folder import RunFolder  # here, so that runs start sooner
+        from launcher._supervisor import crontab
+
+        crontab.forget(RunFolder(Path.cwd(), self._host), os.environ["TFHERD_LAUNCH"])
 
     def _was_up(self) -> bool:
         return os.path.exists(f"{self._own}/live")

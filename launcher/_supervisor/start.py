@@ -17,6 +17,7 @@ from launcher._store import claims, history
 from launcher._store import lock as run_lock
 from launcher._store import start as store
 from launcher._store.run_folder import RunFolder
+from launcher._supervisor import crontab
 
 _SECONDS_TO_COME_UP = 60
 _ENVIRONMENT = "environment.json"
@@ -60,7 +61,10 @@ def come_back(run: RunFolder) -> None:
     os.umask(0o077)
     with suppress(BlockingIOError), locks.held(run.own / "lock", at_once=True) as lock:
         environment = history.document(run.frozen / _ENVIRONMENT)
-        if not environment or claims._words_if_alive(run.live) or history.has_ended(run):
+        if claims._words_if_alive(run.live):
+            return
+        if not environment or history.has_ended(run):
+            crontab.forget(run, run.launch().get("launch", ""))
             return
         if taken := _spawn_supervisord(
             run, environment | {"TFHERD_RESTARTED": f"{run.host} was rebooted"}, lock

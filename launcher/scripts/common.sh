@@ -37,6 +37,8 @@ show_run() {
     for live in "$run"/hosts/*/live; do
         if alive "$live"; then echo "$launch $claims"; fi
     done
+    section may_come_back
+    [ ! -f "$run/hosts/$host/frozen/come-back" ] || echo yes
     show_file run.json "$run/run.json"
     show_file keeper.json "$run/.tfherd/keeper.json"
 }

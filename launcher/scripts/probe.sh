@@ -73,6 +73,28 @@ if [ -z "${brief:-}" ]; then
         done)
     fi
 
+    if [ -n "${wants_cron:-}" ]; then
+        section cron
+        if ! command -v crontab >/dev/null; then
+            echo missing
+        elif said=$($patiently crontab -l 2>&1 >/dev/null) || case $said in *"no crontab"* | *"No such file"*) ;; *) false ;; esac then
+            # systemd-cron has no process, and /proc may hide those of other users.
+            [ -e /lib/systemd/system/cron.target ] || [ ! -e /proc/1 ] ||
+                grep -qsxE '[a-z]?crond?' /proc/[0-9]*/comm || echo stopped
+        else
+            echo denied
+        fi
+    fi
+    section logind
+    id -un 2>/dev/null || true
+    { [ -d /run/systemd/seats ] && busctl --timeout=2 get-property org.freedesktop.login1 /org/freedesktop/login1 \
+        org.freedesktop.login1.Manager KillUserProcesses 2>/dev/null; } || echo
+    for folder in /etc /run /usr/local/lib /usr/lib; do
+        for file in "$folder"/systemd/logind.conf "$folder"/systemd/logind.conf.d/*.conf; do
+            [ ! -r "$file" ] || { printf '%s\n' "$file" && sed -n '/^[[:space:]]*Kill/p' "$file"; } || true
+        done
+    done
+
     show_file routes /proc/net/route
     section addresses
     sed -n '/|-- /h; /32 host LOCAL/{g;s/.*-- //p;}' /proc/net/fib_trie 2>/dev/null || true

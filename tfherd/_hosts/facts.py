@@ -13,6 +13,7 @@ from _tfherd_shared.claims import Claims as Claims
 from _tfherd_shared.records import READABLE_FORMATS, Document, Launch, RunRecord
 from _tfherd_shared.sections import sections as sections
 from tfherd._base.errors import UserError
+from tfherd._hosts import logind
 from tfherd._hosts.inventory import Host
 
 SUPPORTED_SYSTEM = "Linux x86_64"
@@ -30,15 +31,15 @@ class RunOnHost:
     launches: tuple[str, ...] = ()  # of this run, whose supervisord is alive here
     claims: Claims = field(default_factory=Claims)
     is_copy: bool = False  # the record is the keeper's own, and the chief is elsewhere or not yet placed
+    may_come_back: bool = False  # its supervisord here can be started again after a reboot
 
     @classmethod
     def parse(cls, found: dict[str, str]) -> "RunOnHost":
         launches = tuple(line.split()[0] for line in found["launches"].splitlines())
         record, copy = _document(found, "run.json"), _mapping(found.get("keeper.json", "")) or {}
         is_copy = bool(copy) and (not record or record.get("launch") in copy["launches"][:-1])
-        return cls(
-            cast(RunRecord, copy if is_copy else record), launches, Claims.parse(found["launches"]), is_copy
-        )
+        shown, claims = cast(RunRecord, copy if is_copy else record), Claims.parse(found["launches"])
+        return cls(shown, launches, claims, is_copy, bool(found.get("may_come_back")))
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,9 @@ class Facts:
     libraries: frozenset[str] = frozenset()  # asked only for a job with requirements
     networks: tuple[tuple[str, str], ...] = ()  # each with its interface
     trials: tuple[str, ...] = ()  # the runs here that are named as its trials, of any history
+    mount: str = ""  # the point and type of `home`'s disk, as /proc/mounts has them
+    cron: str = ""  # missing, denied or stopped; empty if it works, or was not asked about
+    kills_at_logout: bool = False
 
     def versions_of(self, kind: str) -> list[str]:
         """The folders of any run's code, or data."""
@@ -116,13 +120,17 @@ def parse(output: str, host: Host) -> Facts:
 
 def _with_fitness(brief: Facts, found: dict[str, str]) -> Facts:
     free = re.search(r"(\d+)\s+\d+%\s", found["disk"])
+    mount, mount_options = _mount(found["mounts"], found["real_home"])
     return replace(
         brief,
         system=found["system"],
         glibc=_glibc(found["glibc"]),
         has_avx=not found["cpu_flags"] or "avx" in found["cpu_flags"].split(),
         home_writable=bool(found["home_writable"]),
-        mount_options=_mount_options(found["mounts"], found["real_home"]),
+        mount=mount,
+        mount_options=mount_options,
+        cron=found.get("cron", ""),
+        kills_at_logout=logind.kills_at_logout(found.get("logind", "")),
         free_bytes=1024 * int(free[1]) if free else None,
         missing=tuple(found["missing"].split()),
         own_addresses=tuple(str(ip_address(each)) for each in dict.fromkeys(found["addresses"].split())),
@@ -165,14 +173,14 @@ def _networks(routes: str) -> tuple[tuple[str, str], ...]:
     return tuple((f"{ip_address(bytes.fromhex(first)[::-1])}/{bits}", name) for bits, first, name in sized)
 
 
-def _mount_options(mounts: str, folder: str) -> tuple[str, ...]:
-    """Of the mount that holds `folder`. A later mount hides an earlier one."""
-    options: tuple[str, ...] = ()
-    for _, escaped, _, listed, *_ in (line.split(" ") for line in mounts.split("\n") if line):
+def _mount(mounts: str, folder: str) -> tuple[str, tuple[str, ...]]:
+    """The one that holds `folder`, and its options. A later mount hides an earlier one."""
+    found: tuple[str, tuple[str, ...]] = ("", ())
+    for _, escaped, kind, listed, *_ in (line.split(" ") for line in mounts.split("\n") if line):
         point = re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), escaped)
         if PurePosixPath(folder).is_relative_to(point):
-            options = tuple(listed.split(","))
-    return options
+            found = (f" {escaped} {kind} ", tuple(listed.split(",")))
+    return found
 
 
 def _about_the_trainer(found: dict[str, str]) -> Document:

@@ -105,6 +105,7 @@ class Cluster:
     found_chief: str | None = None
     found_keeper: str | None = None
     has_lost_its_ps: bool = False  # all of that group were left out
+    as_listed: "Cluster | None" = None  # before any host was left out
 
     @property
     def chief(self) -> str:

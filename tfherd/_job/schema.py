@@ -309,6 +309,11 @@ class Job(BaseModel):
             self._settle_sweep(self.sweep)
         if self.built_in:
             self._settle_built_in()
+        if self._takes_any_hosts and (self.min_workers or 1) > (self.workers or 1):
+            has = f"workers is {self.workers}" if self.workers else "a trial has one worker"
+            raise InvalidKey(
+                "min_workers", f"it is {self.min_workers}, but {has}. Lower it, or raise workers."
+            )
         if self.chief_name != "chief" and self.cluster != "tf_config":
             raise ValueError("chief_name is for TF_CONFIG. Add cluster: tf_config, or remove it.")
         if not (self.data or self.data_on_hosts) and "data_dir" in self._placeholders:

@@ -1,7 +1,7 @@
 """What a run that its keeper places may use, and needs. Pure."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from _tfherd_shared import placement
@@ -50,17 +50,21 @@ def problems(job: Job, cluster: Cluster, facts: Mapping[str, Facts]) -> list[Pro
     ]
 
 
-def refuse_what_never_fits(job: Job, demand: Demand, chief: str | None) -> None:
+def refuse_what_never_fits(job: Job, demand: Demand, chief: str | None, left_out: Sequence[str] = ()) -> None:
+    """`left_out` tells why there are no more hosts."""
     hosts = [*(each.host for each in demand.candidates), *demand.ps]
-    if demand.workers and not placement.could_fit(demand, hosts, chief):
-        room = {
-            each.host: len(placement.everything(each)) // demand.share(each) for each in demand.candidates
-        }
+    key, least = ("min_workers", demand.min_workers) if demand.min_workers else ("workers", demand.workers)
+    room = {
+        each.host: each.workers or len(placement.everything(each)) // demand.share(each)
+        for each in demand.candidates
+    }
+    if sum(room.values()) < least or (demand.workers and not placement.could_fit(demand, hosts, chief)):
         listed = ", ".join(f"{host}: {count}" for host, count in room.items())
         raise UserError(
-            f"{job.name} could never start: it needs {wording.counted(demand.workers, 'worker')}, and "
+            "".join(f"{line}\n" for line in left_out)
+            + f"{job.name} could never start: it needs {wording.counted(least, 'worker')}, and "
             f"the hosts have room for {sum(room.values())} even when idle ({listed}).\n"
-            "Lower workers, or add hosts. A host with no GPU has room for its tfherd_workers."
+            f"Lower {key}, or add hosts. A host with no GPU has room for its tfherd_workers."
         )
 
 

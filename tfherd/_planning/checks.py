@@ -15,6 +15,11 @@ from tfherd._runtime.catalog import RUNTIMES
 _GLIBC_OF_TOOLS = (2, 17)
 _LARGEST_FILE = 1_040_000_000  # of a runtime
 _ANOTHER_HOME = "Set tfherd_home to a folder"
+_WITHOUT_CRON = {
+    "missing": ("it has no cron", "install cron or cronie"),
+    "denied": ("it does not let you use crontab", "allow that (see /etc/cron.allow and /etc/cron.deny)"),
+    "stopped": ("its cron is not running", "enable and start that"),
+}
 
 
 class _Limit(NamedTuple):
@@ -196,6 +201,26 @@ def _tar(case: Case) -> Iterator[Problem]:
         yield case.problem("tar", "it has no tar, which unpacks the runtime", "Put one on its PATH.")
 
 
+def _cron(case: Case) -> Iterator[Problem]:
+    if case.has_tasks and case.found.cron:
+        lack, cure = _WITHOUT_CRON[case.found.cron]
+        cause = f"{lack}, so resume_after_reboot cannot bring a run back there"
+        cure = f"Ask its administrator to {cure}, or deploy again after a reboot."
+        yield case.problem("cron", cause, cure, blocks=False)
+
+
+def _logout(case: Case) -> Iterator[Problem]:
+    if case.has_tasks and case.found.kills_at_logout:
+        cause = (
+            "it kills your processes at logout (KillUserProcesses), so a run would end with its connection"
+        )
+        cure = (
+            "Ask its administrator to add you to KillExcludeUsers in /etc/systemd/logind.conf. "
+            "loginctl enable-linger is not enough."
+        )
+        yield case.problem("logout", cause, cure, blocks=False)
+
+
 _CHECKS = (
     _architecture,
     _glibc,
@@ -208,4 +233,6 @@ _CHECKS = (
     _setup,
     _limits,
     _tar,
+    _cron,
+    _logout,
 )

@@ -17,6 +17,7 @@ def describe(
     job: Job, cluster: Cluster, code: str | None, data: str | None, requirements: str | None = None
 ) -> Document:
     """Defaults are left out, so that a release with a new key or flag does not see a change."""
+    cluster = cluster.as_listed or cluster
     resolved = job.model_dump(
         mode="json",
         exclude={"name", "code", "ship_anyway", "data", "args", "env", "requirements"},

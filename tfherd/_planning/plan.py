@@ -80,6 +80,11 @@ def check(job: Job, cluster: Cluster, inventory_name: str) -> None:
             f"{inventory_name}: {len(cluster.workers)} workers need a ps, and the group ps has no hosts. "
             "Add one; it can be a worker's host."
         )
+    if (job.min_workers or 1) > len(cluster.workers) and not job._takes_any_hosts:
+        raise UserError(
+            f"min_workers is {job.min_workers}, but {inventory_name} has only {len(cluster.workers)}. "
+            "Lower it, or add workers."
+        )
     if job.sweep and job.writes_to and job.writes_to.startswith(("/", "~")):
         raise UserError(
             f"writes_to: all trials on a host would write to {job.writes_to}. "

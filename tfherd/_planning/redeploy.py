@@ -7,7 +7,7 @@ from typing import Literal
 
 from _tfherd_shared.records import CHIEF, FINISHED, Document, RunRecord, SweepRecord, is_live
 from _tfherd_shared.standing import chief_of as chief_of
-from _tfherd_shared.standing import keeper_of, without_keeper
+from _tfherd_shared.standing import keeper_of, until_keeper_is_back, without_keeper
 from tfherd._base import wording
 from tfherd._base.errors import UserError
 from tfherd._hosts.facts import Facts, RunOnHost
@@ -42,7 +42,18 @@ class Decision:
 
 def standing(run: RunOnHost) -> RunRecord:
     """The run's record, corrected if it says `running` when nothing is left to end it."""
-    return run.record if run.record.get("launch") in run.launches else without_keeper(run.record)
+    if run.record.get("launch") in run.launches:
+        return run.record
+    return until_keeper_is_back(run.record) if is_expected_back(run) else without_keeper(run.record)
+
+
+def outlasts_reboots(record: RunRecord) -> bool:
+    return is_live(record) and bool(record.get("job", {}).get("resume_after_reboot"))
+
+
+def is_expected_back(run: RunOnHost) -> bool:
+    """After a reboot, sshd may be up before cron has started the run's supervisord."""
+    return run.may_come_back and outlasts_reboots(run.record) and run.record["launch"] not in run.launches
 
 
 def out_of_sight(name: str, facts: Mapping[str, Facts]) -> str | None:

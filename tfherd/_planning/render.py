@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dataclasses import asdict
 from typing import Any
 
+from _tfherd_shared import crontab
 from _tfherd_shared.records import START_MARKER, Document, HostPlan, PlannedTask, SupervisorPlan
 from _tfherd_shared.task_values import gap
 from tfherd._base.paths import COLLECTION, VERSION
@@ -60,18 +61,12 @@ def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, s
     if plan.queued:
         files["scripts.json"] = _scripts_with_gaps(job, plan.queued.scripts[host], plan, host)
         programs.append("task")  # never started; each task that is placed gets a copy
+    if job._outlives_hosts:
+        files[crontab.SCRIPT] = _launcher_script(job, plan, host, "come-back")
     if host == plan.keeper:
-        layout, versions = plan.layouts[host], plan.versions
-        packages = [layout.layer(versions.tfherd)]
-        packages += [f"{layout.layer(versions.optuna)}/{OPTUNA_PACKAGES}"] if versions.optuna else []
         for program, command in [("keeper", "keep"), *[("on_end", "on-end")] * bool(plan.on_end)]:
             programs.append(program)
-            files[f"{program}.sh"] = environment.get_template("keeper.sh.j2").render(
-                tfherd=":".join(packages),
-                python=f"{layout.layer(versions.tools)}/bin/python3",
-                run=layout.run,
-                command=command,
-            )
+            files[f"{program}.sh"] = _launcher_script(job, plan, host, command)
         files |= {"on_end.command": launch_script(job, plan.on_end, "on_end")} if plan.on_end else {}
     supervisor = _supervisors(job, plan)[host]
     files["supervisord.conf"] = environment.get_template("supervisord.conf.j2").render(
@@ -81,6 +76,25 @@ def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, s
     )
     files["plan.json"] = json.dumps(_for_the_keeper(job, plan, inputs), indent=2) + "\n"
     return {**files, "digest": hashlib.sha256(json.dumps(files).encode()).hexdigest()}
+
+
+def _launcher_script(job: Job, plan: Plan, host: str, command: str) -> str:
+    layout, versions = plan.layouts[host], plan.versions
+    packages = [layout.layer(versions.tfherd)]
+    if versions.optuna and host == plan.keeper:
+        packages.append(f"{layout.layer(versions.optuna)}/{OPTUNA_PACKAGES}")
+    python = f"{layout.layer(versions.tools)}/bin/python3"
+    script = templates().get_template("keeper.sh.j2")
+    return str(
+        script.render(
+            name=job.name,
+            host=host,
+            tfherd=":".join(packages),
+            python=python,
+            run=layout.run,
+            command=command,
+        )
+    )
 
 
 def launch_script(job: Job, task: Task, called: str = "", run: str = "") -> str:

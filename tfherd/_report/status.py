@@ -12,6 +12,7 @@ from tfherd._base import wording
 from tfherd._hosts.facts import Facts
 from tfherd._planning.plan import Plan
 from tfherd._planning.render import command_lines
+from tfherd._report import membership
 
 _HEADLINE_SCORES = {"accuracy": ".1%", "mAP": ".3f", "loss": ".4f"}  # the first that a run has
 _STEP_RATE = "global_step/sec"  # of the whole cluster, as TensorFlow's own training loops log it
@@ -63,6 +64,12 @@ def status(record: RunRecord, facts: Mapping[str, Facts]) -> str:
     lines = [headline(record)]
     if fault := record["fault"]:
         lines.append(f"{'' if record['state'] == 'failed' else 'Its last fault: '}{fault['cause']}.")
+    lines += membership.news(membership.Membership(), record) if is_live(record) else []
+    if (earned := record.get("restarts_earned")) and is_live(record):
+        left = record["job"]["restarts"] - record["restarts"] + earned
+        lines.append(
+            f"Steady progress has earned back {wording.counted(earned, 'restart')}; it has {left} left."
+        )
     lines += [*record.get("warnings", []), *overlooked_failures(record)]
     if (waiting := record.get("waiting")) and is_live(record):
         lines += [

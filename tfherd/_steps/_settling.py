@@ -33,8 +33,9 @@ def leave_out(step: Step, problems: Collection[Problem]) -> list[Problem]:
     unfit = {problem.host for problem in problems if problem.blocks}
     fit = [host for host in step.play_hosts if step.reached(host) and host not in unfit]
     workers, ps = ([host for host in group if host in fit] for group in (cluster.workers, cluster.ps))
-    if not workers:
+    if not workers or not (step.job._takes_any_hosts or cluster.chief in workers):
         raise_blocking(problems)
+    if not workers:
         raise UserError("This play has none of the inventory's workers. Check its hosts, and any --limit.")
     chief = step.bound_chief()
     if chief and chief not in workers:
@@ -45,7 +46,11 @@ def leave_out(step: Step, problems: Collection[Problem]) -> list[Problem]:
         )
     unseen = [host for host in cluster.workers if not step.reached(host)]
     is_unknown = unseen and not record and any(found.has_results for found in step.all_facts().values())
-    if is_unknown and not (step.start_options.fresh or step.request.resume_from):
+    if (
+        is_unknown
+        and step.job._takes_any_hosts
+        and not (step.start_options.fresh or step.request.resume_from)
+    ):
         raise UserError(
             f"{step.job.name} has been deployed before, and its results may be on {unseen[0]}, "
             f"which was not reached.\n{_ways_on(step)}"
@@ -56,6 +61,7 @@ def leave_out(step: Step, problems: Collection[Problem]) -> list[Problem]:
     cluster = replace(
         cluster, workers=workers, ps=ps, found_chief=chief, found_keeper=keeper, has_lost_its_ps=lost_ps
     )
+    cluster = replace(cluster, as_listed=step.cluster.as_listed or step.cluster)
     step.revise(replace(step.request, cluster=cluster))
     step.state.left_out.write([host for host in cluster.hosts if host not in cluster.task_hosts])
     return [
@@ -67,7 +73,9 @@ def leave_out(step: Step, problems: Collection[Problem]) -> list[Problem]:
 def choose_where_to_resume(step: Step) -> None:
     """The checkpoint of --resume-from goes to the chief's host alone, so that must be one with room."""
     cluster = step.cluster
-    if step.resume_point() and (free := candidates.chief_now(step.demand(), step.all_facts(), cluster.chief)):
+    if not (step.job._takes_any_hosts and step.resume_point()):
+        return
+    if free := candidates.chief_now(step.demand(), step.all_facts(), cluster.chief):
         step.revise(replace(step.request, cluster=replace(cluster, found_chief=free)))
 
 

@@ -11,7 +11,7 @@ from tfherd._context.step import Step
 from tfherd._context.store import Field, Store
 from tfherd._hosts.layout import version_folder
 from tfherd._hosts.problems import Problem, raise_blocking
-from tfherd._planning import candidates, checks, gpus
+from tfherd._planning import candidates, checks, gpus, redeploy
 from tfherd._report import status
 from tfherd._runtime import layers
 from tfherd._steps import _settling, network, preflight, runtime, start
@@ -67,7 +67,7 @@ def examine(step: Step) -> dict[str, object]:
         reached = [host for host in reached if host in step.play_hosts]
         if chooses_hosts and needs.whole_cluster:
             _settling.choose_where_to_resume(step)
-            _refuse_without_room(step)
+            _refuse_without_room(step, problems)
         if needs.all_checks:
             unusable = {found.host for found in problems if found.check in ("architecture", "glibc", "home")}
             is_known = needs.decides_first and network.has_worked(step)
@@ -89,19 +89,30 @@ def examine(step: Step) -> dict[str, object]:
 
 
 def _chooses_hosts(step: Step) -> bool:
-    return step.job._takes_any_hosts and not (step.needs.only_looks_in or step.needs.is_one_off)
+    if step.needs.only_looks_in or step.needs.is_one_off:
+        return False
+    return step.job._takes_any_hosts or bool(step.job.min_workers) or _may_only_attach(step)
+
+
+def _may_only_attach(step: Step) -> bool:
+    """To a run that waits for the hosts which are down."""
+    options, chief = step.start_options, step.cluster.chief
+    if not (step.needs.decides_first and step.reached(chief)) or options.restart or options.fresh:
+        return False
+    return redeploy.outlasts_reboots(redeploy.standing(step.facts(chief).run))
 
 
 def _gpu_problems(step: Step) -> list[Problem]:
     found = step.facts_or_guesses()
-    if step.is_queued:
+    if step.request.waits or step.job._takes_any_hosts or step.job.min_workers:
         return candidates.problems(step.job, step.cluster, found)
     return gpus.choose(step.job, step.cluster, found)[1]
 
 
-def _refuse_without_room(step: Step) -> None:
-    chief = step.planned_chief()
-    candidates.refuse_what_never_fits(step.job, step.demand(), chief)
+def _refuse_without_room(step: Step, problems: list[Problem]) -> None:
+    chief, left_out = step.planned_chief(), step.state.left_out.get() or ()
+    why = [str(problem) for problem in problems if problem.host in left_out]
+    candidates.refuse_what_never_fits(step.job, step.demand(), chief, why)
     if step.needs.starts and not (step.request.waits or step.job.sweep):
         if chief and not step.resume_point() and step.facts(chief).run.record.get("has_results") is False:
             chief = None  # the keeper will let it go
@@ -135,7 +146,7 @@ def _leave_out_the_cut_off(step: Step) -> list[Problem]:
     if not (cut_off and placement.could_fit(step.demand(), others, step.planned_chief())):
         return []
     warnings = _settling.leave_out(step, cut_off)
-    _refuse_without_room(step)
+    _refuse_without_room(step, warnings)
     return warnings
 
 
@@ -143,6 +154,9 @@ def tell(step: Step, found: list[Problem], more: Document) -> None:
     """Fails if any of them blocks. `more` goes into the JSON."""
     needs, order = step.needs, list(step.cluster.hosts)
     found = sorted(found, key=lambda problem: order.index(problem.host))
+    without_cron = [problem.host for problem in found if problem.check == "cron"]
+    if not step.job.resume_after_reboot:
+        found = [problem for problem in found if problem.check != "cron"]
     blocking = [problem for problem in found if problem.blocks]
     if needs.lists_problems and step.options.json:
         listed = [asdict(problem) for problem in found]
@@ -161,6 +175,10 @@ def tell(step: Step, found: list[Problem], more: Document) -> None:
         hosts = wording.counted(len(step.play_hosts), "host")
         state = "reached" if step.nothing_to_start else "ready"
         events.say("Check", f"{step.job.name}: job and inventory are valid; {hosts} {state}")
+        if without_cron and not step.job.resume_after_reboot:
+            events.say(
+                "", f"{', '.join(without_cron)}: no cron that works; only resume_after_reboot needs one"
+            )
         if not step.nothing_to_start:
             events.say("Plan", status.task_counts(step.plan()))
 

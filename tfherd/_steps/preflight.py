@@ -216,6 +216,7 @@ def _look(step: HostStep) -> Problem | None:
         brief="yes" if step.needs.only_looks_in else "",
         trying_setup=render._trying(settings.setup if runs_tasks else ""),
         wants_libraries="yes" if runs_tasks and step.job.requirements else "",
+        wants_cron="yes" if step.job.resume_after_reboot or step.needs.lists_problems else "",
         skips_python="" if step.publishes_facts else "yes",
         stamps_results="yes" if step.needs.all_histories else "",
     )

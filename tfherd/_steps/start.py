@@ -18,7 +18,19 @@ from tfherd._planning import redeploy, render
 from tfherd._planning.redeploy import Decision
 from tfherd._report import status
 from tfherd._results.history import order, origin
-from tfherd._steps import _notes, _verify, configure, folders, lock, network, preflight, runtime, stop, watch
+from tfherd._steps import (
+    _notes,
+    _reboots,
+    _verify,
+    configure,
+    folders,
+    lock,
+    network,
+    preflight,
+    runtime,
+    stop,
+    watch,
+)
 from tfherd._transport.link import script
 
 _MOST_TRIES = 5
@@ -94,11 +106,11 @@ def stop_earlier(step: HostStep) -> bool:
 
 def bring_up(step: HostStep) -> bool:
     if not _starts(step):
-        return not step.nothing_to_start if step.check_mode else _adopt(step)
+        return not step.nothing_to_start if step.check_mode else _rejoin(step) | _adopt(step)
     if step.host not in step.cluster.task_hosts:
         stop.sweep(step)
         return False
-    if step.found.run.launches:
+    if step.found.run.launches or step.found.run.may_come_back:
         stop.sweep(step)
     if step.found.run.launches or decide(step).stops_first:
         _verify.doubt_versions(step)
@@ -115,6 +127,8 @@ def bring_up(step: HostStep) -> bool:
     with events.bar(f"Starting on {step.host}"):
         said = step.link.tell(launch, f"{script('end_supervisors.sh')}\nlauncher bring-up", launches="")
     taken, notes = said.splitlines()
+    if not taken:
+        _reboots.add_line(step, step.state.launch.read()["launch"])
     step.learn(has_results=True)
     _notes.tell(step, "Start", json.loads(notes))
     _Starting(step.state.folder, step.host).taken.write(taken.split())
@@ -137,7 +151,8 @@ def review(step: Step) -> dict[str, bool]:
 
 
 def withdraw(step: HostStep) -> None:
-    step.link.run(script("end_supervisors.sh"), launches=step.state.launch.read()["launch"])
+    ending = f"{_reboots.forgetting(step)}\n{script('end_supervisors.sh')}"
+    step.link.run(ending, launches=step.state.launch.read()["launch"])
     time.sleep(random.uniform(0, 3))  # or two jobs could keep making way for each other
     preflight.probe(step)
 
@@ -203,6 +218,18 @@ def _claims_in_the_way(step: Step) -> dict[str, Document]:
         for host, each in found.items()
         if host in step.cluster.task_hosts or each.run.launches
     }
+
+
+def _rejoin(step: HostStep) -> bool:
+    """A host that was rebooted, and has no cron or none that has run yet."""
+    is_wanted = step.job._outlives_hosts and step.host in step.cluster.task_hosts
+    if not (is_wanted and decide(step).action == "attach") or step.found.run.launches:
+        return False
+    if not (step.found.run.may_come_back and _reboots.come_back(step) and watch.look(step).launches):
+        events.warn(f"{step.host} takes no part in this start of the run. Deploy with --restart to add it.")
+        return False
+    events.say("", f"{step.host} is back, and joins the run again")
+    return True
 
 
 def _adopts(step: Step) -> bool:

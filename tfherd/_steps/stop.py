@@ -7,7 +7,7 @@ from tfherd._context.step import HostStep, Step
 from tfherd._context.store import Field, Store
 from tfherd._planning import redeploy
 from tfherd._report import status
-from tfherd._steps import watch
+from tfherd._steps import _reboots, watch
 from tfherd._transport.link import script
 
 
@@ -35,11 +35,15 @@ def ask_keeper(step: HostStep) -> bool:
     if not step.reached(step.host) or not is_live(redeploy.standing(step.found.run)):
         return False
     keeper = step.cluster.keeper
-    if step.may_be_anywhere and keeper != step.host and keeper in step.play_hosts:
+    is_awaited = redeploy.is_expected_back(step.found.run)
+    if (step.may_be_anywhere or is_awaited) and keeper != step.host and keeper in step.play_hosts:
         return False  # one request is enough, and the keeper's host is the last to end
     _Stopping(step.state.folder).keeper_host.write(step.host)
     if not step.check_mode:
         step.link.run('touch "$run/stop"')
+        if is_awaited:  # only the keeper can end its record, and run on_end
+            _reboots.come_back(step)
+            watch.look(step, after=_reboots.forgetting(step))
         watch.until_gone(step, "Stopping")
     return True
 
@@ -47,8 +51,9 @@ def ask_keeper(step: HostStep) -> bool:
 def sweep(step: HostStep) -> bool:
     """Supervisords that lost their keeper, or never had one because a deploy was cut off."""
     launches = step.found.run.launches if step.reached(step.host) else ()
-    if step.reached(step.host) and step.found.has_run and not step.check_mode:
-        step.link.run(script("end_supervisors.sh"), launches=" ".join(launches))
+    if step.reached(step.host) and (step.found.has_run or step.needs.only_looks_in) and not step.check_mode:
+        forgetting = _reboots.forgetting(step, (step.state.launch.get() or {}).get("launch"))
+        step.link.run(f"{forgetting}\n{script('end_supervisors.sh')}", launches=" ".join(launches))
     return bool(launches)
 
 
@@ -57,9 +62,14 @@ def conclude(step: Step) -> None:
     keeper_host = _Stopping(step.state.folder).keeper_host.get()
     step.earlier_roles.launch.forget()  # so that collecting it is no failure
     if not step.reached(step.cluster.chief) and not keeper_host:
+        rest = (
+            "Run stop again when it is back."
+            if step.job._outlives_hosts or step.request.is_by_name
+            else "If that host is up, it stops the rest within a few minutes."
+        )
         raise UserError(
             f"{step.cluster.chief}: it was not reached, so the run was stopped only on the other hosts. "
-            "If that host is up, it stops the rest within a few minutes."
+            + rest
         )
     if not keeper_host:
         holder = step.host_with_the_record()

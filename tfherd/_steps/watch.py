@@ -13,13 +13,14 @@ from tfherd._context.store import Field, Store
 from tfherd._hosts import facts
 from tfherd._hosts.facts import RunOnHost
 from tfherd._planning import redeploy
-from tfherd._report import status
+from tfherd._report import membership, status
 from tfherd._steps import _settling
 from tfherd._transport.link import Unreachable
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_WHILE_QUEUED = 1.5  # which may be all night
 _SECONDS_OF_PATIENCE = 120
+_SECONDS_FOR_CRON = 600  # to start the run, once sshd is up
 
 
 class _Told(Store):
@@ -62,7 +63,7 @@ def follow(step: HostStep) -> None:
         return
     if step.host == step.cluster.keeper and step.found.run.record:
         _Told(step.state.folder).follows_the_keeper.write(True)
-    if record(step)["launch"] in step.found.run.launches:
+    if record(step)["launch"] in step.found.run.launches or redeploy.is_expected_back(step.found.run):
         events.emit(events.Event("submitted", step.job.name, shown(step.request.job_file)))
         until_gone(step, "Training")
     _pass_on_news(step, record(step))
@@ -86,8 +87,9 @@ def until_gone(step: HostStep, label: str) -> None:
     run = step.found.run
     launch, told = run.record["launch"], run.record["restarts"]
     ended, lost = {trial["name"] for trial in _ended_trials(run.record)}, run.record["fault"]
+    last_told = membership.Membership()
     with events.bar(label) as update:
-        while launch in run.launches:
+        while launch in run.launches or redeploy.is_expected_back(run):
             now = run.record
             _tell_of_trials(now, ended)
             show_progress(now, update)
@@ -102,7 +104,11 @@ def until_gone(step: HostStep, label: str) -> None:
                 events.warn(f"{lost['cause']}. It is back in the queue.")
             elif now["restarts"] > told and now["fault"]:
                 told = now["restarts"]
-                events.warn(f"{now['fault']['cause']}. Restart {told} of {now['job']['restarts']}.")
+                used = told - now.get("restarts_earned", 0)
+                events.warn(f"{now['fault']['cause']}. Restart {used} of {now['job']['restarts']}.")
+            for news in membership.news(last_told, now):
+                events.say("Hosts", news)
+            last_told = membership.noted(last_told, now)
             time.sleep(_SECONDS_WHILE_QUEUED if now["state"] == "queued" else _SECONDS_BETWEEN_LOOKS)
             run = look_patiently(step)
             if run.record.get("launch") != launch:
@@ -145,6 +151,23 @@ def show_progress(now: RunRecord, update: events.Progress) -> None:
 
 
 def look_patiently(step: HostStep, for_good: bool = False) -> RunOnHost:
+    """With resume_after_reboot, it waits until the host is back, and the run on it."""
+    for_good = for_good or redeploy.outlasts_reboots(step.found.run.record)
+    run, deadline = _look_until_reached(step, for_good), time.monotonic() + _SECONDS_FOR_CRON
+    if redeploy.is_expected_back(run):
+        events.say("Hosts", f"Waiting for cron to start the run again on {step.host}")
+    while redeploy.is_expected_back(run):
+        if time.monotonic() > deadline:
+            raise UserError(f"{step.host} is up, but cron has not started the run again. Deploy, which does.")
+        time.sleep(_SECONDS_WHILE_QUEUED)
+        try:
+            run = look(step)
+        except Unreachable:  # it was only shutting down
+            run, deadline = _look_until_reached(step, for_good), time.monotonic() + _SECONDS_FOR_CRON
+    return run
+
+
+def _look_until_reached(step: HostStep, for_good: bool) -> RunOnHost:
     deadline = None
     while True:
         try:

@@ -113,6 +113,7 @@ def test_paths_are_relative_to_the_job_file(tmp_path):
         ("zzz: 2", "zzz: unknown name. Choose from: allow_from, args,"),
         ("lr: 0.1", "lr: this is a flag of the trainer, not a key of the job. Indent it under args."),
         ("args:\n\xa0lr: 1", "\xa0lr: it holds a no-break space"),
+        ("workers: 2\nmin_workers: 3", "min_workers: it is 3, but workers is 2. Lower it"),
         ("restarts: many", "restarts: 'many' will not do. Write a whole number."),
         ("restarts: -1", "restarts: '-1' will not do. Write at least 0."),
         ("timeout: 2h", "timeout: '2h' will not do. Write a number of seconds"),

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from _tfherd_shared.claims import Claims, Wish, next_ticket
@@ -106,3 +108,19 @@ def test_the_keepers_copy_does_not_pass_for_the_chiefs_record():
     record = {"id": "1", "launch": "1", "state": "stopped", "keeper": "a", "chief": "b", "tasks": []}
     found = {"a": facts(run=RunOnHost(record, is_copy=True))}
     assert "checkpoints of digits are on b" in refusal(redeploy.decide, job(), {}, {}, "a", found)
+
+
+def test_min_workers_must_fit_the_inventory_and_the_hosts_that_are_left():
+    made = job(min_workers=3)
+    assert "min_workers is 3, but hosts.ini has only 2" in refusal(plan.check, made, cluster(), "hosts.ini")
+    said = refusal(candidates.refuse_what_never_fits, made, demand(made, cluster()), "a", ["c: it is off"])
+    assert said.startswith("c: it is off\ndigits could never start: it needs 3 workers")
+    assert "Lower min_workers" in said
+
+
+def test_leaving_out_a_host_that_is_down_is_no_change_but_min_workers_is():
+    made, whole = job(min_workers=1), cluster()
+    before = inputs.describe(made, whole, None, None)
+    assert inputs.describe(made, replace(whole, workers=["a"], as_listed=whole), None, None) == before
+    after = inputs.describe(job(min_workers=2), whole, None, None)
+    assert inputs.changes(before, after) == ["min_workers (1 -> 2)"]
