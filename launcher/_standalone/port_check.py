@@ -4,6 +4,7 @@ import json
 import os
 import select
 import socket
+import struct
 import sys
 import time
 from collections.abc import Collection
@@ -36,16 +37,22 @@ def listen(address: str, calls_due: dict[int, int], token: bytes, peers: Collect
     while max(servers.values()) > 0 and time.monotonic() < deadline:
         for server in select.select(list(servers), [], [], 1)[0]:
             with suppress(OSError), server.accept()[0] as caller:
-                origin = caller.getpeername()[0]
+                _reset_at_close(caller, True)
+                caller.settimeout(1)
+                origin, said = caller.getpeername()[0], caller.recv(256).strip()
                 if not (origin in welcome or origin.startswith("127.")):
                     continue
-                caller.settimeout(1)
-                said = caller.recv(256).strip()
                 if said == token + _HANG_UP:
                     return
                 if said == token:
                     servers[server] -= 1
+                    _reset_at_close(caller, False)
                     caller.sendall(token)
+
+
+def _reset_at_close(caller: socket.socket, is_on: bool) -> None:
+    """A reset is all that a caller without the token gets."""
+    caller.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", is_on, 0))
 
 
 def connect(address: str, port: int, token: bytes) -> str:

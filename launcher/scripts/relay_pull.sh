@@ -1,16 +1,35 @@
-# pull NAME TARGET copies from another host. That host's server may need a moment to come up.
+# shellcheck disable=SC2016
+# Take the relay's TLS key from standard input, to call its server at $endpoint. $relay is launcher/_standalone/relay.py.
+mkdir -p "$place"
+export RELAY="$relay" RELAY_KEY="$place/taker.pem" RELAY_BIN="${rsync%/*}" RELAY_ENDPOINT="$endpoint"
+trap 'rm -f "$RELAY_KEY"; rmdir "$place" 2>/dev/null || true' EXIT
+trap exit HUP PIPE TERM
+cat >"$RELAY_KEY"
+
+if [ -x "$RELAY_BIN/python3" ]; then
+    call='exec "$RELAY_BIN/python3" -IS -c "$RELAY" call "$RELAY_KEY" "$RELAY_ENDPOINT"'
+else
+    # A bare host was sent an openssl with its rsync.
+    call='OPENSSL_CONF=/dev/null exec "$RELAY_BIN/openssl" s_client -tls1_3 -connect "$RELAY_ENDPOINT" -cert "$RELAY_KEY"'
+    call=$call' -CAfile "$RELAY_KEY" -no-CApath -no-CAstore -verify_return_error -quiet -no_ign_eof -nocommands'
+    # Behind a firewall it would wait for minutes, so a first call has 5 s.
+    sh -c "$call" </dev/null >/dev/null &
+    waited=0
+    while kill -0 $! 2>/dev/null; do
+        if sleep 0.05; then waited=$((waited + 1)); else sleep 1 && waited=$((waited + 20)); fi
+        [ "$waited" -lt 100 ] || kill $!
+    done
+    wait $!
+fi
+
+# pull NAME TARGET copies from that host.
 pull() {
     mkdir -p "${2%/*}"
-    tries=0
-    until RSYNC_PASSWORD=$secret "$rsync" --recursive --perms --chmod=u=rwX,go= --whole-file --inplace --no-motd \
-        --contimeout=5 --timeout=60 "rsync://tfherd@$endpoint/relay/$1" "$2" </dev/null >&2; do
-        failure=$? tries=$((tries + 1))
-        [ "$failure" = 10 ] && [ "$tries" -lt 3 ] || return "$failure"
-        sleep 1
-    done
+    "$rsync" --recursive --perms --chmod=u=rwX,go= --whole-file --inplace --no-motd --timeout=60 \
+        --blocking-io --rsh="sh -c '$call'" "source::relay/$1" "$2" </dev/null >&2
 }
 
-# Print the archive $1 as that host gets it, piece by piece. It travels unencrypted, so each piece is checked before
+# Print the archive $1 as that host gets it, piece by piece. Each piece is checked before
 # it is unpacked: here for the tools, and for other layers by the tools' Python, which is quicker at it.
 pull_pieces() {
     number=0
