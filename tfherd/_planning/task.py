@@ -10,7 +10,7 @@ from tfherd._hosts.inventory import Host, Settings
 from tfherd._hosts.layout import Layout
 from tfherd._job import placeholders, trainer_flags
 from tfherd._job.schema import Job
-from tfherd._runtime.catalog import GUARD_LIBRARY, SHIM
+from tfherd._runtime.catalog import SHIM, preloading_the_guard
 
 _FOR_ONE_OFFS = ("kind", "batch_size", "dataset_dir", "input_fn", "read_fn", "val_batches", "min_score")
 
@@ -73,10 +73,7 @@ def _alone(place: Place) -> dict[str, str]:
 
 def guarding(layout: Layout, versions: Versions) -> dict[str, str]:
     """What goes first in these variables, for a program to be guarded."""
-    library = f"{layout.layer(versions.tfherd)}/{GUARD_LIBRARY}"
-    folder, name = posixpath.split(library)
-    # LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
-    return {"LD_PRELOAD": name, "LD_LIBRARY_PATH": folder} if " " in library else {"LD_PRELOAD": library}
+    return preloading_the_guard(layout.layer(versions.tfherd))
 
 
 def one_off_task(

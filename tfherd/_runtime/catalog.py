@@ -45,3 +45,11 @@ OPTUNA_PACKAGES = "lib/python3.11/site-packages"
 # In the tfherd layer.
 GUARD_LIBRARY = "launcher/guard/libtfherd-guard.so"
 SHIM = "launcher/shim"
+
+
+def preloading_the_guard(layer: str) -> dict[str, str]:
+    """What goes first in these variables. `layer` is the folder of the tfherd layer."""
+    library = f"{layer}/{GUARD_LIBRARY}"
+    folder, _, name = library.rpartition("/")
+    # LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
+    return {"LD_PRELOAD": name, "LD_LIBRARY_PATH": folder} if " " in library else {"LD_PRELOAD": library}
