@@ -39,7 +39,7 @@ show_runs() {
         for path in "$name/run.json" "$name/.tfherd/keeper.json" "$name/model/best/scores.json"; do
             [ ! -f "$path" ] || documents="$documents $path"
         done
-        for path in "$name" "$name/id" "$name/collected" "$name/work-data" "$name"/hosts/*; do
+        for path in "$name" "$name/id" "$name/collected" "$name/work-data" "$name"/hosts/* "$name"/hosts/*/frozen/come-back; do
             [ ! -e "$path" ] || printf '%s\n' "$path"
         done
         # A shipped folder is named by its content, so the laptop may know its size already.

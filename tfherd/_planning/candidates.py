@@ -62,7 +62,8 @@ def refuse_what_never_fits(job: Job, demand: Demand, chief: str | None, left_out
         listed = ", ".join(f"{host}: {count}" for host, count in room.items())
         raise UserError(
             "".join(f"{line}\n" for line in left_out)
-            + f"{job.name} could never start: it needs {wording.counted(least, 'worker')}, and "
+            + f"{job.name} {'cannot' if left_out else 'could never'} start: "
+            f"it needs {wording.counted(least, 'worker')}, and "
             f"the hosts have room for {sum(room.values())} even when idle ({listed}).\n"
             f"Lower {key}, or add hosts. A host with no GPU has room for its tfherd_workers."
         )

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from _tfherd_shared import crontab
 from _tfherd_shared.records import FINISHED, Document, RunRecord, is_live
 from _tfherd_shared.standing import keeper_of
 from tfherd._hosts.facts import Facts, RunOnHost, Unreadable
@@ -143,6 +144,9 @@ class Listing:
             is_kept &= any((name, record["launch"]) == each[::2] for each in self._alive)
         else:
             is_kept = (name, keeper, record["launch"]) in self._alive
+        if not is_kept and redeploy.outlasts_reboots(record) and keeper in self._hosts:
+            kept_in = self._hosts[keeper].folders.get(record["trial"]["sweep"] if "trial" in record else name)
+            is_kept = bool(kept_in and f"hosts/{keeper}/frozen/{crontab.SCRIPT}" in kept_in.paths)
         return record["state"] if is_kept else "failed" if keeper in self._hosts else "unknown"
 
     def _measure(self, run: Listed, folders: Mapping[str, Folder]) -> None:

@@ -97,6 +97,8 @@ def test_a_run_is_live_only_while_its_keeper_is(hosts):
         hosts.record("a", name, "running")
         hosts.live("a", name, is_alive=name == "alive")
         hosts.live("b", name)
+    awaited = hosts.record("a", "awaited", "running", job={"command": ["x"], "resume_after_reboot": True})
+    write(awaited, {"hosts/a/frozen/come-back": ""})
     waiting = {"keeper": "a", "chief": None, "tasks": [], "waiting": {"place": 2}}
     hosts.record("a", "queued", "queued", ".tfherd/keeper.json", **waiting)
     hosts.live("a", "queued")
@@ -105,6 +107,7 @@ def test_a_run_is_live_only_while_its_keeper_is(hosts):
     write(hosts.runs("b"), {f"shipped/code/{VERSION}/a.py": ""})
     assert hosts.ls("state", "hosts", "place") == [
         ("alive", "running", ["a"], None),
+        ("awaited", "running", ["a"], None),
         ("elsewhere", "running", ["b"], None),
         ("queued", "queued", ["a"], 2),
         ("rebooted", "failed", ["a"], None),

@@ -114,7 +114,7 @@ def test_min_workers_must_fit_the_inventory_and_the_hosts_that_are_left():
     made = job(min_workers=3)
     assert "min_workers is 3, but hosts.ini has only 2" in refusal(plan.check, made, cluster(), "hosts.ini")
     said = refusal(candidates.refuse_what_never_fits, made, demand(made, cluster()), "a", ["c: it is off"])
-    assert said.startswith("c: it is off\ndigits could never start: it needs 3 workers")
+    assert said.startswith("c: it is off\ndigits cannot start: it needs 3 workers")
     assert "Lower min_workers" in said
 
 
