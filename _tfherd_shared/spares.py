@@ -54,6 +54,11 @@ class Spare(TypedDict):
     files: dict[str, SpareFile]  # by path in the run's folder
 
 
+def age_of(spare: Spare) -> tuple[int, float]:
+    """More for a later one. Only within a launch are the times by one clock."""
+    return len(spare["record"]["launches"]), spare["taken_at"]
+
+
 def is_weights(name: str) -> bool:
     """As far as a name tells."""
     return bool(_WEIGHTS.search(name))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.speed import deploys, footprint, listing, manifests, queueing, training
+from benchmarks.speed import deploys, footprint, listing, manifests, queueing, spares, training
 from benchmarks.speed.rows import Row, plot
 from tests.lab.cache import fill_cache
 
@@ -24,6 +24,7 @@ def main() -> None:
         "small": lambda rounds: training.small(rounds, peer),
         "resnet": lambda rounds: training.resnet(rounds, peer),
         "slow_links": lambda rounds: training.slow_links(rounds, peer),
+        "spares": spares.copies,
         "sweep": queueing.sweep,
         "hand_over": queueing.hand_over,
         "waiting": queueing.waiting,

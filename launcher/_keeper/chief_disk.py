@@ -12,6 +12,7 @@ from launcher._keeper import cut_saves
 from launcher._keeper.mirror import Sender
 from launcher._keeper.saves import Saves
 from launcher._keeper.script_progress import Traces
+from launcher._keeper.spare.copier import Copier
 from launcher._store import history, results
 from launcher._store.run_folder import RunFolder, reserve, write_into_reserve
 
@@ -32,6 +33,7 @@ class Disk(Protocol):
     def undo_cut_saves(self) -> None: ...
     def note_the_model(self) -> Launch: ...
     def write(self, record: RunRecord) -> None: ...
+    def finish_the_spare(self, record: RunRecord) -> None: ...
 
 
 class ChiefDisk:
@@ -44,6 +46,7 @@ class ChiefDisk:
             host: Sender(run.root / "model", host, endpoint, self._launch["secret"], time.monotonic)
             for host, endpoint in supervisors.items()
         }
+        self._spare = Copier(run, supervisors, self._launch["secret"])
         self._has_reserve = False
         self._open_the_model()
 
@@ -53,6 +56,8 @@ class ChiefDisk:
         traced = self._traces.progress(is_last) if is_a_scripts or self._watched else {}
         if is_a_scripts:
             progress = traced | ({"warnings": warnings} if (warnings := self._run.read_warnings()) else {})
+        if self._spare.warnings:
+            progress = progress | {"warnings": [*progress.get("warnings", []), *self._spare.warnings]}
         written = self._write_times() if scans else {}
         return {
             "progress": progress,
@@ -75,12 +80,13 @@ class ChiefDisk:
         root = self._run.root
         if _is_deleted(self._model) or history.model_is_lost(root):
             self._launch = history.branch(root, self._launch)
-            self.close()
+            self._close_the_model()
             self._open_the_model()
         history.note_model(root)
         return self._launch
 
     def write(self, record: RunRecord) -> None:
+        self._spare.follow(record)
         if record["phase"] == "ended" and self._has_reserve:
             write_into_reserve(self._run.record, record)
             self._has_reserve = False
@@ -91,6 +97,10 @@ class ChiefDisk:
         if not self._has_reserve and record["phase"] != "ended":
             reserve(self._run.record)
             self._has_reserve = True
+
+    def finish_the_spare(self, record: RunRecord) -> None:
+        """Once all tasks have ended, and while the other hosts still answer."""
+        self._spare.finish(record)
 
     def has_results(self) -> bool:
         """Logs do not count, since a run cannot go on from them."""
@@ -104,6 +114,10 @@ class ChiefDisk:
         self.close()
 
     def close(self) -> None:
+        self._spare.close()
+        self._close_the_model()
+
+    def _close_the_model(self) -> None:
         with suppress(OSError):
             os.close(self._model)
 

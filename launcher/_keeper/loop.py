@@ -139,9 +139,10 @@ class Keeper:
         time.sleep(self._seconds_between_looks if state.phase == "running" else _SECONDS_BETWEEN_STARTS)
 
     def _end(self, state: State, seen: Seen) -> None:
-        self._let_go()
         self._disk.undo_cut_saves()
         self._look_at_the_disk(is_last=True)
+        self._disk.finish_the_spare(self._compose(state, seen))
+        self._let_go()
         self._record(state, seen)
         self._pool.shutdown()
 

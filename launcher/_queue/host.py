@@ -58,9 +58,9 @@ class Host:
     def why_left_out(self) -> str:
         return self.why_unfit or (self.why_absent if self.is_gone else "")
 
-    def supervisor(self, run: str) -> Supervisor:
-        """A new connection, for calls about that run or trial."""
-        return Supervisor(self._endpoint | {"run": run}, self._secret)
+    def supervisor(self, run: str | None) -> Supervisor:
+        """A new connection, for calls about that run or trial; or about none."""
+        return Supervisor(self._endpoint if run is None else self._endpoint | {"run": run}, self._secret)
 
     def start(self) -> None:
         self._thread.start()

@@ -112,13 +112,14 @@ class QueuedKeeper(loop.Keeper):
             super()._pause(state)
 
     def _let_go(self) -> None:
-        self._scheduler.withdraw(self._name)
-        self._chiefs_disk.insist()
+        """The hosts' supervisords are the scheduler's."""
 
     def _end(self, state: State, seen: Seen) -> None:
         if self._has_finished:
             state = replace(state, outcome="succeeded", fault=None)
         self.last_state = state
+        self._scheduler.withdraw(self._name)
+        self._chiefs_disk.insist()
         with suppress(OSError):  # the chief's host may be what was lost
             super()._end(state, seen)
         self._chiefs_disk.close()

@@ -53,6 +53,10 @@ class RemoteDisk:
         if self.host:
             self._call("write", record)
 
+    def finish_the_spare(self, record: RunRecord) -> None:
+        with suppress(OSError):
+            self._call("finish_the_spare", record)
+
     def has_results(self) -> bool:
         """In doubt it has."""
         with suppress(OSError):

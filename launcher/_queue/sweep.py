@@ -37,7 +37,7 @@ class SweepKeeper:
             takes_over=earlier_keepers > 0,
         )
         self._searching = threading.RLock()
-        self._disk = ChiefDisk(run, {})
+        self._disk = ChiefDisk(run, self._plan["supervisors"])
         self._threads: list[threading.Thread] = []
         self._began_at, self._ran_at = history.own_record(run).get("started_at", loop._now()), -math.inf
         self._ending: State | None = None
@@ -62,10 +62,12 @@ class SweepKeeper:
                 with suppress(OSError):  # a full disk must not end the supervision
                     self._record(self._state())
             self._scheduler.await_news(_SECONDS_BETWEEN_LOOKS)
-        self._scheduler.close()
         ending = self._ending or self._reason_to_end() or State("ended", 0, outcome="succeeded")
         log.info("ended%s", f": {ending.fault.cause}" if ending.fault else "")
-        self._record(State("ended", loop._now(), outcome=ending.outcome, fault=ending.fault))
+        document = self._compose(State("ended", loop._now(), outcome=ending.outcome, fault=ending.fault))
+        self._disk.finish_the_spare(document)
+        self._scheduler.close()
+        self._disk.write(document)
 
     def _reason_to_end(self) -> State | None:
         if self._run.stop_request.exists():
@@ -119,6 +121,12 @@ class SweepKeeper:
         return State("running" if loop._now() - self._ran_at < _SECONDS_BETWEEN_TRIALS else "queued", 0)
 
     def _record(self, state: State) -> None:
+        document, self._recorded_at = self._compose(state), loop._now()
+        if document != self._recorded:
+            self._disk.write(document)
+            self._recorded = document
+
+    def _compose(self, state: State) -> RunRecord:
         with self._searching:
             sweep = self._search.record()
             sweep["trials"] = [trial.copy() for trial in sweep["trials"]]
@@ -140,7 +148,7 @@ class SweepKeeper:
             progress["warnings"] = [*gone, f"Not finished: {', '.join(left)}. Deploy again to resume."]
         waits = self._scheduler.wants_any and state.phase in ("queued", "running")
         document = record.compose(self._plan, self._launch, self._began_at, state, Seen(0, {}), {}, progress)
-        document |= {
+        return document | {
             "keeper": self._run.host,
             "chief": self._run.host,
             "queued_at": document["started_at"],
@@ -148,7 +156,3 @@ class SweepKeeper:
             "absent_hosts": self._scheduler.absent_hosts(),
             "sweep": sweep,
         }
-        self._recorded_at = loop._now()
-        if document != self._recorded:
-            self._disk.write(document)
-            self._recorded = document

@@ -8,7 +8,10 @@ from dataclasses import replace
 from typing import Literal
 
 from _tfherd_shared.records import Document, HostPlan, RunRecord, Trial
+from _tfherd_shared.spares import age_of
 from launcher._keeper.machine import Fault, Seen, State
+from launcher._keeper.remote import NoAnswer
+from launcher._keeper.spare import copier
 from launcher._queue.queued import QueuedKeeper
 from launcher._queue.scheduler import Scheduler
 from launcher._store.run_folder import RunFolder
@@ -41,9 +44,20 @@ class TrialKeeper(QueuedKeeper):
         self._judged_by = (about["metric"], about["direction"])
         launch = sweep.launch()
         self._sweep_id = launch["id"]
-        super().__init__(
-            sweep, _of_a_trial(sweep.plan(), trial["name"], self._texts), launch, scheduler, trial["host"]
-        )
+        plan, chief, self._spare = _of_a_trial(sweep.plan(), trial["name"], self._texts), trial["host"], ""
+        if chief and chief not in scheduler.hosts:
+            chief, self._spare = self._newest_spare(scheduler) or (chief, "")
+        super().__init__(sweep, plan, launch, scheduler, chief)
+
+    def _newest_spare(self, scheduler: Scheduler) -> tuple[str, str] | None:
+        """Its host and folder."""
+        found = []
+        for name, host in scheduler.hosts.items():
+            with suppress(NoAnswer):
+                spares = copier.ask(host.supervisor(None), self._trial["name"], "held")["returned"]
+                own = (each for each in spares if each["record"]["trial"]["sweep_id"] == self._sweep_id)
+                found += [(age_of(each), name, each["folder"]) for each in own]
+        return max(found)[1:] if found else None
 
     def _placement(self) -> Document:
         return super()._placement() | {"is_pruned": self._is_pruned}
@@ -53,7 +67,8 @@ class TrialKeeper(QueuedKeeper):
         self._is_pruned = saved["is_pruned"]
 
     def _opening(self) -> Document:
-        return {"id": f"{self._sweep_id}-{self._trial['number']}", "settings": self._texts}
+        first_id = f"{self._sweep_id}-{self._trial['number']}"
+        return {"id": first_id, "settings": self._texts, "spare": self._spare}
 
     def _is_stopped(self) -> bool:
         return self._is_pruned or self._sweep_is_ending()

@@ -11,7 +11,7 @@ from _tfherd_shared.records import FORMAT, Document, Launch, RunRecord, is_live,
 from launcher._store import manifest, own_file
 from launcher._store.run_folder import RunFolder, read_json
 
-OF_A_LAUNCH = ("id", "launch", "parent", "continues", "launches", "seeded_with", "sweep")
+OF_A_LAUNCH = ("id", "launch", "parent", "continues", "launches", "seeded_with", "spare_of", "sweep")
 
 
 def read(folder: Path) -> Document:

@@ -7,7 +7,7 @@ from _tfherd_shared import task_values
 from _tfherd_shared.claims import TRIAL
 from _tfherd_shared.files import write_json, write_whole
 from _tfherd_shared.records import CHIEF, Document, HostPlan, Launch, new_run_id
-from launcher._store import claims, history
+from launcher._store import claims, history, spares
 from launcher._store import lock as run_lock
 from launcher._store import start as store
 from launcher._store.run_folder import RunFolder, read_json
@@ -16,10 +16,14 @@ _FINISHED = f"{CHIEF}.finished"
 
 
 def open_folder(queued: RunFolder, run: RunFolder, plan: HostPlan, trial: Document) -> Document:
-    """`queued` is what the laptop deployed. `trial` has the `id` and `settings` of one, or is empty."""
+    """`queued` is what the laptop deployed. `trial` is empty, or has the `id` and `settings` of one.
+
+    Its `spare` is the folder to go on from, if its chief has come to the host of that.
+    """
     own = [task for task in plan["tasks"] if task["host"] == run.host]
     if trial:
-        _prepare_trial(queued, run, plan, trial["id"])
+        is_chief = any(task["name"] == CHIEF for task in own)
+        _prepare_trial(queued, run, plan, trial["id"], trial.get("spare", "") * is_chief)
         claims.publish(run, run.launch()["launch"], claims.devices_of(own), TRIAL)
     vacate(run)
     write_json(run.frozen / "plan.json", plan)
@@ -47,14 +51,16 @@ def note_finished(run: RunFolder) -> None:
     (run.frozen / _FINISHED).touch()
 
 
-def _prepare_trial(sweep: RunFolder, run: RunFolder, plan: HostPlan, first_id: str) -> None:
+def _prepare_trial(sweep: RunFolder, run: RunFolder, plan: HostPlan, first_id: str, spare: str) -> None:
     launch = sweep.launch()
     with run_lock.exclusive(run.root):
         before = history.read(run.root)
         goes_on = first_id in before.get("continues", ())
         if before["launch"] != launch["launch"]:
             launch |= _history(run, before, first_id, launch["launch"]) | {"sweep": sweep.root.name}
-            store.prepare(run.root, plan, launch, shipped_to=sweep.root)
+            if spare:
+                launch |= _history_after(history.document(run.root / spare / spares.ABOUT), first_id, launch)
+            store.prepare(run.root, plan, launch, sweep.root, spare)
             run.stop_request.unlink(missing_ok=True)
     run.frozen.mkdir(parents=True, exist_ok=True)
     if not goes_on:
@@ -82,6 +88,14 @@ def _history(run: RunFolder, before: Document, first_id: str, launch: str) -> La
         branch = new_run_id()
         new |= {"id": branch, "parent": before["id"], "continues": [*before["continues"], branch]}
     return new
+
+
+def _history_after(spare: Document, first_id: str, launch: Launch) -> Launch:
+    if not spare:
+        raise OSError("its spare has just been removed")
+    record, new_id = spare["record"], new_run_id()
+    launches = [*record["launches"], launch["launch"]]
+    return {"id": new_id, "parent": record["id"], "continues": [first_id, new_id], "launches": launches}
 
 
 def _with_placeholders(text: str, values: dict[str, str]) -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import cast
 
-from _tfherd_shared.spares import FORMAT, Spare
+from _tfherd_shared.spares import FORMAT, Spare, age_of
 from launcher._store import OWN, history, lock
 
 FOLDER, ABOUT = f"{OWN}/spares", "spare.json"
@@ -13,7 +13,7 @@ def held(run: Path) -> list[Spare]:
     """The oldest first."""
     found = (history.document(path) for path in run.glob(f"{FOLDER}/*/{ABOUT}"))
     readable = (cast(Spare, each) for each in found if each.get("format") == FORMAT)
-    return sorted(readable, key=lambda spare: spare["taken_at"])
+    return sorted(readable, key=age_of)
 
 
 def of_trials(run: Path, names: list[str]) -> dict[str, list[Spare]]:

@@ -12,8 +12,13 @@ from launcher._store.copies import Copy
 from launcher._store.results import Aside
 
 
-def prepare(run: Path, plan: HostPlan, launch: Launch, shipped_to: Path | None = None) -> list[Document]:
-    """Under the run's lock. Returns notes for the laptop. A trial's files are `shipped_to` its sweep."""
+def prepare(
+    run: Path, plan: HostPlan, launch: Launch, shipped_to: Path | None = None, spare: str = ""
+) -> list[Document]:
+    """Under the run's lock. Returns notes for the laptop.
+
+    A trial's files are `shipped_to` its sweep, and it may go on from a `spare` in its own folder.
+    """
     before = history.read(run)
     if before["launch"] == launch["launch"]:  # a host that shares this home was quicker
         return []
@@ -24,18 +29,19 @@ def prepare(run: Path, plan: HostPlan, launch: Launch, shipped_to: Path | None =
     goes_on = before["id"] in launch.get("continues", [launch["id"]]) or not (
         before["id"] or _has_results(run)
     )
+    goes_on &= not (spare and before["id"])  # what was written here was a mere worker's
     for shipped in filter(None, (code, data)):
         if not (shipped.is_dir() and versions.manifest_of(shipped).head):
             raise OSError(f"{shipped} has been changed or removed since it was checked. Deploy again.")
     end = history.ended_at(run)
     aside = Aside(run) if goes_on else _move_history_aside(run, before)
-    seed, spare_of = run / "weights" / (launch.get("seed") or "none"), launch.get("spare_of")
-    if (model := seed / "model" if spare_of else seed).is_dir():  # in the chief's home
+    model, saved = _to_start_with(run, launch, spare)
+    if model and model.is_dir():  # in the chief's home
         _copy_model(model, run / "model")
     for folder in ("model", "logs", "work"):
         (run / folder).mkdir(exist_ok=True)
     notes = work.fill(run / "work", code, end)
-    if spare_of and (saved := seed / "hosts" / spare_of / "work").is_dir():
+    if saved and saved.is_dir():
         _copy_into(saved, run / "work")
     shares_data = plan["rules"]["built_in"] or job.get("read_only_data") or job.get("sweep") or shipped_to
     notes += _copy_data(run, None if shares_data else data, goes_on, aside)
@@ -52,6 +58,16 @@ def prepare(run: Path, plan: HostPlan, launch: Launch, shipped_to: Path | None =
     history.note_model(run)
     history.begin(run, launch)
     return [*notes, results.note("moved" if goes_on else "earlier", aside.moved, aside.folder)]
+
+
+def _to_start_with(run: Path, launch: Launch, spare: str) -> tuple[Path | None, Path | None]:
+    """For the model folder, and for the working folder."""
+    if spare:
+        return run / spare / "model", run / spare / "work"
+    if not (version := launch.get("seed")):
+        return None, None
+    seed, chief = run / "weights" / version, launch.get("spare_of")
+    return (seed / "model", seed / "hosts" / chief / "work") if chief else (seed, None)
 
 
 def _has_results(run: Path) -> bool:
@@ -81,7 +97,7 @@ def _copy_model(source: Path, model: Path) -> None:
 
 
 def _copy_into(source: Path, target: Path) -> None:
-    shutil.copytree(source, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
+    shutil.copytree(source, target, symlinks=True, copy_function=shutil.copyfile, dirs_exist_ok=True)
 
 
 def _copy_data(run: Path, data: Path | None, goes_on: bool, aside: Aside) -> list[Document]:

@@ -12,7 +12,7 @@ from _tfherd_shared.checkpoints import LIST_BEGINS
 from _tfherd_shared.content import FOLDER, LINK, UNREADABLE, key
 from _tfherd_shared.files import write_json
 from _tfherd_shared.records import FORMAT, Document
-from launcher._store import claims, copies, history, lock, manifest, own_file, results, versions
+from launcher._store import claims, copies, history, lock, manifest, own_file, results, spares, versions
 from launcher._store.manifest import Listing, Stamp
 
 _LARGE_BYTES = 1_000_000  # of smaller files, no hash is remembered
@@ -39,6 +39,7 @@ def look(run: Path, purpose: str) -> Document:
     return {
         "histories": histories,
         "receipts": {path.stem: history.document(path) for path in receipts},
+        "spares": spares.held(run) if purpose == "clean" else [],
         "place": f"{marker.st_ino}-{marker.st_ctime_ns}",
         "has_unlisted_data": not all(versions.manifest_path(each).exists() for each in versions.in_run(run)),
     }
@@ -56,7 +57,10 @@ def acknowledge(run: Path, laptop: str, receipt: Document, collected: dict[str, 
 
 
 def remove(run: Path, held: list[str] | None, removal: str, trash: str = "") -> str:
-    """Run the script `removal` on it, unless a result has appeared that is not `held`. None is --force."""
+    """Run the script `removal` on it, unless a result or spare has appeared that is not `held`.
+
+    None is --force.
+    """
     with ExitStack() as stack:
         with suppress(OSError):  # a full disk is the usual reason to clean
             if run.is_dir():
@@ -64,6 +68,7 @@ def remove(run: Path, held: list[str] | None, removal: str, trash: str = "") -> 
         if held is not None and run.is_dir():
             files = [file for each in look(run, "clean")["histories"] for file in each["files"].values()]
             keys = {file["key"] for file in files if not file.get("is_shipped")}
+            keys |= {spare["folder"] for spare in spares.held(run)}
             if claims.is_running(run) or not keys <= {*held, FOLDER}:
                 raise Changed(
                     "the run has changed while it was being cleaned, so it is kept. Run clean again."

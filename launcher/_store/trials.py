@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from _tfherd_shared.records import CHIEF, Document, trial_number
-from launcher._store import claims, history, lock, survey
+from launcher._store import claims, history, lock, spares, survey
 
 
 def index(run: Path, listed: list[str]) -> Document:
@@ -18,6 +18,7 @@ def index(run: Path, listed: list[str]) -> Document:
             is_a_trial = record.get("trial", {}).get("sweep") == run.name
         else:  # one with no id holds only what `evaluate` has sent, after the trial was cleaned
             is_a_trial = about.get("sweep") == run.name if about["id"] else folder.name in listed
+            is_a_trial = is_a_trial or any("trial" in each["record"] for each in spares.held(folder))
             record = {}
         if is_a_trial:
             found[folder.name] = {
@@ -26,6 +27,7 @@ def index(run: Path, listed: list[str]) -> Document:
                     (t["host"] for t in record.get("tasks", []) if t["name"] == CHIEF), record.get("chief")
                 ),
                 "has_record": bool(record),
+                "has_spares": any(folder.glob(f"{spares.FOLDER}/*")),
                 "mark": "" if claims.is_running(folder) else f"{about['launch']} {history.ended_at(folder)}",
             }
     return found

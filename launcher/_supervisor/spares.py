@@ -51,6 +51,8 @@ class Spares:
     def _answer(self, run: Path, method: str, arguments: list[object], piece: str) -> object:
         if method == "about":
             return _about(run, *map(str, arguments))
+        if method == "held":
+            return spares.held(run)
         if method == "offer":
             self._drop(run.name)
             self._arriving[run.name] = _Arriving(run, self._run.host, *arguments)  # type: ignore[arg-type]
@@ -145,6 +147,8 @@ class _Arriving:
             path = self.folder / name
             if "link" in file:
                 file["key"] = str(content.key(name, content.LINK + file["link"]))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.symlink_to(file["link"])
             elif name in self._reused:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 link_or_copy(self._reused[name], path)

@@ -21,6 +21,7 @@ from launcher._store import claims
 from launcher._store.run_folder import RunFolder
 from launcher._supervisor import processes
 from launcher._supervisor.inquiry import Inquiry
+from launcher._supervisor.spares import Spares
 from launcher._supervisor.tasks import KEEPER, ON_END, TUNNEL, Tasks
 
 
@@ -32,6 +33,7 @@ class Supervision(Tasks):
         self._heard_at = time.monotonic()
         self._deaths: dict[str, Deaths] = defaultdict(Deaths)
         self._inquiry = Inquiry(run)
+        self._spares = Spares(run)
         self._placements = None
         if "queue" in run.plan():
             from launcher._supervisor.placements import Placements  # here, so that other runs start sooner
@@ -51,6 +53,10 @@ class Supervision(Tasks):
         self._heard_at = time.monotonic()
         return self._placements.answer(call) if self._placements else ""
 
+    def spare(self, call: str, piece: str) -> str:
+        """From the chief's host. `call` is JSON, and `piece` is of a file, in Base64."""
+        return self._spares.answer(call, piece)
+
     def silence(self) -> float:
         """The keeper's, for another host that does not hear it."""
         return time.monotonic() - self._heard_at
@@ -66,6 +72,7 @@ class Supervision(Tasks):
     def _let_go(self) -> None:
         """At once, since supervisord takes a second to exit, and on_end longer."""
         self._mirror.clear()
+        self._spares.clear()
         if not any(tasks._running() for tasks in self._all_tasks()):
             with suppress(OSError):
                 claims.publish(self._run, self._launch, Claims())

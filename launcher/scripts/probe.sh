@@ -113,6 +113,14 @@ section trials
 for folder in "$run"-trial-[0-9]*; do
     [ ! -d "$folder" ] || printf '%s\n' "${folder##*/}"
 done
+section spares
+for spare in "$run"/.tfherd/spares/*/spare.json; do
+    [ ! -f "$spare" ] || cat "$spare" 2>/dev/null || true # a later one may have just replaced it
+done
+section earlier
+for folder in "$run"/earlier/*; do
+    [ ! -d "$folder" ] || printf '%s\n' "${folder##*/}"
+done
 section has_run
 [ ! -d "$run" ] || echo yes
 section never_collected

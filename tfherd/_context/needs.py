@@ -28,6 +28,7 @@ class Needs:
     tells_outcome: bool = False
     all_histories: bool = False  # earlier runs of the name, too
     follows_resumes: bool = False
+    takes_a_spare: bool = False  # in place of the chief's disk, if that is gone
 
 
 _SHIPPED = ("runtime", "code", "data")
@@ -46,10 +47,11 @@ _BY_NAME = {
     "configure": _PLANNING,
     "start": replace(_PLANNING, starts=True),
     "roles": replace(_PLANNING, starts=True),  # several of a deploy's
-    **dict.fromkeys(("status", "ls", "gpus", "logs", "collect"), _LOOKING),
+    **dict.fromkeys(("ls", "gpus", "logs"), _LOOKING),
+    **dict.fromkeys(("status", "collect"), replace(_LOOKING, takes_a_spare=True)),
     **dict.fromkeys(("watch", "wait"), replace(_LOOKING, tells_outcome=True)),
     "shell": _LOOKING,
-    "fetch": replace(_LOOKING, all_histories=True),
+    "fetch": replace(_LOOKING, all_histories=True, takes_a_spare=True),
     "tensorboard": replace(_LOOKING, follows_resumes=True),
     "stop": replace(_LOOKING, any_host_will_do=True),
     "clean": replace(_LOOKING, any_host_will_do=True, cleans=True),

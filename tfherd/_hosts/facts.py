@@ -3,15 +3,17 @@
 import json
 import platform
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
 from pathlib import PurePosixPath
 from typing import cast
 
-from _tfherd_shared import checkpoints, nvidia
+from _tfherd_shared import checkpoints, nvidia, spares
 from _tfherd_shared.claims import Claims as Claims
 from _tfherd_shared.records import READABLE_FORMATS, Document, Launch, RunRecord
 from _tfherd_shared.sections import sections as sections
+from _tfherd_shared.spares import Spare
 from tfherd._base.errors import UserError
 from tfherd._hosts import logind
 from tfherd._hosts.inventory import Host
@@ -79,6 +81,8 @@ class Facts:
     libraries: frozenset[str] = frozenset()  # asked only for a job with requirements
     networks: tuple[tuple[str, str], ...] = ()  # each with its interface
     trials: tuple[str, ...] = ()  # the runs here that are named as its trials, of any history
+    spares: tuple[Spare, ...] = ()
+    earlier_ids: tuple[str, ...] = ()  # of the histories that were moved aside here
     mount: str = ""  # the point and type of `home`'s disk, as /proc/mounts has them
     cron: str = ""  # missing, denied or stopped; empty if it works, or was not asked about
     kills_at_logout: bool = False
@@ -113,6 +117,8 @@ def parse(output: str, host: Host) -> Facts:
         has_results=bool(found.get("has_results")),
         history=history if found["id"] in ("", history.get("id")) else {},  # format 1 may have started since
         trials=tuple(found.get("trials", "").splitlines()),
+        spares=tuple(_spares(found.get("spares", ""))),
+        earlier_ids=tuple(name.rstrip("+") for name in found.get("earlier", "").split()),
         claim=_mapping(found.get("origin.json", "")) or {},
     )
     return _with_fitness(brief, found) if "system" in found else brief
@@ -187,6 +193,15 @@ def _about_the_trainer(found: dict[str, str]) -> Document:
     """A user's script may have a file of that name in its model_dir, too."""
     document = _mapping(found["trainer.json"]) or {}
     return _document(found, "trainer.json") if isinstance(document.get("format"), int) else {}
+
+
+def _spares(lines: str) -> Iterator[Spare]:
+    for document in filter(None, map(_mapping, lines.splitlines())):
+        if document.get("format") != spares.FORMAT:
+            raise Unreadable(
+                f"A spare of the run has format {document.get('format')}", "Upgrade tfherd to read it."
+            )
+        yield cast(Spare, document)
 
 
 def _mapping(text: str) -> Document | None:

@@ -111,6 +111,7 @@ def decide(
         return Decision("start", "Starting a new run")
     # The chief may hold an older run, from before another host was made the chief with --fresh.
     _refuse_moved_chief(job, chief, [host for host in live if live[host]["id"] != found.run.record["id"]])
+    _refuse_moved_chief(job, chief, list(_gone_on_from_its_spare(found.run.record, facts)))
 
     changed = inputs.changes(found.inputs, wanted)
     named = ", ".join(changed[:_MOST_CHANGES_NAMED]) + (", ..." if changed[_MOST_CHANGES_NAMED:] else "")
@@ -167,6 +168,18 @@ def _live_runs(facts: Mapping[str, Facts]) -> dict[str, RunRecord]:
         for host, record in records.items()
         if is_live(record) and (keeper_of(record) == host or keeper_of(record) not in facts)
     }
+
+
+def _gone_on_from_its_spare(record: RunRecord, facts: Mapping[str, Facts]) -> Iterator[str]:
+    """The hosts that became the chief's while that of `record` was away."""
+    for host, found in facts.items():
+        later = found.run.record
+        if (
+            found.history.get("spare_of")
+            and not found.run.is_copy
+            and record["launch"] in later.get("launches", [])[:-1]
+        ):
+            yield host
 
 
 def _refuse_moved_chief(job: Job, chief: str, holders: list[str]) -> None:

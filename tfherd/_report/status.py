@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from _tfherd_shared.nvidia import Gpu
 from _tfherd_shared.records import FINISHED, RunRecord, SweepRecord, TaskRecord, Trial, Waiting, is_live
+from _tfherd_shared.spares import Spare
 from _tfherd_shared.task_status import EXIT_BY_SIGNAL
 from tfherd._base import wording
 from tfherd._hosts.facts import Facts
@@ -58,8 +59,8 @@ def task_counts(plan: Plan) -> str:
     return f"{listed} on {wording.counted(len(plan.layouts), 'host')}, {devices}"
 
 
-def status(record: RunRecord, facts: Mapping[str, Facts]) -> str:
-    """`facts` are of the hosts that were reached."""
+def status(record: RunRecord, facts: Mapping[str, Facts], spare: tuple[str, Spare] | None = None) -> str:
+    """`facts` are of the hosts that were reached. `spare` comes with its host."""
     rows = [row for task in record["tasks"] for row in _status_rows(record, task, facts.get(task["host"]))]
     lines = [headline(record)]
     if fault := record["fault"]:
@@ -70,6 +71,7 @@ def status(record: RunRecord, facts: Mapping[str, Facts]) -> str:
         lines.append(
             f"Steady progress has earned back {wording.counted(earned, 'restart')}; it has {left} left."
         )
+    lines += [f"{spare[0]} has {spare_in_words(spare[1])}."] if spare else []
     lines += [*record.get("warnings", []), *overlooked_failures(record)]
     if (waiting := record.get("waiting")) and is_live(record):
         lines += [
@@ -83,6 +85,12 @@ def status(record: RunRecord, facts: Mapping[str, Facts]) -> str:
     return "\n".join(
         [*lines, "", table(("TASK", "HOST", "STATE", "STEP", "SPEED", "DEVICE", "USE", "MEMORY"), rows)]
     )
+
+
+def spare_in_words(spare: Spare) -> str:
+    if spare["step"] is not None:
+        return f"the spare of step {spare['step']:,}"
+    return f"the spare of {wording.printable(spare['checkpoint'] or 'the model folder')}"
 
 
 def place_in_the_queue(waiting: Waiting, is_a_sweep: bool = False) -> str:

@@ -2,9 +2,11 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from _tfherd_shared.checkpoints import newest_step
 from _tfherd_shared.records import RunRecord
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
@@ -21,6 +23,14 @@ class ResumePoint:
     step: int  # 0 if its name has none
     run_id: str
     record: RunRecord = field(default_factory=RunRecord)
+    spare_of: str | None = None  # the chief's host, for a spare; `model` is then the run's folder
+
+
+def step_in(model: Path) -> int:
+    """By its list of checkpoints; 0 if it has none."""
+    with suppress(OSError), (model / "checkpoint").open("rb") as listing:
+        return newest_step(listing.readline()) or 0
+    return 0
 
 
 def find_resume_point(path: Path) -> ResumePoint:

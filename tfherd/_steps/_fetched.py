@@ -38,6 +38,12 @@ class Fetched:
             changed_record=before.changed_record or self.changed_record,
         )
 
+    def add(self, more: "Fetched") -> None:
+        self.files |= more.files
+        self.received += more.received
+        self.changed_record |= more.changed_record
+        self.left_out |= more.left_out
+
     def add_trial(self, name: str, trial: "Fetched", with_the_rest: bool) -> None:
         self.files |= {f"{name}/{path}" for path in trial.files}
         self.received += trial.received

@@ -108,7 +108,7 @@ class Pass:
             else:
                 events.say("Collect", f"{step.host}: bringing more results to {shown(results.folder)}/")
             self._fetch_in_place(history, place.in_place, results)
-            self._fetch_the_rest(history, place.in_place, results)
+            self._fetch_the_rest(history, place.in_place, results, step.host)
             if place.has_the_model:
                 self.fetched.changed_record |= folders.write_record(results, place.record)
             if place.has_the_model and place.is_present:
@@ -172,15 +172,17 @@ class Pass:
                 wanted[name] = file
         return wanted
 
-    def _fetch_the_rest(self, history: History, in_place: dict[str, File], results: Results) -> None:
+    def _fetch_the_rest(
+        self, history: History, in_place: dict[str, File], results: Results, host: str
+    ) -> None:
         """To hosts/HOST/, just as they are."""
         self._holdings.look_again()
-        target = results.folder / "hosts" / self._step.host
+        target = results.folder / "hosts" / host
         if wanted := self._not_yet_at(target, self._the_rest(history, in_place)):
             with results.incoming_folder(self._step.host, "rest") as waiting:
                 self._bring(history, wanted, target, waiting)
                 incoming = Incoming(waiting, target, may_replace=lambda name: False, as_they_are=True)
-                self._settle(history, incoming, f"hosts/{self._step.host}/")
+                self._settle(history, incoming, f"hosts/{host}/")
             for name, file in self._not_yet_at(target, wanted).items():
                 self._describe_link(target, name, file)
 
@@ -209,7 +211,7 @@ class Pass:
             elif file.key == FOLDER:
                 (waiting / name).mkdir(parents=True, exist_ok=True)
         if stamps:
-            self._refuse_another_launch(self._launch)
+            self._refuse_another_launch()
 
     def _pull(self, folder: str, stamps: Stamps, target: Path, waiting: Path) -> None:
         with events.bar(f"results from {self._step.host}") as update:
@@ -217,9 +219,9 @@ class Pass:
                 self._step.link, folder, stamps, target, waiting, lambda share: update(share, 1, "")
             )
 
-    def _refuse_another_launch(self, launch: str) -> None:
+    def _refuse_another_launch(self) -> None:
         """An earlier release knows nothing of the lock."""
-        if self._calls("history.read")["launch"] != launch:
+        if self._calls("history.read")["launch"] != self._launch:
             raise UserError(
                 f"{self._step.host}: {self._name} was started anew during the fetch. Fetch again."
             )

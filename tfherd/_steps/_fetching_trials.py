@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from _tfherd_shared.records import Document, RunRecord
+from _tfherd_shared.records import Document, RunRecord, is_live
 from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._context.step import HostStep
@@ -15,6 +15,7 @@ from tfherd._results.history.survey import Survey
 from tfherd._steps import _trials
 from tfherd._steps._fetched import Extent, Fetched, OfTrials
 from tfherd._steps._fetching import Pass, Stamps
+from tfherd._steps._fetching_spares import SparePass
 from tfherd._steps._trials import OnHost
 from tfherd._transport import calls as _calls
 from tfherd._transport import files as _files
@@ -46,7 +47,28 @@ def of_others(step: HostStep, sweep: RunRecord, extent_of: Callable[[str], Exten
         is_home = _Trial(step.state.folder, name).record.exists
         if not is_home if each.has_record else is_home or step.needs.all_histories:
             wanted[name] = each
-    return _fetch(step, sweep, wanted, extent_of)
+    return _fetch(step, sweep, wanted, extent_of) | _fetch_spares(step, extent_of)
+
+
+def _fetch_spares(step: HostStep, extent_of: Callable[[str], Extent]) -> bool:
+    """Whole, since they are the only copies if the trial's own host did not answer."""
+    kept, has_changed = OfTrials(step.state.folder, step.host), False
+    wanted = {
+        name: _Trial(step.state.folder, name).record.get() or RunRecord()
+        for name, each in (kept.others.get() or {}).items()
+        if each.has_spares and (extent_of(name) == "all" or not _Trial(step.state.folder, name).record.exists)
+    }
+    for records in _trials.in_batches({name: each for name, each in wanted.items() if not is_live(each)}):
+        with _calls.to(step.link) as calls:
+            held = calls("spares.of_trials", names=[*records])
+        by_name = kept.fetched.get() or {}
+        for name, spare in ((trial, each) for trial in held for each in held[trial]):
+            if (bringing := SparePass(step, extent_of(name), name)).lacks_any(spare):
+                bringing.bring(spare, is_present=records[name].get("id") in (None, spare["record"]["id"]))
+                by_name.setdefault(name, Fetched()).add(bringing.fetched)
+                has_changed = True
+        kept.fetched.write(by_name)
+    return has_changed
 
 
 def _fetch(
@@ -119,7 +141,7 @@ class _TrialPass(Pass):
             with suppress(FileNotFoundError):  # another command has moved the sweep's folder aside
                 shutil.move(path, waiting / name)
 
-    def _refuse_another_launch(self, launch: str) -> None:
+    def _refuse_another_launch(self) -> None:
         pass  # the batch has asked
 
     def _acknowledge(self, **arguments: object) -> None:

@@ -18,6 +18,7 @@ class OnHost:
     """As launcher/_store/trials.py tells it."""
 
     has_record: bool
+    has_spares: bool
     sweep_id: str | None  # this and the next are from its record
     chief: str | None
     mark: str  # the same for as long as no task writes; empty while one may

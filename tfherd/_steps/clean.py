@@ -1,19 +1,24 @@
 """Remove a run from the hosts, and if asked the runtimes that no run uses."""
 
 import platform
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from _tfherd_shared.records import RunRecord, is_live
+from _tfherd_shared.spares import Spare
 from tfherd._base import events, wording
 from tfherd._base.errors import UserError, raise_all
 from tfherd._context.step import HostStep, Step
 from tfherd._context.store import Field, Store
 from tfherd._planning import redeploy, whereabouts
+from tfherd._report import status
+from tfherd._results.history import spares
 from tfherd._results.history.holdings import Holdings
+from tfherd._results.history.spares import Original
 from tfherd._results.history.survey import Survey
-from tfherd._steps import _fetching, _notes, _trials, lock, stop
+from tfherd._steps import _fetching, _fetching_spares, _notes, _trials, lock, stop
 from tfherd._transport import calls as _calls
 from tfherd._transport.link import script
 
@@ -26,6 +31,11 @@ class _Finding:
     held: list[str] = field(default_factory=list)  # the keys of the results that some laptop holds
     objections: list[str] = field(default_factory=list)
     relied_on: list[str] = field(default_factory=list)  # other laptops' folders
+    originals: list[Original] = field(default_factory=list)
+    keys: set[str | None] = field(default_factory=set)  # of all its results, held or not
+    spares: list[tuple[Spare, set[str]]] = field(
+        default_factory=list
+    )  # with the files that this laptop lacks
 
 
 class _Cleaning(Store):
@@ -45,7 +55,7 @@ def look(step: HostStep) -> None:
         stop.ask_keeper(step)  # its supervisord is its sweep's, and must go on
     if (
         step.reached(step.host)
-        and step.found.has_results
+        and (step.found.has_results or step.found.spares)
         and not (step.options.force or _is_running(step, step.host))
     ):
         try:
@@ -77,6 +87,7 @@ def check(step: Step) -> None:
         raise_all(
             problem for host in reversed(by_place.values()) for problem in _finding(step, host).objections
         )
+        raise_all(_only_copies({host: _finding(step, host) for host in by_place.values()}))
         _choose_trials_to_keep(step)
     _Cleaning(step.state.folder).force.write(step.options.force)
 
@@ -84,12 +95,15 @@ def check(step: Step) -> None:
 def _choose_trials_to_keep(step: Step) -> None:
     """A trial is kept on all its hosts, or on none."""
     cleaning, record = _Cleaning(step.state.folder), whereabouts.latest(step.all_facts())
+    trials: dict[str, dict[str, _Finding]] = defaultdict(dict)
+    for host in step.play_hosts:
+        for name, found in _trials_on(step, host).items():
+            trials[name][host] = found
     cleaning.kept.write(
         {
             name
-            for host in step.play_hosts
-            for name, found in _trials_on(step, host).items()
-            if found.objections
+            for name, by_host in trials.items()
+            if any(found.objections for found in by_host.values()) or any(_only_copies(by_host))
         }
     )
     hosts = {trial["host"] for trial in record["sweep"]["trials"]} if "sweep" in record else set()
@@ -252,7 +266,33 @@ def _judged(step: HostStep, name: str, survey: Survey) -> _Finding:
         if more := {str(file.key) for file in lacking}.intersection(receipt.holds) - held:
             held |= more
             relied_on.append(f"{receipt.runs}/ on {receipt.machine}")
-    return _Finding(survey.place, sorted(held), list(_objections(step, survey, held)), relied_on)
+    return _Finding(
+        survey.place,
+        [*sorted(held), *(spare["folder"] for spare in survey.spares)],
+        list(_objections(step, survey, held)),
+        relied_on,
+        [
+            Original(each.record, {path: file.mtime_ns for path, file in each.files.items()})
+            for each in survey.histories
+            if each.has_the_model
+        ],
+        {file.key for file in lacking},
+        [(spare, _fetching_spares.lacking_on_the_laptop(here, name, spare)) for spare in survey.spares],
+    )
+
+
+def _only_copies(findings: dict[str, _Finding]) -> Iterator[str]:
+    """A spare goes with its original, or with a later save, since those go only if a laptop holds them."""
+    originals = [original for found in findings.values() for original in found.originals]
+    keys = set[str | None]().union(*(found.keys for found in findings.values()))
+    for host, found in findings.items():
+        for spare, lacking in found.spares:
+            left = lacking & spares.not_superseded(spare, originals)
+            if only := [name for name in left if spare["files"][name]["key"] not in keys]:
+                yield (
+                    f"{host}: {status.spare_in_words(spare)} has the only copy of {_notes.named(only)}. "
+                    f"Run fetch --all first; {_FORCE}"
+                )
 
 
 def _objections(step: HostStep, survey: Survey, held: set[str]) -> Iterator[str]:

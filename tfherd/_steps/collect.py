@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from _tfherd_shared.records import CHIEF, RunRecord, is_live
+from _tfherd_shared.spares import is_weights
 from tfherd._base import events, wording
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
@@ -17,7 +18,7 @@ from tfherd._report import trials as report
 from tfherd._results import best_trial
 from tfherd._results.folder import Results
 from tfherd._results.history import folders, placing
-from tfherd._steps import _notes, _trials, watch
+from tfherd._steps import _notes, _trials, spares, watch
 from tfherd._steps._fetched import Extent, Fetched, LeftOut, OfTrials
 from tfherd._transport.link import Unreachable
 
@@ -54,7 +55,25 @@ def fetch(step: HostStep) -> bool:
 
 
 def fetch_rest_of_trials(step: HostStep) -> bool:
-    """What their tasks wrote on other hosts than the chief's."""
+    """What only spares have, and what trials' tasks wrote on other hosts than the chief's."""
+    if step.check_mode or not step.reached(step.host):
+        return False
+    return _fetch_spares(step) | _fetch_rest_of_trials(step)
+
+
+def _fetch_spares(step: HostStep) -> bool:
+    def work() -> bool:
+        fetched, more = _fetched(step, step.host), spares.fetch(step, _wanted(step), _record(step))
+        fetched.add(more)
+        _Collecting(step.state.folder, step.host).fetched.write(fetched)
+        return bool(more.files)
+
+    if not step.found.spares:
+        return False
+    return work() if spares.standing_in(step) else _needed_only_of_the_source(step, work)
+
+
+def _fetch_rest_of_trials(step: HostStep) -> bool:
     if not OfTrials(step.state.folder, step.host).others.get() or _wanted(step) == "events":
         return False
     from tfherd._steps._fetching_trials import of_others  # here, so that other fetches end sooner
@@ -77,7 +96,7 @@ def _needed_only_of_the_source(step: HostStep, work: Callable[[], bool]) -> bool
 
 def follow(step: HostStep) -> None:
     """Until the run ends; for TensorBoard, through later resumes too."""
-    if step.check_mode or not step.reached(step.host):
+    if step.check_mode or not step.reached(step.host) or spares.standing_in(step):
         return
     leader = step.cluster.keeper if step.reached(step.cluster.keeper) else step.cluster.chief
     if step.host != leader and _is_followed_on_all_hosts(step):
@@ -160,6 +179,8 @@ def conclude(step: Step) -> bool:
         )
     step.state.collected.write(record)
     is_ours = step.state.decision.exists or step.earlier_roles.launch.get() == record["launch"]
+    if (held := spares.standing_in(step)) and any(each.left_out for each in by_host.values()):
+        raise UserError(f"{held.host}: the spare did not arrive whole. Fetch again.")
     deploying = is_ours and not is_live(record)
     if deploying and record["state"] != "succeeded":
         places = f"{folder}/ and {_trial_folders(step)}" if "sweep" in record else f"{folder}/"
@@ -203,6 +224,11 @@ def _tell_of_the_sweep(step: Step, record: RunRecord, unfetched: set[str]) -> No
         model = runs / best["name"] / "model"
         best_trial.drop_links_to_others(step.results.folder, best["name"])
         is_reached = bool(best["host"] and step.reached(best["host"]))
+        if not is_reached and any(is_weights(path.name) for path in model.rglob("*")):
+            events.warn(
+                f"{best['host']} was not reached, so the best trial is from its spare or an earlier fetch."
+            )
+            is_reached = True
         if _wanted(step) != "events" and is_reached and model.is_dir() and best["name"] not in unfetched:
             lines.append((f"{shown(model)}/", "the best trial's weights"))
         elif _wanted(step) != "events":

@@ -14,7 +14,7 @@ from tfherd._hosts.problems import Problem, raise_blocking
 from tfherd._planning import candidates, checks, gpus, redeploy
 from tfherd._report import status
 from tfherd._runtime import layers
-from tfherd._steps import _settling, network, preflight, runtime, start
+from tfherd._steps import _settling, network, preflight, runtime, spares, start
 
 
 class _Examined(Store):
@@ -34,6 +34,9 @@ def examine(step: Step) -> dict[str, object]:
     _note_skipped_hosts(step, [found.host for found in unreached])
     _settling.locate(step)
     preflight.refuse_an_unknown_name(step)
+    spares.stand_in(step)
+    if holder := spares.host_to_resume_from(step):  # this step is then run again
+        return preflight.nothing_to_do(step.batch[0]) | {"spare_on": holder}
     chooses_hosts = _chooses_hosts(step)
     needed = [step.cluster.chief] if needs.only_looks_in or needs.is_one_off else step.play_hosts
     if needs.any_host_will_do and step.all_facts():
@@ -46,7 +49,7 @@ def examine(step: Step) -> dict[str, object]:
     if needs.decides_first and not unreached:
         start.decide(step)  # which may refuse, before anything is shipped
 
-    if step.needs.only_looks_in and step.reached(step.cluster.chief):
+    if step.needs.only_looks_in and step.reached(step.cluster.chief) and not spares.standing_in(step):
         recorded = [task["host"] for task in step.facts(step.cluster.chief).run.record.get("tasks", [])]
         if unlisted := [host for host in dict.fromkeys(recorded) if host not in step.cluster.hosts]:
             events.warn(
@@ -85,6 +88,7 @@ def examine(step: Step) -> dict[str, object]:
         "chief": step.cluster.chief,
         "keeper": step.cluster.keeper,
         "may_be_anywhere": step.may_be_anywhere,
+        "resumes_a_spare": bool(spares.standing_in(step)),
     }
 
 

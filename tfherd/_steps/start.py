@@ -5,6 +5,7 @@ import random
 import secrets
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from _tfherd_shared.claims import next_ticket
 from _tfherd_shared.records import FORMAT, Document, Launch, new_run_id, trial_number
@@ -28,6 +29,7 @@ from tfherd._steps import (
     network,
     preflight,
     runtime,
+    spares,
     stop,
     watch,
 )
@@ -63,7 +65,8 @@ def decide(step: Step) -> Decision:
         left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
         if decision.action == "start" and left_out:
             raise UserError(f"A run starts on all its hosts, and {stop.leaving_out(step, left_out)}")
-        return decision
+        held = spares.standing_in(step)
+        return replace(decision, reason=spares.reason_to_start(step, held)) if held else decision
 
     return step.state.decision.once(work_out)
 
@@ -85,6 +88,8 @@ def prepare(step: Step) -> dict[str, bool]:
         )
     if decision.action == "collect" and step.facts(step.cluster.chief).model_is_lost:
         events.warn(f"{step.cluster.chief}: its model folder has been changed or lost since the run ended.")
+    if starts and not (step.resume_point() or step.options.fresh or step.job.sweep):
+        spares.warn_of_lost_training(step, decision.resumes)
     if not starts or step.check_mode:
         return {"test_network": False}
     if not (decision.resumes or step.resume_point() or step.options.fresh or step.job.sweep):
@@ -177,7 +182,7 @@ def _launch(step: Step, decision: Decision) -> Launch:
     if point := step.resume_point():
         version = step.version("weights")
         history = order.of_a_new_history(point.run_id, point.record, launch, new_id)
-        return history | {"seed": version, "seeded_with": version, "claim": claim}
+        return history | {"seed": version, "seeded_with": version, "spare_of": point.spare_of, "claim": claim}
     if not decision.resumes:
         records = (found.history or found.run.record for found in [chief, *step.all_facts().values()])
         before = next(filter(None, records), Launch())

@@ -14,6 +14,7 @@ from tfherd._hosts import facts
 from tfherd._hosts.facts import RunOnHost
 from tfherd._planning import redeploy
 from tfherd._report import membership, status
+from tfherd._results.history import spares
 from tfherd._steps import _settling
 from tfherd._transport.link import Unreachable
 
@@ -52,9 +53,11 @@ def look(step: HostStep, after: str = "") -> RunOnHost:
 
 def show_status(step: Step) -> None:
     found = record(step)
-    events.output(
-        json.dumps(found, indent=2) if step.options.json else status.status(found, step.all_facts())
-    )
+    held = spares.newest(step.all_facts(), found["id"])
+    if step.options.json:
+        events.output(json.dumps({**found, **({"spare": held.summary()} if held else {})}, indent=2))
+    else:
+        events.output(status.status(found, step.all_facts(), held))
 
 
 def follow(step: HostStep) -> None:

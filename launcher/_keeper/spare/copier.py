@@ -42,6 +42,13 @@ def machine() -> str:
     return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()} {os.uname().nodename}"
 
 
+def ask(supervisor: Supervisor, run: str, method: str, *arguments: object, piece: str = "") -> Document:
+    answer: Document = json.loads(supervisor.call("spare", json.dumps([run, method, arguments]), piece))
+    if "error" in answer:
+        raise Failed(answer["error"])
+    return answer
+
+
 class Copier:
     def __init__(self, run: RunFolder, supervisors: dict[str, SupervisorPlan], secret: str) -> None:
         self._run, self._secret = run, secret
@@ -237,10 +244,7 @@ class Copier:
     def _call(self, host: str, method: str, *arguments: object, piece: str = "") -> Any:
         if host not in self._supervisors:
             self._supervisors[host] = Supervisor(self._endpoints[host], self._secret, _SECONDS_TO_ANSWER)
-        call = json.dumps([self._run.root.name, method, arguments])
-        answer: Document = json.loads(self._supervisors[host].call("spare", call, piece))
-        if "error" in answer:
-            raise Failed(answer["error"])
+        answer = ask(self._supervisors[host], self._run.root.name, method, *arguments, piece=piece)
         _PACE.note_traffic(host, answer["bytes_moved"], time.monotonic())
         return answer["returned"]
 

@@ -10,4 +10,6 @@
     step: folders.ship_weights
   delegate_to: "{{ _tfherd_found.chief }}"
   run_once: true
-  when: _tfherd_cluster.has_weights and _tfherd_found.chief in ansible_play_hosts_all
+  when:
+    - _tfherd_cluster.has_weights or _tfherd_found.resumes_a_spare | default(false)
+    - _tfherd_found.chief in ansible_play_hosts_all

@@ -55,6 +55,10 @@
   run_once: true
   register: _tfherd_found
 
+- name: Go on from the spare, if the chief's host is gone
+  ansible.builtin.include_tasks: ../../preflight/tasks/spare.yml
+  when: _tfherd_found.spare_on | default('') != ''
+
 - name: Check that the hosts reach each other
   ansible.builtin.include_tasks: ../../preflight/tasks/network.yml
   when: _tfherd_found.test_network

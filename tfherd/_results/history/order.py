@@ -47,6 +47,7 @@ def of_a_resume(chief: Facts, launch: str, new_id: str | None) -> Launch:
     if new_id:
         return of_a_new_history(last_id, before, launch, new_id) | {"continues": [*continued, new_id]}
     kept = Launch(parent=before.get("parent"), seeded_with=chief.history.get("seeded_with"))
+    kept["spare_of"] = chief.history.get("spare_of")
     return of_a_new_history(None, before, launch, last_id) | kept | {"continues": continued}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from _tfherd_shared.records import Document, RunRecord
+from _tfherd_shared.spares import Spare
 from tfherd._hosts.facts import RunOnHost
 from tfherd._planning import redeploy
 from tfherd._transport.parcels import refuse_outside
@@ -59,6 +60,7 @@ class Survey:
     receipts: dict[str, Receipt]
     place: str  # the same for hosts that share a home
     has_unlisted_data: bool  # of format 1, in which shipped files and results cannot be told apart there
+    spares: Sequence[Spare] = ()  # only for a clean
 
     @classmethod
     def parse(cls, host: str, answer: Document) -> "Survey":

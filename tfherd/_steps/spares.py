@@ -1,0 +1,197 @@
+"""Go on from a spare when the chief's host is gone, or has lost its disk."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from _tfherd_shared.records import RunRecord, is_live
+from _tfherd_shared.spares import Spare
+from tfherd._base import events
+from tfherd._base.errors import UserError
+from tfherd._base.paths import shown
+from tfherd._context.step import HostStep, Step
+from tfherd._context.store import Field, Store
+from tfherd._planning import redeploy, whereabouts
+from tfherd._report import status
+from tfherd._results.folder import Results
+from tfherd._results.history import spares
+from tfherd._results.history.spares import Held, Original
+from tfherd._results.resume_from import ResumePoint, step_in
+from tfherd._steps._fetched import Extent, Fetched
+
+
+class _Spare(Store):
+    standing_in = Field[Held]()  # for the chief's disk
+
+
+def standing_in(step: Step) -> Held | None:
+    return _Spare(step.state.folder).standing_in.get()
+
+
+def stand_in(step: Step) -> None:
+    """For `status` and `fetch`: the spare's host is taken for the chief's, with a copy of the record."""
+    if not (step.needs.takes_a_spare and (held := _stranded(step))):
+        return
+    record, host = held.spare["record"], held.host
+    kept = whereabouts.latest(step.all_facts())
+    if kept.get("id") == record["id"] and not spares.is_behind(kept, record):  # by a keeper elsewhere
+        host = next(name for name, found in step.all_facts().items() if found.run.record == kept)
+    else:
+        fetched, found = step.results.record(), step.facts(host)
+        record = (
+            fetched if fetched.get("id") == record["id"] and spares.is_behind(record, fetched) else record
+        )
+        step.state.host(host).facts.write(replace(found, run=replace(found.run, record=record, is_copy=True)))
+    step.revise(replace(step.request, cluster=replace(step.cluster, found_chief=host, found_keeper=None)))
+    _Spare(step.state.folder).standing_in.write(held)
+    events.warn(f"{_what_became_of_the_chief(step, held)}, so this is from the spare on {held.host}.")
+
+
+def host_to_resume_from(step: Step) -> str | None:
+    """The host from which `fetch_to_resume` must bring the spare, before the checks go on."""
+    needs = step.needs
+    if needs.only_looks_in or needs.is_one_off or step.job.sweep or step.options.fresh:
+        return None
+    if standing_in(step) or not (held := _stranded(step)):
+        return None
+    chief = held.spare["chief"]
+    if step.request.resume_from:
+        events.warn(
+            f"{held.host} has {status.spare_in_words(held.spare)}. Without --resume-from, it is used."
+        )
+        return None
+    if chief in step.cluster.hosts and not (step.reached(chief) or step.job._takes_any_hosts):
+        events.warn(
+            f"{held.host} has {status.spare_in_words(held.spare)}. fetch brings it, and a deploy with an "
+            f"inventory that lacks {chief} resumes from it."
+        )
+        return None
+    _Spare(step.state.folder).standing_in.write(held)
+    if step.check_mode or not (needs.starts or needs.name in ("data", "configure", "roles")):
+        _resume_from(step, held, step.results, [])  # nothing is shipped
+        return None
+    return held.host
+
+
+def fetch_to_resume(step: HostStep) -> None:
+    """By way of the laptop, which may hold a later checkpoint."""
+    from tfherd._steps._fetching_spares import SparePass
+
+    held = _Spare(step.state.folder).standing_in.read()
+    bringing = SparePass(step, "fetch", step.job.name)
+    results = bringing.bring(held.spare, is_present=True)
+    if damaged := bringing.fetched.left_out:
+        raise UserError(
+            f"{held.host}: {min(damaged)} of the spare did not arrive whole. Deploy again; or with "
+            f"--resume-from {shown(results.folder)} to go on from what was fetched, or with --fresh."
+        )
+    names = spares.to_resume_from(dict(times_in(results.folder)))
+    _resume_from(step, held, results, [_path_on_the_laptop(name, held.spare) for name in names])
+
+
+def reason_to_start(step: Step, held: Held) -> str:
+    source = f"{status.spare_in_words(held.spare)} on {held.host}"
+    point = step.resume_point()
+    if point and point.step > (held.spare["step"] or 0):
+        source = f"the collected step {point.step:,}, which is later than {source}"
+    return f"{_what_became_of_the_chief(step, held)}. Resuming from {source}"
+
+
+def warn_of_lost_training(step: Step, resumes: bool) -> None:
+    """Before a start that has nothing, or less than there was, to go on from."""
+    facts, chief = step.all_facts(), step.facts(step.cluster.chief)
+    held = spares.newest(facts, chief.run_id) if resumes and chief.model_is_lost else None
+    if held and (held.spare["step"] or 0) > (chief.checkpoint_step or 0):
+        folder = f"runs/{step.job.name}.{chief.run_id}"
+        events.warn(
+            f"{held.host} has {status.spare_in_words(held.spare)}. To go on from that instead, "
+            f"fetch, and deploy with --restart --resume-from {folder}."
+        )
+    if not resumes and (earlier := next((each.run_id for each in facts.values() if each.run_id), "")):
+        events.warn(
+            f"This starts at step 0: no host that was reached has the checkpoints of the run {earlier}, "
+            "or a spare of them."
+        )
+
+
+def fetch(step: HostStep, extent: Extent, present: RunRecord) -> Fetched:
+    """What this host's spares alone have. All hosts' own results must have come before."""
+    fetched, stands_in = Fetched(), standing_in(step)
+    for spare in step.found.spares if extent != "events" else ():
+        is_present = spare["record"]["id"] == present.get("id")
+        if stands_in and is_present:
+            is_wanted = True
+        elif is_present:
+            is_wanted = not is_live(present) and (extent == "all" or _lacks_any(step.results.folder, spare))
+        else:
+            is_wanted = extent == "all" or (step.needs.all_histories and not _has_an_original(step, spare))
+        if is_wanted:
+            from tfherd._steps._fetching_spares import SparePass  # here, so that other fetches end sooner
+
+            bringing = SparePass(step, extent, step.job.name)
+            if (stands_in and is_present) or bringing.lacks_any(spare):
+                bringing.bring(spare, is_present)
+                fetched.add(bringing.fetched)
+    return fetched
+
+
+def originals_on_the_laptop(runs: Path, name: str) -> Iterator[Original]:
+    for folder in [runs / name, *runs.glob(f"{name}.*")]:
+        if record := Results(runs, folder.name).record():
+            yield Original(record, dict(times_in(folder)))
+
+
+def times_in(folder: Path) -> Iterator[tuple[str, int]]:
+    """Of the files in a run's folder on the laptop, by their paths on the host."""
+    for top in [folder / "model", *folder.glob("hosts/*/work")]:
+        for path in (Path(inner, name) for inner, _, names in os.walk(top) for name in names):
+            with suppress(OSError):
+                yield str(path.relative_to(top.parent)), path.lstat().st_mtime_ns
+
+
+def _stranded(step: Step) -> Held | None:
+    """Not if --limit has kept us from asking the chief's host."""
+    held = spares.stranded(step.all_facts())
+    chief = held.spare["chief"] if held else ""
+    was_asked = (
+        chief not in step.cluster.hosts or step.reached(chief) or step.state.host(chief).problem.exists
+    )
+    return held if was_asked else None
+
+
+def _resume_from(step: Step, held: Held, results: Results, paths: list[str]) -> None:
+    record, chief = held.spare["record"], held.spare["chief"]
+    later = [found.history for found in step.all_facts().values() if found.history.get("id") == record["id"]]
+    launches = max((each.get("launches", []) for each in [record, results.record(), *later]), key=len)
+    files = [path for path in paths if (results.folder / path).is_file()]
+    at = max(held.spare["step"] or 0, step_in(results.folder / "model") if files else 0)
+    record = record | {"launches": launches if record["launch"] in launches else record["launches"]}
+    step.state.resume_point.write(ResumePoint(results.folder, files, at, record["id"], record, chief))
+    step.revise(replace(step.request, resume_from=results.folder))
+
+
+def _path_on_the_laptop(name: str, spare: Spare) -> str:
+    return name if name.startswith("model/") else f"hosts/{spare['chief']}/{name}"
+
+
+def _lacks_any(folder: Path, spare: Spare) -> bool:
+    """By a quick look at the model folder."""
+    return any(name.startswith("model/") and not os.path.lexists(folder / name) for name in spare["files"])
+
+
+def _has_an_original(step: Step, spare: Spare) -> bool:
+    run_id = spare["record"]["id"]
+    chief = spare["chief"]
+    return step.reached(chief) and run_id in (
+        *step.facts(chief).earlier_ids,
+        redeploy.standing(step.facts(chief).run).get("id"),
+    )
+
+
+def _what_became_of_the_chief(step: Step, held: Held) -> str:
+    chief = held.spare["chief"]
+    if chief not in step.cluster.hosts:
+        return f"{chief}, the chief's host, is not in this inventory"
+    return f"{chief}, the chief's host, {'has lost the run' if step.reached(chief) else 'was not reached'}"
