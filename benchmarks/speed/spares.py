@@ -26,7 +26,7 @@ def _log(on: Rig) -> str:
 
 def _speed(on: Rig, is_copied: bool) -> float:
     """Saves in its TMPDIR cost the script the same, and get no spare."""
-    _deploy(on, 15, 100, 3, "{{ model_dir }}" if is_copied else "")
+    _deploy(on, 30, 100, 3, "{{ model_dir }}" if is_copied else "")
     while not (found := re.search(r"([\d.]+) steps/s", _log(on))):
         if not on.lab["node0"].processes():
             raise RuntimeError(_log(on))
@@ -57,7 +57,12 @@ def copies(rounds: int) -> Iterator[Row | str]:
             yield Row(f"Spare of a {megabytes} MB save, on {link}, against 60 s", "s", 1, [delay], [60])
             work = f"Training with spares of 100 MB saved every 3 s, on {link}"
             yield in_turn(
-                work, "steps/s", 0.95, min(rounds, 2), partial(_speed, on, True), partial(_speed, on, False)
+                work,
+                "steps/s",
+                0.95,
+                max(1, rounds // 2),
+                partial(_speed, on, True),
+                partial(_speed, on, False),
             )
             for host in on.lab.hosts:
                 host.limit_link(_SLOW_MEGABITS)

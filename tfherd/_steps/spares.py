@@ -96,6 +96,8 @@ def reason_to_start(step: Step, held: Held) -> str:
     point = step.resume_point()
     if point and point.step > (held.spare["step"] or 0):
         source = f"the collected step {point.step:,}, which is later than {source}"
+    if not held.spare["checkpoint"]:
+        source += ", in which no file is named like a checkpoint"
     return f"{_what_became_of_the_chief(step, held)}. Resuming from {source}"
 
 

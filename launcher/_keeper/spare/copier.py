@@ -16,14 +16,15 @@ from _tfherd_shared.records import Document, RunRecord, SupervisorPlan
 from _tfherd_shared.spares import GROWS, Spare, SpareFile
 from launcher._keeper.remote import Failed, NoAnswer, Supervisor
 from launcher._keeper.spare import pace
-from launcher._keeper.spare.saves import Choice, Saves
+from launcher._keeper.spare.choice import Choice, Chooser
 from launcher._keeper.spare.snapshot import Changed, Snapshot
 from launcher._store import history, own_file
 from launcher._store.run_folder import RunFolder
 
 log = logging.getLogger("keeper")
 
-_SECONDS_BETWEEN_LOOKS = 2.0
+_SECONDS_BETWEEN_LOOKS = (2.0, 15.0)  # more for folders that take long to list
+_SHARE_FOR_LOOKS = 0.002  # of a core
 _SECONDS_BETWEEN_LOGS = 30.0  # if no other file has changed
 _SECONDS_TO_ANSWER = 10.0
 _SECONDS_OF_REST = 20.0  # for a host that has failed
@@ -92,17 +93,29 @@ class Copier:
 
     def _keep_copying(self) -> None:
         job = self._record.get("job", {})
-        saves, is_last = Saves(self._run.root, with_work=bool(job.get("command"))), False
+        chooser, is_last = Chooser(self._run.root, with_work=bool(job.get("command"))), False
         while not (is_last or self._is_closed):
             self._is_last = is_last = self._ending.is_set()
+            began, looking = time.thread_time(), 0.0
             try:
                 _PACE.note_traffic(self._run.host, pace.bytes_moved(), time.monotonic())
-                self._copy_if_new(saves.choose(is_last))
-            except (Changed, _Superseded):
+                choice = chooser.choose(is_last)
+                looking = time.thread_time() - began
+                self._copy_what_holds_still(choice)
+            except _Superseded:
                 pass
             except (OSError, ValueError) as error:
                 self._warn(f"No spare of the checkpoint was made: on {self._run.host}, {error}.")
-            self._rest(_SECONDS_BETWEEN_LOOKS)
+            least, most = _SECONDS_BETWEEN_LOOKS
+            self._rest(min(most, max(least, looking / _SHARE_FOR_LOOKS)))
+
+    def _copy_what_holds_still(self, choice: Choice) -> None:
+        """One file that is written all the time must not keep the others from their spare."""
+        while True:
+            try:
+                return self._copy_if_new(choice)
+            except Changed as changed:
+                choice.put_off(*changed.args)
 
     def _copy_if_new(self, choice: Choice) -> None:
         record = self._record
@@ -204,13 +217,15 @@ class Copier:
             elif stat.S_ISLNK(stamp[2]):
                 file["link"] = os.readlink(self._run.root / name)
         checkpoint, step = choice.newest()
+        if step is None and not all(map(GROWS.search, files)):
+            step = record["global_step"] or None
         return {
             "format": spares.FORMAT,
             "folder": "",
             "chief": self._run.host,
             "taken_at": round(time.time(), 3),
             "checkpoint": checkpoint,
-            "step": (record["global_step"] or None) if step is None else step,
+            "step": step,
             "record": record,
             "files": files,
         }
@@ -233,7 +248,7 @@ class Copier:
 
     def _rest(self, at_least: float) -> None:
         if not self._ending.is_set():
-            _PACE.note_work(time.thread_time() - self._cpu_seconds)
+            _PACE.note_work(time.thread_time() - self._cpu_seconds, pace.busy_seconds(), time.monotonic())
             self._cpu_seconds = time.thread_time()
             self._ending.wait(max(at_least, _PACE.rest(time.monotonic())))
 

@@ -16,7 +16,7 @@ _ROOM_LEFT = 4  # times a file's size, which the chief needs for its next saves
 
 
 class Changed(Exception):
-    pass
+    """The file of that name, since it was chosen."""
 
 
 class Snapshot(ExitStack):
@@ -34,7 +34,7 @@ class Snapshot(ExitStack):
         try:
             file = self.enter_context((self._run / name).open("rb"))
         except FileNotFoundError:
-            raise Changed from None
+            raise Changed(name) from None
         part = PART.fullmatch(name)
         self._places[name] = file, 0, None if grows else stamp
         if not (part and part[2].startswith("data")) and self._has_room_for(stamp[0]):
@@ -47,7 +47,7 @@ class Snapshot(ExitStack):
         piece = file.read(size)
         now = os.fstat(file.fileno()) if stamp else None
         if len(piece) < size or (stamp and now and (now.st_size, now.st_mtime_ns) != stamp[:2]):
-            raise Changed
+            raise Changed(name)
         return piece
 
     def _has_room_for(self, size: int) -> bool:

@@ -11,7 +11,7 @@ import pytest
 
 from launcher._keeper.remote import NoAnswer
 from launcher._keeper.spare import copier, pace
-from launcher._keeper.spare.saves import Saves
+from launcher._keeper.spare.choice import Chooser
 from launcher._keeper.spare.snapshot import Changed, Snapshot
 from launcher._store import manifest, spares
 from launcher._store.run_folder import RunFolder
@@ -38,7 +38,7 @@ def checkpoint(prefix):
 
 
 def chosen(run):
-    return set(Saves(run, with_work=True).choose(is_last=True).files)
+    return set(Chooser(run, with_work=True).choose(is_last=True).files)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_a_save_that_was_cut_short_is_passed_over(tmp_path, whole, cut):
 
 def test_a_file_waits_until_it_is_closed_and_has_settled(tmp_path):
     (tmp_path / "model").mkdir()
-    saves = Saves(tmp_path, with_work=False)
+    saves = Chooser(tmp_path, with_work=False)
     with zipfile.ZipFile(tmp_path / "model/a.pt", "w"):
         pass
     with (tmp_path / "model/a.pt").open("ab"):
@@ -198,6 +198,12 @@ def test_neither_another_history_nor_a_cut_save_nor_a_loss_replaces_a_spare(host
         ("1", "a"),
         ("2", "b"),
     ]
+
+
+def test_a_file_that_never_holds_still_does_not_hold_up_the_others(hosts):
+    hosts.fails = lambda host, method: save(hosts.chief, {"model/beat": "again"})
+    hosts.copy({"model/w.pt": "1", "model/beat": "first"})
+    assert hosts.held() == [("b", {"model/w.pt": "1"})]
 
 
 def test_a_host_with_the_chiefs_disk_is_never_taken_and_one_on_its_machine_last(hosts):

@@ -1,9 +1,9 @@
 """Which files of the chief's folder go into a spare: of each series, the newest save that is whole."""
 
+import json
 import os
 import re
 import stat
-import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -32,6 +32,12 @@ class Choice:
     lists: dict[str, bytes] = field(default_factory=dict)  # as they were when they were read
     unfinished: set[str] = field(default_factory=set)  # series, of which a spare keeps what it has
 
+    def put_off(self, name: str) -> None:
+        """That file's series."""
+        series = self.series[name]
+        self.unfinished.add(series)
+        self.files = {each: stamp for each, stamp in self.files.items() if self.series[each] != series}
+
     def newest(self) -> tuple[str | None, int | None]:
         """The checkpoint to resume from, and the step in its name."""
         weights = [name for name in self.files if spares.is_weights(name)]
@@ -47,7 +53,7 @@ class Choice:
         return name, step if step is None or step < _LARGEST_STEP else None
 
 
-class Saves:
+class Chooser:
     """It remembers its last look, since a file that has changed since then may be half written."""
 
     def __init__(self, run: Path, with_work: bool) -> None:
@@ -122,7 +128,9 @@ class Saves:
             return names
         listing, _ = self._listed.get(save, ("", False))  # which TensorFlow writes after the checkpoint
         has_settled = all(self._before.get(name) == self._found[name] for name in names)
-        if not (has_settled or listing or self._is_last or not self._is_patient):
+        if not (
+            has_settled or listing or self._is_last or not self._is_patient or _is_json(self._run / save)
+        ):
             return []
         if any(name not in self._whole for name in names) and not self._is_whole(save, names):
             return []
@@ -167,6 +175,15 @@ def _has_all_parts(prefix: Path, endings: Collection[str]) -> bool:
     return not has_index and [*endings] != [".meta"]
 
 
+def _is_json(path: Path) -> bool:
+    """Such a file, written with each save, tells by itself that it is whole."""
+    with suppress(OSError, ValueError, RecursionError):
+        return (
+            path.suffix == ".json" and path.stat().st_size < 1 << 20 and bool(json.loads(path.read_bytes()))
+        )
+    return False
+
+
 def _has_its_end(path: Path) -> bool:
     """A script that is killed while it saves leaves a file that is closed, and cut short."""
     with path.open("rb") as file:
@@ -174,7 +191,9 @@ def _has_its_end(path: Path) -> bool:
         if PART.fullmatch(path.name):
             return True
         if head.startswith(_ZIP):  # as .pt, .npz and .keras are
-            return zipfile.is_zipfile(file)
+            from zipfile import is_zipfile  # here, so that runs start sooner
+
+            return is_zipfile(file)
     if head.startswith(_HDF5) and len(head) == 64:
         width, first = (head[13], 24 + 4 * head[8]) if head[8] < 2 else (head[9], 12)
         return int.from_bytes(head[first + 2 * width : first + 3 * width], "little") == size
