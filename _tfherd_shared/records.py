@@ -58,6 +58,22 @@ class SupervisorPlan(_OfSomeCalls):
     guarding: dict[str, str]  # what goes first in LD_PRELOAD and its like
 
 
+class LinkedHost(TypedDict):
+    address: str  # or name, at which the others reach it
+    own_addresses: list[str]  # of its interfaces
+    login: int  # the same for hosts that are one user on one machine, which need no tunnel between them
+    tunnel_port: int  # 0 if the run has no tunnel
+
+
+class LinksPlan(TypedDict):
+    """From this, each host sets up its port guard and its tunnel."""
+
+    encrypt: bool
+    peers: list[str]  # may call the ports that a script opens itself
+    allow_from: list[str]  # may call those and the tasks' ports
+    hosts: dict[str, LinkedHost]
+
+
 class RulesPlan(TypedDict):
     restarts_workers_alone: bool
     built_in: bool
@@ -99,7 +115,7 @@ class HostPlan(_OfSomePlans):
     name: str
     tasks: list[PlannedTask]
     supervisors: dict[str, SupervisorPlan]  # by host
-    peers: tuple[str, ...]
+    links: LinksPlan
     rules: RulesPlan
     inputs: Document
     to_repeat: ToRepeat
@@ -122,6 +138,7 @@ class Launch(TypedDict, total=False):
     ticket: str  # its place in the queue
     first_trial: int  # above the number of any trial that the hosts have of this name
     secret: str
+    tunnel_key: str  # only on its way to a host, which keeps it in a file of its own
 
 
 class TaskRecord(PlannedTask):

@@ -14,7 +14,7 @@ from _tfherd_shared.records import Document, HostPlan, Launch, Progress, RunReco
 from launcher._keeper import machine, record
 from launcher._keeper.chief_disk import ChiefDisk, Disk
 from launcher._keeper.machine import Command, Exit, Restart, Rules, Seen, Start, State
-from launcher._keeper.remote import NoAnswer, Refused, Supervisor
+from launcher._keeper.remote import NoAnswer, Refused, Supervisor, seen_from
 from launcher._keeper.saved_state import Saved, SavedState
 from launcher._store import history
 from launcher._store.run_folder import RunFolder
@@ -40,8 +40,9 @@ class Keeper:
 
     def __init__(self, run: RunFolder) -> None:
         plan, launch = run.plan(), run.launch() | history.of_the_launch(run.root)
-        self._set_up(run, plan, launch, ChiefDisk(run, plan["supervisors"]), log)
-        self._reach({host: Supervisor(each, launch["secret"]) for host, each in plan["supervisors"].items()})
+        endpoints = {host: seen_from(run.host, host, each) for host, each in plan["supervisors"].items()}
+        self._set_up(run, plan, launch, ChiefDisk(run, endpoints), log)
+        self._reach({host: Supervisor(each, launch["secret"]) for host, each in endpoints.items()})
 
     def _set_up(
         self, run: RunFolder, plan: HostPlan, launch: Launch, disk: Disk, log: logging.Logger

@@ -72,6 +72,5 @@ class Supervisor:
 
 
 def seen_from(own_host: str, host: str, endpoint: SupervisorPlan) -> SupervisorPlan:
-    """A host may not reach itself at the address that others use. One on loopback listens only there."""
-    is_for_others = host == own_host and not endpoint["address"].startswith("127.")
-    return endpoint | {"address": "127.0.0.1"} if is_for_others else endpoint
+    """A host may not know the name by which the others call it."""
+    return endpoint | {"address": "127.0.0.1"} if host == own_host else endpoint

@@ -7,6 +7,7 @@ from _tfherd_shared import task_values
 from _tfherd_shared.claims import TRIAL
 from _tfherd_shared.files import write_json, write_whole
 from _tfherd_shared.records import CHIEF, Document, HostPlan, Launch, new_run_id
+from launcher._links import files as link_files
 from launcher._store import claims, history, spares
 from launcher._store import lock as run_lock
 from launcher._store import start as store
@@ -27,6 +28,7 @@ def open_folder(queued: RunFolder, run: RunFolder, plan: HostPlan, trial: Docume
         claims.publish(run, run.launch()["launch"], claims.devices_of(own), TRIAL)
     vacate(run)
     write_json(run.frozen / "plan.json", plan)
+    link_files.write_rules(run.frozen, plan, run.host, link_files.read(queued.frozen))
     scripts = read_json(queued.frozen / "scripts.json")
     of_tasks = task_values.of_tasks(plan["tasks"], plan["queue"]["chief_name"], plan["rules"]["built_in"])
     for name in (task["name"] for task in own):
@@ -66,7 +68,6 @@ def _prepare_trial(sweep: RunFolder, run: RunFolder, plan: HostPlan, first_id: s
     if not goes_on:
         (run.frozen / _FINISHED).unlink(missing_ok=True)
     write_json(run.frozen / "launch.json", launch | history.of_the_launch(run.root))
-    write_whole(run.frozen / "peers", (sweep.frozen / "peers").read_bytes())
     with suppress(OSError):
         (run.frozen / "warnings").unlink()
 

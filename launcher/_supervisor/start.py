@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from _tfherd_shared import locks
 from _tfherd_shared.files import write_json
 from _tfherd_shared.records import Document, Launch
-from launcher._standalone import port_check
+from launcher._links import files as link_files
 from launcher._store import claims, history
 from launcher._store import lock as run_lock
 from launcher._store import start as store
@@ -76,12 +76,11 @@ def freeze(run: RunFolder, launch: Launch) -> None:
     _prepare(run, launch)
     shutil.rmtree(run.frozen, ignore_errors=True)
     shutil.copytree(run.staged, run.frozen)
-    write_json(run.frozen / "launch.json", launch)
-    run.live.unlink(missing_ok=True)
-    plan = run.plan()
-    (run.frozen / "peers").write_text(
-        "".join(f"{each}\n" for each in port_check.resolved(plan.get("peers", ())))
+    link_files.freeze(run.frozen, run.plan(), run.host, launch.get("tunnel_key", ""))
+    write_json(
+        run.frozen / "launch.json", {key: value for key, value in launch.items() if key != "tunnel_key"}
     )
+    run.live.unlink(missing_ok=True)
     run.stop_request.unlink(missing_ok=True)
     if progress := run.read_progress():
         progress.pop("max_steps", None)  # it may have changed; the step and metrics still hold

@@ -14,7 +14,7 @@ from tfherd._job.schema import Job
 
 _HIDDEN = "(hidden)"
 # Names, paths, and what surrounds a run without shaping it. on_end may hold a webhook's secret.
-_NO_SETTINGS = {"name", "ship_anyway", "writes_to", "allow_from", "on_end", "sweep"}
+_NO_SETTINGS = {"name", "ship_anyway", "writes_to", "allow_from", "encrypt", "on_end", "sweep"}
 _NO_SETTINGS |= {"restarts", "grace_period", "stall_timeout"}
 _BY_VERSION = ("code", "data", "requirements")
 _VERSION_DIGITS = 8

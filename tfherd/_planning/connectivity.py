@@ -17,21 +17,14 @@ class Endpoint:
     callers: tuple[str, ...]
 
 
-def endpoints(
-    addresses: Addresses, hosts_of_tasks: Sequence[str], chief: str, fit: Collection[str]
-) -> list[Endpoint]:
-    """Every task may call every other, on its own host too, and the keeper calls each supervisord."""
+def endpoints(addresses: Addresses, tunnel_ports: Mapping[str, int], fit: Collection[str]) -> list[Endpoint]:
+    """Every host may call every tunnel. It calls itself too, since its tasks must know its name."""
     callers = tuple(host for host in addresses.of if host in fit)
-    ports = [(host, port, callers) for host, port in zip(hosts_of_tasks, addresses.task_ports, strict=True)]
-    if chief in fit:
-        ports += [
-            (host, port, (chief,)) for host, port in addresses.supervisor_ports.items() if host != chief
-        ]
     # Hosts that are all at loopback are one machine, or several behind SSH tunnels. Only trying tells.
     in_doubt = len(addresses.of) > 1 and all(map(is_loopback, addresses.of.values()))
     return [
-        Endpoint(host, addresses.of[host], port, by)
-        for host, port, by in ports
+        Endpoint(host, addresses.of[host], port, callers)
+        for host, port in tunnel_ports.items()
         if host in fit and ":" not in addresses.of[host] and (in_doubt or not is_loopback(addresses.of[host]))
     ]
 

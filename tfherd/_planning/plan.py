@@ -6,14 +6,14 @@ from itertools import count, islice
 
 from _tfherd_shared import placement, task_values
 from _tfherd_shared.placement import Demand, Placed
-from _tfherd_shared.records import CHIEF, PlannedTask
+from _tfherd_shared.records import CHIEF, LinksPlan, PlannedTask
 from tfherd._base.errors import UserError
 from tfherd._hosts.facts import Facts
 from tfherd._hosts.inventory import Cluster
 from tfherd._hosts.layout import Layout
 from tfherd._hosts.problems import raise_blocking
 from tfherd._job.schema import Job
-from tfherd._planning import candidates, gpus
+from tfherd._planning import candidates, gpus, links
 from tfherd._planning.addresses import Addresses
 from tfherd._planning.task import Place as Place
 from tfherd._planning.task import Task as Task
@@ -48,6 +48,7 @@ class Plan:
     peers: tuple[str, ...] = ()  # the addresses and names that may connect, besides loopback
     queued: _Queued | None = None
     on_end: Task | None = None
+    _links: LinksPlan | None = None
 
     @property
     def chief(self) -> Task:
@@ -241,4 +242,5 @@ def _plan(
         (*addresses.peers(), *job.allow_from),
         queued,
         on_end(job, cluster.hosts[keeper], layouts[keeper], versions) if job.on_end else None,
+        links.of(job, addresses, [] if queued else [task.host for task in tasks]),
     )

@@ -13,9 +13,8 @@ from _tfherd_shared.records import START_MARKER, Document, HostPlan, PlannedTask
 from _tfherd_shared.task_values import gap
 from tfherd._base.paths import COLLECTION, VERSION
 from tfherd._job.schema import Job
-from tfherd._planning.addresses import LOOPBACK, is_loopback
 from tfherd._planning.plan import Plan, Task, guarding, name_of_the_chief, planned
-from tfherd._runtime.catalog import OPTUNA_PACKAGES
+from tfherd._runtime.catalog import GUARD_LIBRARY, OPTUNA_PACKAGES
 
 _FORMAT = 1
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy")  # gRPC would obey them
@@ -68,11 +67,11 @@ def host_files(job: Job, plan: Plan, inputs: Document, host: str) -> dict[str, s
             programs.append(program)
             files[f"{program}.sh"] = _launcher_script(job, plan, host, command)
         files |= {"on_end.command": launch_script(job, plan.on_end, "on_end")} if plan.on_end else {}
-    supervisor = _supervisors(job, plan)[host]
+    if plan._links and plan._links["hosts"][host]["tunnel_port"]:
+        programs.append("tunnel")
+        files["tunnel.sh"] = _tunnel_script(job, plan, host)
     files["supervisord.conf"] = environment.get_template("supervisord.conf.j2").render(
-        programs=programs,
-        listens_on=supervisor["address"] if is_loopback(supervisor["address"]) else "0.0.0.0",
-        port=supervisor["port"],
+        programs=programs, port=plan.supervisors[host][1]
     )
     files["plan.json"] = json.dumps(_for_the_keeper(job, plan, inputs), indent=2) + "\n"
     return {**files, "digest": hashlib.sha256(json.dumps(files).encode()).hexdigest()}
@@ -95,6 +94,13 @@ def _launcher_script(job: Job, plan: Plan, host: str, command: str) -> str:
             command=command,
         )
     )
+
+
+def _tunnel_script(job: Job, plan: Plan, host: str) -> str:
+    layout, script = plan.layouts[host], templates().get_template("tunnel.sh.j2")
+    ours, tools = layout.layer(plan.versions.tfherd), layout.layer(plan.versions.tools)
+    paths = {"frozen": f"{layout.own}/frozen", "guard": f"{ours}/{GUARD_LIBRARY}"}
+    return str(script.render(name=job.name, host=host, tfherd=ours, python=f"{tools}/bin/python3", **paths))
 
 
 def launch_script(job: Job, task: Task, called: str = "", run: str = "") -> str:
@@ -162,13 +168,10 @@ def overridden(names: Collection[str], tasks: list[Task]) -> list[str]:
     return [name for name in names if name in _UNSET or any(name in task.env for task in tasks)]
 
 
-def _supervisors(job: Job, plan: Plan) -> dict[str, SupervisorPlan]:
-    """Only the keeper's host and the chief's call them, so if those are one, it listens on loopback alone."""
-    may_move = plan.queued and plan.queued.demand.workers
-    chief = None if may_move or job._outlives_hosts else plan.keeper  # then a host asks if the run is over
+def _supervisors(plan: Plan) -> dict[str, SupervisorPlan]:
     return {
         host: {
-            "address": LOOPBACK if host == chief else address,
+            "address": address,
             "port": port,
             "shares_gpus": host in plan.hosts_sharing_gpus,
             "guarding": guarding(plan.layouts[host], plan.versions),
@@ -178,13 +181,14 @@ def _supervisors(job: Job, plan: Plan) -> dict[str, SupervisorPlan]:
 
 
 def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> HostPlan:
+    assert plan._links
     resolved = job.model_dump(mode="json") | {"env": dict.fromkeys(job.env, "(not recorded)")}
     for_all: HostPlan = {
         "format": _FORMAT,
         "name": job.name,
         "tasks": planned_tasks(plan),
-        "supervisors": _supervisors(job, plan),
-        "peers": plan.peers,
+        "supervisors": _supervisors(plan),
+        "links": plan._links,
         "rules": {
             "restarts_workers_alone": job.is_async and not (job.sweep and "args.issync" in job.sweep.over),
             "built_in": job.built_in,

@@ -1,6 +1,6 @@
-"""Check that the hosts reach each other's ports.
+"""Check that the hosts reach each other's tunnels.
 
-A host that has the tools layer listens on its ports for the test, which makes it exact. A bare host
+A host that has the tools layer listens on its tunnel's port for the test, which makes it exact. A bare host
 cannot, so a firewall that refuses connections goes unseen until `start` repeats the test.
 """
 
@@ -9,7 +9,7 @@ import secrets
 from tfherd._context.step import HostStep, Step
 from tfherd._context.store import Field, Store
 from tfherd._hosts.problems import Problem, raise_blocking
-from tfherd._planning import connectivity, plan
+from tfherd._planning import connectivity, links, plan
 from tfherd._planning.addresses import LOOPBACK
 from tfherd._planning.connectivity import Endpoint
 from tfherd._transport.link import script
@@ -24,8 +24,11 @@ class _Check(Store):
 
 def prepare(step: Step, fit: list[str]) -> bool:
     """Returns whether there is anything to try."""
-    hosts_of_tasks = list(plan.hosts_of_tasks(step.job, step.cluster).values())
-    endpoints = connectivity.endpoints(step.addresses(), hosts_of_tasks, step.cluster.keeper, fit)
+    hosts_of_tasks = [] if step.is_queued else list(plan.hosts_of_tasks(step.job, step.cluster).values())
+    addresses = step.addresses()
+    endpoints = connectivity.endpoints(
+        addresses, links.tunnel_ports(step.job, addresses, hosts_of_tasks), fit
+    )
     _Check(step.state.folder).endpoints.write(endpoints)
     _Check(step.state.folder).token.write(secrets.token_hex(8))
     return bool(endpoints)

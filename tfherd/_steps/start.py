@@ -33,6 +33,7 @@ from tfherd._steps import (
     stop,
     watch,
 )
+from tfherd._transport import tunnel_key
 from tfherd._transport.link import script
 
 _MOST_TRIES = 5
@@ -90,6 +91,11 @@ def prepare(step: Step) -> dict[str, bool]:
         events.warn(f"{step.cluster.chief}: its model folder has been changed or lost since the run ended.")
     if starts and not (step.resume_point() or step.options.fresh or step.job.sweep):
         spares.warn_of_lost_training(step, decision.resumes)
+    if starts and step.job.allow_from:
+        events.warn(
+            f"allow_from: every user of {', '.join(step.job.allow_from)} can call the tasks' ports, "
+            "unencrypted, and so read and write your files. Hosts behind NAT do not need it for their tasks."
+        )
     if not starts or step.check_mode:
         return {"test_network": False}
     if not (decision.resumes or step.resume_point() or step.options.fresh or step.job.sweep):
@@ -97,7 +103,7 @@ def prepare(step: Step) -> dict[str, bool]:
     launch = _launch(step, decision)
     code = step.snapshot("code")
     git = origin.commit_of(step.request.job_file, step.job.code, code.files if code else ())
-    launch |= {"secret": secrets.token_hex(24), "git": git}
+    launch |= {"secret": secrets.token_hex(24), "tunnel_key": tunnel_key.new(), "git": git}
     step.state.launch.write(launch | _for_the_queue(step, launch["launch"]) if step.is_queued else launch)
     return {
         "test_network": not (network.was_exact(step) or network.has_worked(step))

@@ -25,7 +25,6 @@ def deployed(home, made, hosts, **found):
         run.staged,
         render.host_files(made, plan.make_queued(made, hosts, every, VERSIONS, None), {"args": {}}, "a"),
     )
-    (run.staged / "plan.json").write_text(json.dumps(run.plan(run.staged) | {"peers": []}))
     start.freeze(run, LAUNCH)
     return run, every
 

@@ -5,7 +5,7 @@ import pytest
 from launcher._standalone import port_check
 from tests.tfherd import local
 from tests.tfherd.builders import cluster, facts, job
-from tfherd._planning import connectivity, plan
+from tfherd._planning import connectivity, links, plan
 from tfherd._planning.addresses import LOOPBACK
 
 
@@ -15,9 +15,9 @@ def addresses(hosts, **found):
 
 def endpoints(hosts=None, fit="ab", **found):
     hosts = hosts or cluster()
-    return connectivity.endpoints(
-        addresses(hosts, **found), list(plan.hosts_of_tasks(job(), hosts).values()), "a", fit
-    )
+    made = addresses(hosts, **found)
+    ports = links.tunnel_ports(job(), made, list(plan.hosts_of_tasks(job(), hosts).values()))
+    return connectivity.endpoints(made, ports, fit)
 
 
 def causes(answers, listening, **found):
@@ -26,12 +26,10 @@ def causes(answers, listening, **found):
     ]
 
 
-def test_all_hosts_try_each_task_and_the_chiefs_tries_the_other_supervisors():
+def test_all_hosts_try_each_tunnel():
     assert [(endpoint.host, endpoint.port, "".join(endpoint.callers)) for endpoint in endpoints()] == [
         ("a", 2222, "ab"),
-        ("a", 2223, "ab"),
         ("b", 2222, "ab"),
-        ("b", 2223, "a"),
     ]
 
 
@@ -70,9 +68,9 @@ def test_a_refusal_is_a_problem_only_where_something_listened(outcome, listening
 
 
 def test_one_firewall_is_one_problem():
-    lines = "a.example.org 2222 timed out\na.example.org 2223 timed out\n"
+    lines = "a.example.org 2222 timed out\n"
     assert causes({"a": lines, "b": lines}, "") == [
-        "a: a, b cannot reach it at a.example.org, ports 2222, 2223 (timed out)"
+        "a: a, b cannot reach it at a.example.org, port 2222 (timed out)"
     ]
 
 

@@ -102,7 +102,10 @@ def test_the_setup_is_kept_secret_and_counts_as_a_change():
 
 def test_a_host_gets_scripts_for_its_own_tasks_and_only_the_chiefs_a_keeper():
     scripts = {host: [name for name in files_of(job(), host) if name.endswith(".sh")] for host in "ab"}
-    assert scripts == {"a": ["ps-0.sh", "worker-0.sh", "keeper.sh"], "b": ["worker-1.sh"]}
+    assert scripts == {
+        "a": ["ps-0.sh", "worker-0.sh", "keeper.sh", "tunnel.sh"],
+        "b": ["worker-1.sh", "tunnel.sh"],
+    }
 
 
 def test_the_same_job_gives_the_same_bytes_in_every_process():
