@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.speed import deploys, footprint, listing, manifests, queueing, spares, training
+from benchmarks.speed import deploys, encryption, footprint, listing, manifests, queueing, spares, training
 from benchmarks.speed.rows import Row, plot
 from tests.lab.cache import fill_cache
 
@@ -25,6 +25,7 @@ def main() -> None:
         "resnet": lambda rounds: training.resnet(rounds, peer),
         "slow_links": lambda rounds: training.slow_links(rounds, peer),
         "spares": spares.copies,
+        "encryption": encryption.cost,
         "sweep": queueing.sweep,
         "hand_over": queueing.hand_over,
         "waiting": queueing.waiting,

@@ -34,7 +34,7 @@ RESNET = Work("resnet:logits", "resnet50_v2", 224, 2, 2)
 _ON_SLOW_LINKS = replace(SMALL, warm_up=2)
 
 
-def _ours(on: Rig, work: Work, ps: int = 1, **more: Any) -> float:
+def _ours(on: Rig, work: Work, ps: int = 1, encrypt: bool = True, **more: Any) -> float:
     data = on.folder / f"data{work.size}"
     if not data.exists():
         data.mkdir()
@@ -45,7 +45,7 @@ def _ours(on: Rig, work: Work, ps: int = 1, **more: Any) -> float:
     last = 5 * work.warm_up
     args = {"net": work.net, "batch_size": work.batch_size, "optimizer": "sgd", "lr": 1e-4, "synthetic": True}
     args |= {"max_steps": last + 1, "log_frequency": work.warm_up, "save_steps": 10**6, "steps_to_val": 10**6}
-    on.set_up(on.names[2 : 2 + ps], _WORKERS, code="code", data=data.name, args=args | more)
+    on.set_up(on.names[2 : 2 + ps], _WORKERS, code="code", data=data.name, args=args | more, encrypt=encrypt)
     speeds = re.findall(r"step (\d+): loss.* ([\d.]+) examples/s", _deployed(on)[0])
     return statistics.harmonic_mean(
         [float(speed) for step, speed in speeds if work.warm_up < int(step) <= last]
