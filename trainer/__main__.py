@@ -11,6 +11,7 @@ import warnings
 
 from _tfherd_shared import task_status
 from trainer import flags as command_line
+from trainer._base import autograph
 from trainer._base.errors import TrainerError, leave
 
 
@@ -41,7 +42,9 @@ def run(flags: argparse.Namespace) -> int:
     import tensorflow.compat.v1 as tf
 
     tf.logging.set_verbosity(tf.logging.ERROR)
-    if not tf.__version__.startswith("1."):
+    if tf.__version__.startswith("1."):
+        autograph.spare_tensorflows_own_layers()
+    else:
         tf.disable_v2_behavior()
     from trainer import _kinds, _one_off
 
