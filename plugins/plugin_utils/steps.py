@@ -10,6 +10,7 @@ from typing import Any
 
 from ansible import constants, context
 from ansible.errors import AnsibleError
+from ansible.plugins import loader
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
@@ -31,10 +32,25 @@ except ModuleNotFoundError as _error:
         f"Install it with pip for {sys.executable}, which runs Ansible."
     ) from None
 
+
+def _is_our_playbook() -> bool:
+    """Whether Ansible was started with ours alone."""
+    return all(
+        name.startswith("tfherd.cluster.") or Path(name).resolve().parent == COLLECTION / "playbooks"
+        for name in context.CLIARGS.get("args", ())
+    )
+
+
 if events.PIPE_VARIABLE in os.environ:
     # Ansible forks a worker for each task and host. What is loaded here, each need not load or sweep again.
     for _name in ("_fetching", "collect", "configure", "doctor", "folders", "lock"):
         import_module(f"tfherd._steps.{_name}")
+    if _is_our_playbook():  # another may yet add folders of plugins
+        loader.filter_loader.get("bool")
+        loader.test_loader.get("defined")
+        loader.connection_loader.get("ssh", class_only=True)
+        loader.get_shell_plugin("sh")
+    import_module("_tfherd_shared.moved")
     gc.freeze()
     constants.DEFAULT_INTERNAL_POLL_INTERVAL = 0.004  # or waiting for a run keeps the laptop busy
 
@@ -143,14 +159,6 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, bool):
         return value
     return int(value) if isinstance(value, int) else "".join(str(value))
-
-
-def _is_our_playbook() -> bool:
-    """Whether Ansible was started with ours alone."""
-    return all(
-        name.startswith("tfherd.cluster.") or Path(name).resolve().parent == COLLECTION / "playbooks"
-        for name in context.CLIARGS.get("args", ())
-    )
 
 
 def _state() -> State:
