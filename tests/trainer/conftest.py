@@ -52,11 +52,13 @@ def _complete_with_a_late_worker(run: Run) -> Run:
 @pytest.fixture(scope="session")
 def sync_run(new_run) -> Run:
     cadence = {"log_frequency": 2, "save_steps": 3, "steps_to_val": 4}
-    run = new_run(ps=2, workers=3, batch_size=4, optimizer="momentum", lr=0.02, max_steps=7, **cadence)
+    run = new_run(
+        ps=2, workers=3, batch_size=4, optimizer="momentum", lr=0.02, max_steps=7, cold=True, **cadence
+    )
     return _complete_with_a_late_worker(run)
 
 
 @pytest.fixture(scope="session")
 def async_run(new_run) -> Run:
-    run = new_run(ps=2, workers=2, issync=False, batch_size=4, max_steps=200, save_steps=20)
+    run = new_run(ps=2, workers=2, issync=False, batch_size=4, max_steps=200, save_steps=20, cold=True)
     return _complete_with_a_late_worker(run)

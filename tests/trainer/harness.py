@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
@@ -17,6 +18,7 @@ import numpy as np
 import pytest
 
 from launcher._keeper.script_progress import Traces
+from tests.trainer.forks import Fork, ForkServer
 from tfherd._job import trainer_flags
 from tfherd._runtime import layers
 
@@ -38,12 +40,34 @@ def environment(**extra: str) -> dict[str, str]:
     return {"PATH": os.defpath, "LANG": "C.UTF-8", "CUDA_VISIBLE_DEVICES": "", **extra}
 
 
+@cache
+def _forks() -> ForkServer:
+    return ForkServer(interpreter(), environment())
+
+
 def run_script(name: str, *arguments: object, **env: str) -> Any:
     """The JSON that one of tests/scripts prints."""
-    command = [interpreter(), ROOT / "tests/scripts" / name, *map(str, arguments)]
-    done = subprocess.run(command, env=environment(**env), capture_output=True, text=True, timeout=PATIENCE)
-    assert done.returncode == 0, done.stderr[-2000:]
-    return json.loads(done.stdout)
+    argv = [ROOT / "tests/scripts" / name, *map(str, arguments)]
+    with tempfile.TemporaryDirectory() as scratch:
+        out, err = Path(scratch, "out"), Path(scratch, "err")
+        is_plain = env.items() <= {"PYTHONPATH": str(ROOT)}.items()
+        process = _start("tf1.14", argv, Path.cwd(), environment(**env), out, err, may_fork=is_plain)
+        try:
+            assert process.wait(PATIENCE) == 0, err.read_text()[-2000:]
+        finally:
+            process.kill()
+            process.wait()
+        return json.loads(out.read_text())
+
+
+def _start(
+    runtime: str, argv: list, cwd: Path, env: dict[str, str], out: Path, err: Path, may_fork: bool
+) -> subprocess.Popen[bytes] | Fork:
+    if may_fork and runtime == "tf1.14":
+        return _forks().start(argv, cwd, env, out, err)
+    with out.open("w") as stdout, err.open("a") as stderr:
+        errors = subprocess.STDOUT if err == out else stderr
+        return subprocess.Popen([interpreter(runtime), *argv], cwd=cwd, env=env, stdout=stdout, stderr=errors)
 
 
 def free_addresses(count: int) -> list[str]:
@@ -86,7 +110,10 @@ def distances(one: Results, other: Results) -> list[float]:
 
 
 class Run:
-    """The tasks of one run. Each has its own folder, as on hosts that share no disk."""
+    """The tasks of one run. Each has its own folder, as on hosts that share no disk.
+
+    They are forked with TensorFlow imported, unless they start `cold` or have settings for that import.
+    """
 
     def __init__(
         self,
@@ -95,15 +122,16 @@ class Run:
         workers: int = 1,
         evaluator: bool = False,
         runtime: str = "tf1.14",
+        cold: bool = False,
         **flags: object,
     ) -> None:
-        self._python = interpreter(runtime)
+        self._runtime, self._cold = runtime, cold or "log_device_placement" in flags
         self.folder = folder
         self.tasks = [f"ps-{n}" for n in range(ps)] + [f"worker-{n}" for n in range(workers)]
         self.tasks += [EVALUATOR] * evaluator
         self.model_dir = folder / CHIEF / "model"
         self.output_dir = folder / CHIEF / "evaluation"
-        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._processes: dict[str, subprocess.Popen[bytes] | Fork] = {}
         self._flags = flags
         self._addresses = dict(zip(self.tasks, free_addresses(len(self.tasks)), strict=True)) if ps else {}
 
@@ -128,14 +156,14 @@ class Run:
                 "TFHERD_PROGRESS": str(home / "progress.json"),
                 "TFHERD_PACE": str(self.pace_file(task)),
             }
-            with (self.folder / f"{task}.log").open("w") as log:
-                self._processes[task] = subprocess.Popen(
-                    [self._python, "-m", "trainer", *(f"--{name}={value}" for name, value in flags.items())],
-                    cwd=home,
-                    env=environment(PYTHONPATH=str(ROOT), **reports, **variables, **env),
-                    stdout=log,
-                    stderr=subprocess.STDOUT,
-                )
+            argv = ["-m", "trainer", *(f"--{name}={value}" for name, value in flags.items())]
+            given, log = (
+                environment(PYTHONPATH=str(ROOT), **reports, **variables, **env),
+                self.folder / f"{task}.log",
+            )
+            self._processes[task] = _start(
+                self._runtime, argv, home, given, log, log, may_fork=not (self._cold or env)
+            )
 
     def signal(self, task: str, number: int) -> None:
         self._processes[task].send_signal(number)
