@@ -8,7 +8,7 @@ import pytest
 
 from tests.cluster.laptop import Laptop
 from tests.lab import HostSpec, Lab
-from tests.lab.cache import fill_cache
+from tests.lab.cache import fill_cache, preinstall
 from tfherd._base.paths import cache_dir
 from tfherd._runtime import layers
 
@@ -37,8 +37,10 @@ def new_lab():
 
 @pytest.fixture(scope="session")
 def lab(new_lab):
-    """Three hosts that the tests share, so the runtime is shipped once."""
+    """Three hosts that the tests share. They have TensorFlow 1.14; tests of shipping it bring their own."""
     with new_lab(HostSpec("node1"), HostSpec("node2"), HostSpec("node3")) as started:
+        for host in started.hosts:
+            preinstall(host.disk, "tf1.14")
         yield started
 
 

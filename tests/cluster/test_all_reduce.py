@@ -3,6 +3,7 @@
 import pytest
 
 from tests.cluster.laptop import ROOT
+from tests.lab.cache import preinstall
 from tests.trainer.harness import run_script
 
 
@@ -17,6 +18,8 @@ def test_both_workers_data_shapes_the_weights_and_both_resume_from_the_chiefs(
     laptop, runtime, script, flag, length, prefix
 ):
     laptop.inventory(ps=[], workers=["node1", "node2"])
+    for host in ("node1", "node2"):
+        preinstall(laptop.lab[host].disk, runtime)
     laptop.job(
         runtime=runtime,
         code=str(ROOT / "examples/all_reduce"),

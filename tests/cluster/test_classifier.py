@@ -5,7 +5,7 @@ import shutil
 
 from PIL import Image
 
-from tests.cluster import nvidia_smi
+from tests.cluster import jobs, nvidia_smi
 from tests.cluster.laptop import BIN, ROOT, eventually
 from tests.cluster.nvidia_smi import Card
 
@@ -82,7 +82,7 @@ def test_a_run_folder_is_shipped_for_finetuning_and_a_resume_no_longer_needs_it(
 
 def test_evaluate_takes_the_cpu_if_the_gpu_is_busy_and_leaves_the_job_running(laptop):
     laptop.inventory(ps=[], workers=["node1"])
-    laptop.job(args={"max_steps": 10**6, "save_steps": 2, "steps_to_val": 10**6, "batch_size": 4})
+    jobs.long(laptop, {"save_steps": 2, "steps_to_val": 10**6})
     laptop.tfherd("deploy", "--detach")
     eventually(lambda: laptop.on_host("node1", "model/checkpoint"))
     nvidia_smi.install(laptop.lab["node1"], Card(used=9000, computing=True))

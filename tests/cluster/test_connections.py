@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+from tests.cluster import jobs
 from tests.cluster.laptop import eventually
 from tests.lab import HostSpec
 from tests.tfherd.logins import UNRULY
@@ -129,7 +130,7 @@ def test_a_refused_login_gets_its_cure(odd_lab, laptop_for, variables, cure):
 def test_training_in_one_shared_home_with_spaces_behind_a_dead_proxy(odd_lab, laptop_for):
     laptop = laptop_for(odd_lab)
     laptop.inventory(ps=["nfs2"], workers=["nfs1", "nfs2"])
-    laptop.job(restarts=0, args={"max_steps": 3, "batch_size": 4})
+    jobs.small(laptop, {"max_steps": 3}, restarts=0)
     laptop.tfherd("deploy")
     assert (laptop.record()["global_step"], laptop.leftovers()) == (3, {})
 
@@ -142,7 +143,7 @@ def test_training_in_one_shared_home_with_spaces_behind_a_dead_proxy(odd_lab, la
     laptop.tfherd("clean")
     own = {"tfherd_python": "~/my env/bin/python"}
     laptop.inventory(ps=[], workers=["nfs2"], nfs2=own)
-    laptop.job(restarts=0, data_on_hosts="~/my data", args={"max_steps": 2, "batch_size": 4})
+    jobs.small(laptop, {"max_steps": 2}, restarts=0, data_on_hosts="~/my data")
     before = odd_lab["nfs2"].bytes_received()
     laptop.tfherd("deploy")
     assert odd_lab["nfs2"].bytes_received() - before < 1_000_000

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.cluster import jobs
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
 from tests.trainer.harness import run_script
 
@@ -30,7 +31,7 @@ def test_the_task_that_failed_first_is_shown_with_its_host_and_last_lines(laptop
     ("task", "host", "flag"), [("ps-0", "node1", "=ps"), ("worker-1", "node2", "=worker")]
 )
 def test_a_killed_task_ends_the_run_and_the_last_checkpoint_comes_home(laptop, task, host, flag):
-    laptop.job(restarts=0, args={"max_steps": 100000, "batch_size": 4, "save_steps": 3})
+    jobs.long(laptop, {"save_steps": 3}, restarts=0)
     watching = laptop.start(laptop.argv("deploy"))
     eventually(lambda: laptop.step_on("node1") > 3)
     _kill(laptop.lab[host], f"--job_name{flag}")

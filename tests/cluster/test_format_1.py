@@ -7,6 +7,7 @@ import pytest
 
 from _tfherd_shared.content import sha256_of
 from tests import released
+from tests.cluster import jobs
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
 from tests.tfherd.builders import read
 
@@ -31,8 +32,7 @@ def hashes_of_results(laptop):
 
 
 def test_a_live_run_is_looked_in_on_stopped_evaluated_resumed_and_cleaned(laptop, old):
-    args = {"max_steps": 100000, "batch_size": 4, "save_steps": 5}
-    laptop.job(args=args)
+    jobs.long(laptop, {"save_steps": 5})
     # Outside the lab, which has no internet: that release's runtime is not today's.
     subprocess.run([*released.program(released.FORMAT_1), "build", "job.yml"], cwd=laptop.folder, check=True)
     old("deploy", "--detach")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.cluster import jobs
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
 from tests.trainer.harness import run_script
 
@@ -27,7 +28,7 @@ def _steps_on_board(laptop, url, run):
 
 
 def test_a_day_with_a_long_run(laptop, laptop_for):
-    laptop.job(args={"max_steps": 100000, "batch_size": 4, "save_steps": 15, "steps_to_val": 20})
+    jobs.long(laptop, {"save_steps": 15, "steps_to_val": 20})
     laptop.tfherd("deploy", "--detach")
     board = laptop.start(laptop.argv("tensorboard"))
     url = eventually(lambda: re.search(r"http://127\.0\.0\.1:\d+/", laptop.output(board)))[0]
@@ -58,13 +59,13 @@ def test_a_day_with_a_long_run(laptop, laptop_for):
     # A save that a full disk cut short, under the name of the checkpoint that is here.
     data = f"model/model.ckpt-{saved}.data-00000-of-00001"
     good = (second.results / data).read_bytes()
-    os.truncate(laptop.run_folder("node1") / data, MEGABYTE)
+    os.truncate(laptop.run_folder("node1") / data, len(good) // 2)
     assert "is not whole" in second.tfherd("fetch").err
     assert (second.results / data).read_bytes() == good
 
     assert f"no laptop holds {data}" in laptop.tfherd("clean", code=1).err
     second.tfherd("fetch", "--all")
-    assert (second.results / "hosts/node1" / data).stat().st_size == MEGABYTE
+    assert (second.results / "hosts/node1" / data).stat().st_size == len(good) // 2
     laptop.tfherd("clean")
     assert not any(laptop.run_folder(host).exists() for host in ("node1", "node2"))
     board = second.start(second.argv("tensorboard"))

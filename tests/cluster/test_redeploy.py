@@ -1,11 +1,12 @@
 """Deploying again: each row of the table, on real hosts."""
 
+from tests.cluster import jobs
 from tests.cluster.laptop import UNTIL_RELEASED, eventually
 from tests.trainer.harness import run_script
 
 
 def test_a_finished_run_is_collected_then_extended_then_started_afresh(laptop):
-    laptop.job(args={"max_steps": 4, "batch_size": 4})
+    jobs.small(laptop, {"max_steps": 4})
     laptop.tfherd("deploy")
     first = laptop.record()
 
@@ -32,7 +33,7 @@ def test_a_finished_run_is_collected_then_extended_then_started_afresh(laptop):
 
 
 def test_a_running_job_refuses_a_change_unless_restarted_and_resumes_after_a_stop(laptop):
-    laptop.job(args={"max_steps": 100000, "batch_size": 4, "save_steps": 100000})
+    jobs.long(laptop, {"save_steps": 100000})
     assert "To attach" in laptop.tfherd("deploy", "--detach").out
     eventually(lambda: laptop.step_on("node1") >= 2)
     first = laptop.status()

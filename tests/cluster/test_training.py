@@ -7,6 +7,7 @@ import pytest
 
 from tests.cluster.laptop import ROOT, Laptop
 from tests.lab import HostSpec
+from tests.lab.cache import preinstall
 from tests.trainer.harness import run_script
 
 
@@ -108,6 +109,7 @@ def test_two_ps_and_three_workers_start_in_order_and_end_cleanly(laptop, issync)
 def test_the_local_default_needs_no_ssh(laptop, tmp_path):
     laptop.environment |= {"HOME": str(tmp_path), "TFHERD_CACHE": str(laptop.lab.folder.parent)}
     laptop.job(args={"max_steps": 3})
+    preinstall(tmp_path, "tf1.14")  # test_installed.py has the local default unpack it
     logins = laptop.count_logins()
     try:
         laptop.run(_make_deploy(laptop, ROOT / "inventory/local.yml"))

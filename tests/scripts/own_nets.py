@@ -1,11 +1,21 @@
 """Nets as users write them, for `net: module:function`."""
 
+import time
+
 import tensorflow as tf
 
 
 def linear(images, classes, training):
     """Simple enough to be checked in NumPy."""
     return tf.layers.dense(tf.layers.flatten(images), classes, name="head")
+
+
+def unhurried(images, classes, training):
+    """Five steps a second, for a run that is only looked in on."""
+    pauses = [tf.py_func(lambda: time.sleep(0.2), [], [])] if training else []
+    with tf.control_dependencies(pauses):
+        images = tf.identity(images)
+    return linear(images, classes, training)
 
 
 def layers(images, classes, training):
