@@ -109,7 +109,10 @@ class _Hashes:
 def _history(run: Path, folder: Path, purpose: str, hashes: _Hashes, shipped: results.Shipped) -> Document:
     about, record = history.read(folder), history.document(folder / "run.json")
     has_ended = record.get("ended_at") and record.get("launch") == about["launch"]
-    is_live = folder == run and claims.is_running(run) and not has_ended
+    comes_back = record.get("job", {}).get("resume_after_reboot") and any(
+        run.glob("hosts/*/frozen/come-back")
+    )
+    is_live = folder == run and bool(claims.is_running(run) or comes_back) and not has_ended
     end = history.ended_at(folder)
     if purpose == "events":
         found = _event_files(folder)

@@ -56,6 +56,6 @@ class PlacedTasks(Tasks):
         return True
 
     def _on_exit(self, name: str, code: int, was_told_to: bool) -> None:
-        if name == CHIEF and not (code or was_told_to or self._was_signalled):
+        if name == CHIEF and not (self._exits[name].code or was_told_to or self._was_signalled):
             with suppress(OSError):
                 placed.note_finished(self._run)

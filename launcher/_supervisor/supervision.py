@@ -19,7 +19,7 @@ from launcher._keeper import patience, saved_state
 from launcher._keeper.exits import Deaths, ending_in_words
 from launcher._store import claims
 from launcher._store.run_folder import RunFolder
-from launcher._supervisor import processes
+from launcher._supervisor import crontab, processes
 from launcher._supervisor.inquiry import Inquiry
 from launcher._supervisor.spares import Spares
 from launcher._supervisor.tasks import KEEPER, ON_END, TUNNEL, Tasks
@@ -64,6 +64,7 @@ class Supervision(Tasks):
     def shutdown(self) -> bool:
         """For good. After a mere signal, the parent would start supervisord again."""
         self._let_go()
+        crontab.forget(self._run, self._launch)
         self._supervisord.options.mood = SupervisorStates.SHUTDOWN
         if parent := claims.parent():
             os.kill(parent, signal.SIGTERM)
@@ -85,6 +86,7 @@ class Supervision(Tasks):
             self._watch_exit(name)
         # Even if supervisord is killed outright, no task is left holding a GPU.
         os.register_at_fork(after_in_child=lambda: processes.signal_when_orphaned(signal.SIGKILL))
+        signal.signal(signal.SIGTERM, self._on_term)
         signal.signal(signal.SIGUSR1, self._on_orphaned)
         processes.signal_when_orphaned(signal.SIGUSR1)
         if TUNNEL in self._supervisord.process_groups:
@@ -96,6 +98,11 @@ class Supervision(Tasks):
                 claims.publish(self._run, self._launch, claims.planned(self._run, self._run.frozen))
         if saved_state.starts(self._run):
             self.start(KEEPER, 0)
+
+    def _on_term(self, number: int, frame: object) -> None:
+        """At once, or a task that exits 0 on the same shutdown would be reaped first, and count as done."""
+        self._supervisord.options.mood = SupervisorStates.SHUTDOWN
+        self._supervisord.options.signal_receiver.receive(number, frame)
 
     def _on_orphaned(self, *_: object) -> None:
         with suppress(OSError):

@@ -114,6 +114,8 @@ def decide(
     _refuse_moved_chief(job, chief, list(_gone_on_from_its_spare(found.run.record, facts)))
 
     changed = inputs.changes(found.inputs, wanted)
+    if restart and running and job._outlives_hosts:
+        changed += [f"hosts ({host} is added)" for host in _outside(wanted, facts)]
     named = ", ".join(changed[:_MOST_CHANGES_NAMED]) + (", ..." if changed[_MOST_CHANGES_NAMED:] else "")
     if bool(job.sweep) != ("sweep" in found.run.record):
         was = "is no sweep" if job.sweep else "is a sweep"
@@ -143,6 +145,13 @@ def decide(
         reason = f"Resuming from step {found.checkpoint_step:,}"
     reason += f"; changed: {named}" if changed else ""
     return Decision("start", reason, True, running, branches=found.model_is_lost or not found.run_id)
+
+
+def _outside(wanted: Document, facts: Mapping[str, Facts]) -> list[str]:
+    """Hosts that only a new start can add: they were down at this one, or have lost their disk since."""
+    listed = wanted["tasks"].values() if "tasks" in wanted else facts
+    runs = {host: found.run for host, found in facts.items() if host in listed}
+    return [host for host, run in runs.items() if not (run.launches or run.may_come_back)]
 
 
 def _how_a_sweep_goes_on(sweep: Sweep, before: SweepRecord, changed: list[str]) -> str:

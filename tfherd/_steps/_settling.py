@@ -6,6 +6,7 @@ from dataclasses import replace
 from _tfherd_shared.records import is_live
 from tfherd._base.errors import UserError
 from tfherd._context.step import Step
+from tfherd._hosts.inventory import Cluster
 from tfherd._hosts.problems import Problem, raise_blocking
 from tfherd._planning import candidates, redeploy, whereabouts
 
@@ -13,6 +14,8 @@ from tfherd._planning import candidates, redeploy, whereabouts
 def locate(step: Step) -> None:
     """The keeper's host knows best how the run stands, so the chief's facts get its record."""
     cluster = whereabouts.located(step.cluster, step.all_facts(), step.may_be_anywhere)
+    if not step.reached(cluster.chief) and _waits_for_reboots(step, cluster.keeper):
+        cluster = _without_the_chief(step, cluster)
     step.revise(replace(step.request, cluster=cluster))
     if cluster.keeper != cluster.chief and step.reached(cluster.keeper) and step.reached(cluster.chief):
         kept, chief = redeploy.standing(step.facts(cluster.keeper).run), step.facts(cluster.chief)
@@ -22,6 +25,22 @@ def locate(step: Step) -> None:
             and not is_live(kept)
         ):
             step.state.host(cluster.chief).facts.write(replace(chief, run=replace(chief.run, record=kept)))
+
+
+def _waits_for_reboots(step: Step, keeper: str) -> bool:
+    return step.reached(keeper) and redeploy.outlasts_reboots(redeploy.standing(step.facts(keeper).run))
+
+
+def _without_the_chief(step: Step, cluster: Cluster) -> Cluster:
+    """The keeper's record will do for all who need no results."""
+    needs, options = step.needs, step.start_options
+    if needs.decides_first and not (options.restart or options.fresh):
+        raise UserError(
+            f"{step.job.name} waits for {cluster.chief}, which has its results and was not reached.\n"
+            "`tfherd wait` follows the run. To go on without that host, deploy with --restart."
+        )
+    needs_results = not needs.only_looks_in or needs.all_histories or needs.cleans
+    return cluster if needs_results else replace(cluster, found_chief=cluster.keeper)
 
 
 def leave_out(step: Step, problems: Collection[Problem]) -> list[Problem]:

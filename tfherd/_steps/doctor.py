@@ -43,6 +43,9 @@ def examine(step: Step) -> dict[str, object]:
         needed = []  # what can be reached is freed
     # A host that is not needed is worth a warning, no more.
     problems = [replace(found, blocks=found.host in needed) for found in unreached]
+    if needs.only_looks_in and step.job.resume_after_reboot and not needs.any_host_will_do:
+        expected = " If it is only rebooting, a run that was under way is expected back with it."
+        problems = [replace(found, cure=found.cure + expected * found.blocks) for found in problems]
     if chooses_hosts:
         problems, unreached = _settling.leave_out(step, problems), []
         needed = step.play_hosts

@@ -68,7 +68,7 @@ def follow(step: HostStep) -> None:
         _Told(step.state.folder).follows_the_keeper.write(True)
     if record(step)["launch"] in step.found.run.launches or redeploy.is_expected_back(step.found.run):
         events.emit(events.Event("submitted", step.job.name, shown(step.request.job_file)))
-        until_gone(step, "Training")
+        until_gone(step, "Training", tells_of_hosts=True)
     _pass_on_news(step, record(step))
     if step.needs.tells_outcome:
         events.say("Run", status.headline(record(step)))
@@ -85,7 +85,7 @@ def locate(step: Step) -> None:
     _settling.locate(step)
 
 
-def until_gone(step: HostStep, label: str) -> None:
+def until_gone(step: HostStep, label: str, tells_of_hosts: bool = False) -> None:
     """Until this host's supervisord, the run's last process, has exited."""
     run = step.found.run
     launch, told = run.record["launch"], run.record["restarts"]
@@ -103,13 +103,13 @@ def until_gone(step: HostStep, label: str) -> None:
                 and not now["fault"]["task"]
                 and now["fault"] != lost
             ):
-                lost = now["fault"]
+                lost, told = now["fault"], now["restarts"]
                 events.warn(f"{lost['cause']}. It is back in the queue.")
             elif now["restarts"] > told and now["fault"]:
                 told = now["restarts"]
                 used = told - now.get("restarts_earned", 0)
                 events.warn(f"{now['fault']['cause']}. Restart {used} of {now['job']['restarts']}.")
-            for news in membership.news(last_told, now):
+            for news in membership.news(last_told, now) if tells_of_hosts else ():
                 events.say("Hosts", news)
             last_told = membership.noted(last_told, now)
             time.sleep(_SECONDS_WHILE_QUEUED if now["state"] == "queued" else _SECONDS_BETWEEN_LOOKS)

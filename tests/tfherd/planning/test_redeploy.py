@@ -167,3 +167,19 @@ def test_a_change_must_fit_the_checkpoints_of_unfinished_trials():
 def test_a_change_that_runs_no_trial_says_so(before, now, args, runs_more):
     found = sweeping("succeeded", "failed", sweep=SWEEP | before)
     assert ("no more to run" not in decide(job(sweep=SWEEP | now, args=args), found).reason) == runs_more
+
+
+def test_a_run_that_is_expected_back_after_a_reboot_is_attached_to():
+    wanted, gone = job(resume_after_reboot=True), run("running", alive=False)
+    gone.record["job"] = {"resume_after_reboot": True}
+    awaited = RunOnHost(gone.record, may_come_back=True)
+    assert "expected back" in redeploy.standing(awaited)["fault"]["cause"]
+    assert decide(wanted, holding(awaited, wanted)).action == "attach"
+    assert decide(wanted, holding(gone, wanted)).action == "start"
+
+
+def test_only_a_restart_adds_a_host_that_has_no_part_in_the_run():
+    wanted = job(min_workers=1)
+    on_a, rebooted = holding(run("running"), wanted), facts("b", run=RunOnHost(may_come_back=True))
+    assert decide(wanted, on_a).action == decide(wanted, on_a, rebooted, restart=True).action == "attach"
+    assert "changed: hosts (b is added)" in decide(wanted, on_a, restart=True).reason
