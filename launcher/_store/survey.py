@@ -160,7 +160,8 @@ def _history(run: Path, folder: Path, purpose: str, hashes: _Hashes, shipped: re
 
 def tasks_of(run: Path) -> list[str]:
     """Whose logs here are those of the last launch."""
-    return sorted(path.stem for host in history.own_launches(run) for path in host.glob("frozen/*.sh"))
+    programs = (path.stem for host in history.own_launches(run) for path in host.glob("frozen/*.sh"))
+    return sorted(name for name in programs if name != "tunnel")  # whose log is no result
 
 
 def _event_files(folder: Path) -> Listing:
