@@ -15,7 +15,7 @@ import typer
 from tfherd._base import events
 from tfherd._base.errors import UserError, message_of
 from tfherd._base.paths import COLLECTION, cache_dir, shown
-from tfherd._cli import playbook
+from tfherd._cli import by_hand, playbook
 from tfherd._cli.terminal import Terminal
 from tfherd._context import inventory_cache
 from tfherd._hosts.facts import SUPPORTED_SYSTEM, laptop_system
@@ -129,19 +129,24 @@ def build(path: Path, settings: list[str], cuda: bool) -> None:
 
 
 def python(arguments: list[str]) -> None:
-    from tfherd._runtime import layers  # here, so that the other commands start sooner
+    from tfherd._runtime import catalog, layers  # here, so that the other commands start sooner
 
     with showing(has_result=True):
         if laptop_system() != SUPPORTED_SYSTEM:
             raise UserError("TensorFlow 1.14 needs x86-64 Linux. Run this on such a machine.")
         shipped = layers.Layers.of("tf1.14")
-        runtime = layers.unpacked(shipped.runtime)
-        first = {"PYTHONPATH": layers.unpacked(shipped.tfherd), "TERMINFO_DIRS": runtime / "share/terminfo"}
+        runtime, ours = layers.unpacked(shipped.runtime), str(layers.unpacked(shipped.tfherd))
+        environment = os.environ | {"PYTHONNOUSERSITE": "1"}
+        first = [("PYTHONPATH", ours), ("TERMINFO_DIRS", f"{runtime}/share/terminfo")]
         if shipped.cuda and layers.is_built(shipped.cuda):
-            first["LD_LIBRARY_PATH"] = layers.unpacked(shipped.cuda) / "lib"
-    paths = {key: ":".join(filter(None, [str(path), os.environ.get(key)])) for key, path in first.items()}
+            first.append(("LD_LIBRARY_PATH", f"{layers.unpacked(shipped.cuda)}/lib"))
+        if rules := by_hand.rules(arguments, environment):
+            environment["TFHERD_PEERS"] = by_hand.kept_open(rules)
+            first += catalog.preloading_the_guard(ours).items()
+    for key, path in first:
+        environment[key] = ":".join(filter(None, [path, environment.get(key)]))
     program = runtime / "bin/python"
-    os.execve(program, [str(program), *arguments], os.environ | paths | {"PYTHONNOUSERSITE": "1"})
+    os.execve(program, [str(program), *arguments], environment)
 
 
 @contextmanager
