@@ -73,12 +73,12 @@ def clock_ahead(host: Host, hours: int) -> Iterator[None]:
         (etc / "ld.so.preload").unlink()
 
 
-def take_port(user: OtherUser, port: int) -> socket.socket | None:
+def take_port(user: OtherUser, address: str, port: int) -> socket.socket | None:
     """None while it is in use."""
     listener = user.socket()
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:
-        listener.bind(("0.0.0.0", port))
+        listener.bind((address, port))
         listener.listen(1024)
     except OSError:
         listener.close()
