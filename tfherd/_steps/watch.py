@@ -107,8 +107,11 @@ def until_gone(step: HostStep, label: str, tells_of_hosts: bool = False) -> None
                 events.warn(f"{lost['cause']}. It is back in the queue.")
             elif now["restarts"] > told and now["fault"]:
                 told = now["restarts"]
-                used = told - now.get("restarts_earned", 0)
-                events.warn(f"{now['fault']['cause']}. Restart {used} of {now['job']['restarts']}.")
+                used, allowed = told - now.get("restarts_earned", 0), now["job"]["restarts"]
+                which = (
+                    f"Restart {used} of {allowed}" if used <= allowed else "It restarts"
+                )  # for a lost host
+                events.warn(f"{now['fault']['cause']}. {which}.")
             for news in membership.news(last_told, now) if tells_of_hosts else ():
                 events.say("Hosts", news)
             last_told = membership.noted(last_told, now)
