@@ -12,6 +12,7 @@ SAVES = """
 if [ "$TASK" = worker-0 ]; then
     step=$(cat last.pt 2>/dev/null || echo 0)
     echo "found $step and" $(ls "$MODEL")
+    mkdir -p "$MODEL/best" && echo best >"$MODEL/best/w.pt"
     while [ "$step" -lt "$LAST" ]; do
         rm -f "$MODEL/step-$step.pt"
         step=$((step + 1))
@@ -42,7 +43,12 @@ def weights(folder):
 def test_a_run_goes_on_without_its_chiefs_host_and_both_histories_outlast_its_return(laptop):
     laptop.script_job(SAVES, env={"LAST": "2", "STAYS": "yes"})
     laptop.tfherd("deploy", "--detach")
-    eventually(lambda: spare_steps(laptop, "node2") == [2])
+    eventually(
+        lambda: (
+            list(laptop.run_folder("node2").glob(".tfherd/spares/*/work/last.pt"))
+            and spare_steps(laptop, "node2") == [2]
+        )
+    )
     first = laptop.status()
     assert (first["spare"]["host"], first["spare"]["step"]) == ("node2", 2)
     for host in ("node1", "node2"):
@@ -52,7 +58,7 @@ def test_a_run_goes_on_without_its_chiefs_host_and_both_histories_outlast_its_re
     laptop.inventory(ps=[], workers=["node2", "node3"])
     laptop.script_job(SAVES, env={"LAST": "3"})
     assert "Resuming from the spare of step 2 on node2" in laptop.tfherd("deploy").out
-    assert "found 2 and step-2.pt" in laptop.log("worker-0")
+    assert "found 2 and best step-2.pt" in laptop.log("worker-0")
     assert laptop.record()["parent"] == first["id"]
     before = laptop.results.with_name(f"{laptop.name}.{first['id']}")
     assert (weights(before), weights(laptop.results)) == (["step-2.pt"], ["step-3.pt"])
@@ -71,7 +77,7 @@ def test_a_candidate_with_no_task_has_the_spare_which_status_and_fetch_take_for_
     laptop.tfherd("deploy", "--detach")
     eventually(lambda: not laptop.leftovers())
     shutil.rmtree(laptop.run_folder("node1"))
-    assert "has the only copy of model/step-2.pt" in laptop.tfherd("clean", code=1).err
+    assert "has the only copy of model/best/w.pt, model/step-2.pt" in laptop.tfherd("clean", code=1).err
     assert "node2 has the spare of step 2" in laptop.tfherd("status").out
     assert "node1, the chief's host, has lost the run" in laptop.tfherd("fetch").err
     assert (weights(laptop.results), laptop.record()["state"]) == (["step-2.pt"], "succeeded")

@@ -88,6 +88,8 @@ def status(record: RunRecord, facts: Mapping[str, Facts], spare: tuple[str, Spar
 
 
 def spare_in_words(spare: Spare) -> str:
+    if "sweep" in spare["record"]:
+        return "the spare of the sweep's state"
     if spare["step"] is not None:
         return f"the spare of step {spare['step']:,}"
     return f"the spare of {wording.printable(spare['checkpoint'] or 'the model folder')}"

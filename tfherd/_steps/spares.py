@@ -46,7 +46,11 @@ def stand_in(step: Step) -> None:
         step.state.host(host).facts.write(replace(found, run=replace(found.run, record=record, is_copy=True)))
     step.revise(replace(step.request, cluster=replace(step.cluster, found_chief=host, found_keeper=None)))
     _Spare(step.state.folder).standing_in.write(held)
-    events.warn(f"{_what_became_of_the_chief(step, held)}, so this is from the spare on {held.host}.")
+    is_unknown = is_live(redeploy.standing(step.facts(host).run))
+    events.warn(
+        f"{_what_became_of_the_chief(step, held)}, so this is from the spare on {held.host}."
+        + " The run may have ended since." * is_unknown
+    )
 
 
 def host_to_resume_from(step: Step) -> str | None:
@@ -170,7 +174,9 @@ def _resume_from(step: Step, held: Held, results: Results, paths: list[str]) -> 
     files = [path for path in paths if (results.folder / path).is_file()]
     at = max(held.spare["step"] or 0, step_in(results.folder / "model") if files else 0)
     record = record | {"launches": launches if record["launch"] in launches else record["launches"]}
-    step.state.resume_point.write(ResumePoint(results.folder, files, at, record["id"], record, chief))
+    folders = {f"{folder}/" for path in files for folder in Path(path).parents[:-1]}
+    shipped = sorted([*folders, *files])
+    step.state.resume_point.write(ResumePoint(results.folder, shipped, at, record["id"], record, chief))
     step.revise(replace(step.request, resume_from=results.folder))
 
 
