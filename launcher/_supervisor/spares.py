@@ -114,7 +114,7 @@ class _Arriving:
                 is_wanted = (
                     _is_same(file, files[name]) if name in files else file["series"] in self._unfinished
                 )
-                if is_wanted and ("link" in file or (path.is_file() and path.stat().st_size == file["size"])):
+                if is_wanted:
                     files[name], self._reused[name] = file, path
             if any(map(is_weights, last["files"])) and not any(map(is_weights, files)):
                 return None

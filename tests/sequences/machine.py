@@ -177,7 +177,9 @@ class Sequence(RuleBasedStateMachine):
                 pick,
             )
         self.told.append(f"on {host}: {how}")
-        self.excused |= self._written().keys() - self._present()
+        # While tasks run, a deletion passes for their own, so the spare follows it.
+        is_running = any(each.processes() for each in self.lab.hosts)
+        self.excused |= self._written().keys() - self._present(with_spares=not is_running)
 
     @rule(laptop=laptops, how=st.sampled_from(["edit", "delete"]), pick=st.integers(0, 99))
     def damage_a_laptop(self, laptop, how, pick):
@@ -354,12 +356,13 @@ class Sequence(RuleBasedStateMachine):
             if note[0] == "wrote"
         }
 
-    def _present(self):
+    def _present(self, with_spares=True):
         folders = [
             *(run for host in HOSTS for run in self._folders(host)),
             *(each.folder / "runs" for each in self.laptops),
         ]
-        return {content for folder in folders for _, content in _files(folder)}
+        found = (each for folder in folders for each in _files(folder))
+        return {content for path, content in found if with_spares or "spares" not in path.parts}
 
     def _story(self, failure):
         self.told.append(f"FAILED: {failure}")

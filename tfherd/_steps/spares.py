@@ -190,12 +190,8 @@ def _lacks_any(folder: Path, spare: Spare) -> bool:
 
 
 def _has_an_original(step: Step, spare: Spare) -> bool:
-    run_id = spare["record"]["id"]
-    chief = spare["chief"]
-    return step.reached(chief) and run_id in (
-        *step.facts(chief).earlier_ids,
-        redeploy.standing(step.facts(chief).run).get("id"),
-    )
+    facts = step.all_facts().values()
+    return any(spare["record"]["id"] in (*each.earlier_ids, each.run.record.get("id")) for each in facts)
 
 
 def _what_became_of_the_chief(step: Step, held: Held) -> str:

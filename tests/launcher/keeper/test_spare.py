@@ -200,6 +200,13 @@ def test_neither_another_history_nor_a_cut_save_nor_a_loss_replaces_a_spare(host
     ]
 
 
+def test_a_file_that_the_spare_has_lost_is_sent_again(hosts):
+    hosts.copy({"model/w.pt": "1"})
+    next(hosts.runs["b"].rglob("w.pt")).unlink()
+    hosts.copy({})
+    assert hosts.held() == [("b", {"model/w.pt": "1"})]
+
+
 def test_a_file_that_never_holds_still_does_not_hold_up_the_others(hosts):
     hosts.fails = lambda host, method: save(hosts.chief, {"model/beat": "again"})
     hosts.copy({"model/w.pt": "1", "model/beat": "first"})

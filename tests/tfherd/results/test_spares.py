@@ -64,3 +64,8 @@ def test_a_resume_takes_the_newest_save_of_each_series():
     times = {"model/m-9.pt": 1, "model/m-10.pt": 2, "model/best-3.pt": 0, "model/events.tfevents.1": 0}
     times |= {"model/events.tfevents.2": 1}
     assert set(spares.to_resume_from(times)) == times.keys() - {"model/m-9.pt"}
+
+
+def test_an_edit_after_the_end_supersedes_nothing():
+    edited = Original(record(ended_at=1), {"model/w.h5": 9})
+    assert spares.not_superseded(spare(NAMES, ended_at=1), [edited]) == NAMES

@@ -89,7 +89,9 @@ def is_behind(record: RunRecord, other: RunRecord) -> bool:
 
 
 def _superseded(spare: Spare, original: Original) -> set[str]:
-    """A later time alone may be that of a copy."""
+    """A later time alone may be that of a copy, or of an edit."""
+    if spare["record"]["ended_at"] and original.record["launch"] == spare["record"]["launch"]:
+        return set()  # no task has saved since
     is_ahead = not is_behind(original.record, spare["record"])
     by_pattern = defaultdict(list)
     for name in original.times:
