@@ -67,7 +67,7 @@ def status(record: RunRecord, facts: Mapping[str, Facts], spare: tuple[str, Spar
         lines.append(f"{'' if record['state'] == 'failed' else 'Its last fault: '}{fault['cause']}.")
     lines += membership.news(membership.Membership(), record) if is_live(record) else []
     if (earned := record.get("restarts_earned")) and is_live(record):
-        left = record["job"]["restarts"] - record["restarts"] + earned
+        left = max(0, record["job"]["restarts"] - record["restarts"] + earned)
         lines.append(
             f"Steady progress has earned back {wording.counted(earned, 'restart')}; it has {left} left."
         )
