@@ -24,7 +24,6 @@ log = logging.getLogger("keeper")
 _SECONDS_BETWEEN_STARTS = 0.08  # long enough for a task to be under way before the next is spawned
 _SECONDS_BETWEEN_SCANS = 2.0
 _SECONDS_TO_SHUT_DOWN = 10.0
-SECONDS_OF_REFUSAL = 15.0  # before a host's supervisord counts as gone; a killed one is back sooner
 _SECONDS_BEFORE_STALL = 10.0  # from then on, hosts look for frozen tasks
 
 # Unix time that a corrected clock cannot move.
@@ -77,7 +76,7 @@ class Keeper:
     def keep(self) -> None:
         state = self._begin()
         self._save(state)
-        seen = Seen(_now(), {})
+        seen = Seen(_now(), dict(self._tasks))
         while state.phase != "ended":
             seen = self._look(state)
             before = state
@@ -92,12 +91,15 @@ class Keeper:
                 self._begin_again(state)
                 self._save(state)
             elif state.phase != "ended":
+                if state.phase != before.phase:  # first, or the next keeper takes our signals for crashes
+                    self._save(state)
                 for command in commands:
                     self._carry_out(command, state)
                 self._save(state)
                 with suppress(OSError):  # a full disk must not end the supervision
                     self._record(state, seen)
                 self._pause(state)
+        self._save(state)  # or the next keeper would blame the hosts that this one has let go
         self._end(state, seen)
 
     def _begin(self) -> State:
@@ -167,12 +169,13 @@ class Keeper:
             {self._run.host: _now()} | self._heard_at,
             self._progress_at,
             self._stop_requested,
-            [host for host, since in self._refused_at.items() if _now() - since > SECONDS_OF_REFUSAL],
+            [host for host, since in self._refused_at.items() if _now() - since > machine.HOST_REFUSAL],
             sorted(self._frozen),
             self._copied_at,
             step=self._progress.get("global_step", 0),
             saved_at=self._saved_at,
             room_since=self._room_since(),
+            unheard=self._hosts.keys() - self._reported_at.keys(),
         )
 
     def _room_since(self) -> float | None:
@@ -206,6 +209,8 @@ class Keeper:
         except NoAnswer as error:
             if isinstance(error, Refused):
                 self._refused_at.setdefault(host, _now())
+            else:
+                self._refused_at.pop(host, None)
             return
         self._refused_at.pop(host, None)
         reported_at = self._reported_at.get(host)

@@ -20,6 +20,7 @@ from launcher._keeper.exits import ending_in_words
 
 HOST_SILENCE = 30.0  # then all tasks are stopped
 HOST_GONE = 90.0  # then the host is no longer waited for
+HOST_REFUSAL = 15.0  # before a host's supervisord counts as gone; a killed one is back sooner
 FINISH_GRACE = 30.0  # for the other workers, once the chief is done
 PS_GRACE = 3.0  # for a script's ps, which may never end, once all workers are done
 SAVE_GRACE = 120.0
@@ -88,6 +89,7 @@ class Seen:
     step: int = 0
     saved_at: float = 0.0  # when a new checkpoint was last found whole
     room_since: float | None = None  # for more than the run has now
+    unheard: Collection[str] = ()  # hosts that may have gone before this keeper came
 
 
 @dataclass(frozen=True)
@@ -305,7 +307,7 @@ def _await_halt(rules: Rules, state: State, seen: Seen) -> Decision:
         if host not in lost and seen.heard_at.get(host, math.inf) < state.since:
             return state, []
     state = replace(state, furthest_step=max(state.furthest_step, seen.step))
-    if state.grows:
+    if state.grows and not state.outcome:
         return replace(state, phase="queued", since=seen.now, grows=False, growths=state.growths + 1), []
     asks = may_have_lost_a_gpu(rules, state, seen)
     if asks and seen.taken is None:
@@ -383,6 +385,7 @@ def _lost_hosts(seen: Seen) -> list[str]:
 
 
 def _silence(host: str, seen: Seen) -> Fault:
+    at = 0.0 if host in seen.unheard else seen.heard_at[host]
     silent = {other for other, at in seen.heard_at.items() if abs(at - seen.heard_at[host]) < _AT_ONCE}
     cause = (
         f"{host} did not answer the keeper's host for {HOST_SILENCE:g} s (is it down, or behind a firewall?)"
@@ -393,10 +396,8 @@ def _silence(host: str, seen: Seen) -> Fault:
         )
     elif len(silent) == len(seen.heard_at) - 1 > 1:
         (own,) = set(seen.heard_at) - silent
-        return Fault(
-            f"{own} was cut off from all other hosts for {HOST_SILENCE:g} s", seen.heard_at[host], host=own
-        )
-    return Fault(cause, seen.heard_at[host], host=host)
+        return Fault(f"{own} was cut off from all other hosts for {HOST_SILENCE:g} s", at, host=own)
+    return Fault(cause, at, host=host)
 
 
 def _earlier(fault: Fault | None, other: Fault) -> Fault:
@@ -404,14 +405,18 @@ def _earlier(fault: Fault | None, other: Fault) -> Fault:
 
 
 def _first_crash(rules: Rules, seen: Seen) -> Fault | None:
-    crashes = [
+    crashes = sorted(
         (ended.at, task, ended.code, ended.reason, ended.cause)
         for task, ended in seen.tasks.items()
         if ended and ended.code
-    ]
+    )
     if not crashes:
         return None
-    at, task, code, reason, cause = min(crashes)
+    at, task, code, reason, cause = crashes[0]
+    told = [each for each in crashes if each[3] and each[0] - at < _AT_ONCE]
+    if told and code > 0 and not (reason or cause):
+        # A task that fails closes its sockets before it ends, so the one that tells why was just before.
+        at, (_, task, code, reason, cause) = math.nextafter(at, -math.inf), told[0]
     host = rules.hosts_of_tasks[task]
     if cause:
         return Fault(cause, at, host=host)

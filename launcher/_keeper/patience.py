@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from launcher._keeper.machine import HOST_GONE, HOST_SILENCE
+from launcher._keeper.machine import HOST_GONE, HOST_REFUSAL, HOST_SILENCE
 
 # Each is later than the keeper's own, so that the keeper decides whenever it can.
 SILENCE_THAT_ENDS_TASKS = HOST_SILENCE + 15
@@ -26,7 +26,9 @@ def gives_up(silence: float, asked: Asked, is_elastic: bool, resumes_after_reboo
         return False
     if resumes_after_reboot:
         return asked.refused_for > BOOT or silence > REBOOT
-    if not is_elastic or asked.refused_for or silence > CUT_OFF:
+    if not is_elastic or silence > CUT_OFF:
         return True
+    if asked.refused_for:
+        return asked.refused_for > HOST_REFUSAL
     # If it reaches nobody, it may be the one that is cut off.
     return bool(asked.silences) and min(asked.silences) > SILENCE_THAT_ENDS_TASKS

@@ -3,6 +3,7 @@
 import http.client
 import json
 import math
+import os
 import time
 import xmlrpc.client
 from typing import Any
@@ -52,7 +53,8 @@ class Supervisor:
         """Call a method of `Supervision`; or of `Placements`, if the endpoint names a run."""
         if self._run is None:
             return self._call(method, *arguments)
-        call = json.dumps([self._run, method, arguments])
+        # The last word keeps a later call from getting the answer to one that was given up.
+        call = json.dumps([self._run, method, arguments, os.urandom(8).hex()])
         deadline = time.monotonic() + (math.inf if method in _MAY_TAKE_LONG else _SECONDS_TO_FINISH)
         while "pending" in (answer := json.loads(self._call("queue", call))):
             if time.monotonic() > deadline:

@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from _tfherd_shared.records import SupervisorPlan
 from launcher._keeper import loop
-from launcher._keeper.machine import HOST_GONE, HOST_SILENCE
+from launcher._keeper.machine import HOST_GONE, HOST_REFUSAL, HOST_SILENCE
 from launcher._keeper.patience import REBOOT
 from launcher._keeper.remote import NoAnswer, Refused, Slow, Supervisor
 
@@ -84,7 +84,7 @@ class Host:
 
     def _judge(self, silence: float, refusal: float) -> None:
         """By the seconds for which it has not answered, and has refused."""
-        refuses, why = refusal > loop.SECONDS_OF_REFUSAL, ""
+        refuses, why = refusal > HOST_REFUSAL, ""
         self.is_gone = silence > REBOOT if self._may_reboot else refuses or silence > HOST_GONE
         if refuses:
             why = "it no longer runs this run's supervisord (was it rebooted?)"

@@ -58,6 +58,7 @@ class QueuedKeeper(loop.Keeper):
             "chief": self._chiefs_disk.host and self._chiefs_disk.host.name,
             "bound_to": self._request.chief,
             "queued_at": self._queued_at,
+            "has_finished": self._has_finished,
             "launch": {key: value for key, value in self._launch.items() if key in history.OF_A_LAUNCH},
         }
 
@@ -65,6 +66,7 @@ class QueuedKeeper(loop.Keeper):
         hosts, tasks = self._scheduler.hosts, saved["tasks"]
         self._number, self._queued_at, self._has_started = saved["number"], saved["queued_at"], bool(tasks)
         self._request = Request(saved["bound_to"], tuple(task["host"] for task in tasks))
+        self._has_finished = saved["has_finished"]
         self._launch = self._launch | cast(Launch, saved["launch"])
         self._chiefs_disk.move_to(hosts.get(saved["chief"]))
         if tasks:
@@ -168,10 +170,8 @@ class QueuedKeeper(loop.Keeper):
             if host == chief:
                 self._chiefs_disk.move_to(self._scheduler.hosts[chief])
                 self._launch, self._has_finished = opened["launch"], opened["has_finished"]
-        for host in {task["host"] for task in self._plan["tasks"]} - {
-            *hosts,
-            *self._scheduler.absent_hosts(),
-        }:
+        earlier = {task["host"] for task in self._plan["tasks"]}
+        for host in sorted(earlier - {*hosts, *self._scheduler.absent_hosts()}):
             with suppress(NoAnswer):
                 self._scheduler.hosts[host].supervisor(self._name).call("vacate")
         if self._has_started:  # again, since the chief's host may have been away until now

@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 
 from _tfherd_shared import placement
 from _tfherd_shared.placement import Demand, Placed
@@ -47,6 +47,7 @@ class Scheduler:
         self._tasks: dict[str, list[Placed]] = {}  # of those that hold
         self._latest = earlier_keepers * _CLAIMS_A_KEEPER  # so that what they left is given up
         self._undrawn = 0
+        self._if_idle = lru_cache(partial(placement.if_idle, self._demand))
         self._news = threading.Condition()
         self.hosts = {
             host: Host(
@@ -150,7 +151,7 @@ class Scheduler:
     def why_it_cannot_fit(self, chief: str | None) -> tuple[str, str] | None:
         """The host that is to blame, and the cause."""
         gone = {name: host.why_left_out for name, host in self.hosts.items() if host.why_left_out}
-        if placement.could_fit(self._demand, self.hosts.keys() - gone.keys(), chief):
+        if self._if_idle(frozenset(self.hosts.keys() - gone.keys()), chief):
             return None
         if chief and chief not in gone and (chief not in self.hosts or not gone):
             return chief, f"Its results are on {chief}, which is not among its hosts now"
@@ -176,8 +177,8 @@ class Scheduler:
         ]
         return {"place": len(ahead) + 1, "needs": self._demand.in_words(chief), "obstacles": obstacles}
 
-    def _present(self) -> set[str]:
-        return self.hosts.keys() - self.absent_hosts().keys()
+    def _present(self) -> frozenset[str]:
+        return frozenset(self.hosts.keys() - self.absent_hosts().keys())
 
     def _size(self, tasks: list[Placed]) -> tuple[int, int]:
         return placement.size(self._demand, tasks)
@@ -186,7 +187,7 @@ class Scheduler:
         """That the hosts which answer could give."""
         if not self._demand.min_workers:
             return True
-        return self._size(tasks) >= self._size(placement.if_idle(self._demand, self._present(), chief))
+        return self._size(tasks) >= self._size(self._if_idle(self._present(), chief))
 
     def _short_of_tasks(self) -> dict[str, list[Placed]]:
         held = {} if self.wants_any else self._tasks
@@ -248,9 +249,7 @@ class Scheduler:
             by_chief[None] += self._undrawn
             present = self._present()
             if len(present) < len(self.hosts):  # no GPU is kept idle for a run that waits for a host
-                for chief in [
-                    each for each in by_chief if not placement.could_fit(self._demand, present, each)
-                ]:
+                for chief in [each for each in by_chief if not self._if_idle(present, each)]:
                     del by_chief[chief]
             most = 0
             for each in (each for each in self._demand.candidates if each.host == host and host in present):

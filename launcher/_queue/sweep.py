@@ -72,6 +72,8 @@ class SweepKeeper:
     def _reason_to_end(self) -> State | None:
         if self._run.stop_request.exists():
             return State("halting", 0, outcome="stopped")
+        if why := self._run.why_lost():  # no trial could be drawn any more
+            return State("halting", 0, outcome="failed", fault=Fault(why, 0, host=self._run.host))
         with self._searching:
             cause = self._search.hopeless()
         if cause:

@@ -45,6 +45,15 @@ class RunFolder:
     def stop_request(self) -> Path:
         return self.root / "stop"
 
+    def why_lost(self) -> str:
+        """Empty unless the launch's files are gone. A disk that fails in another way may recover."""
+        try:
+            self.frozen.stat()
+        except OSError as error:
+            if isinstance(error, FileNotFoundError):
+                return f"{self.host} has lost the run's folder (was its disk wiped?)"
+        return ""
+
     def plan(self, folder: Path | None = None) -> HostPlan:
         return cast(HostPlan, read_json((folder or self.frozen) / "plan.json"))
 

@@ -43,7 +43,7 @@ class Placements:
         return [*self._tasks.values(), *self._leaving]
 
     def answer(self, call: str) -> str:
-        name, method, arguments = json.loads(call)
+        name, method, arguments, _ = json.loads(call)
         self._call = call
         if (
             method in ("start", "restart")
@@ -63,6 +63,8 @@ class Placements:
             "report": self._report,
         }
         try:
+            if method in ("claim", "open", "disk") and (why := self._run.why_lost()):
+                raise OSError(why)  # so a chief that has lost its model does not begin anew elsewhere
             if method in own:
                 return json.dumps({"returned": own[method](name, *arguments)})
             return json.dumps({"returned": getattr(self._tasks_of(name), method)(*arguments)})

@@ -136,8 +136,8 @@ class Tasks:
         if self._supervisord.options.mood < SupervisorStates.RUNNING:  # so even 0 is no success
             cause = f"{host} is shutting down, or its supervisord was told to end"
             return _End(code or -signal.SIGTERM, None, ("", False, cause))
-        if code and not self._run.frozen.exists():
-            return _End(code, None, ("", False, f"{host} has lost the run's folder (was its disk wiped?)"))
+        if code and (cause := self._run.why_lost()):
+            return _End(code, None, ("", False, cause))
         return _End(code, at, (*diagnosed, ""))
 
     def _watch_exit(self, name: str) -> None:

@@ -188,3 +188,52 @@ def test_a_host_that_has_lost_its_tasks_is_blamed_and_not_the_task_that_missed_t
 
     final = hosts.keep({5: reboot, 7: lambda: hosts.end("worker-0", code=1), 9: hosts.failing.clear})
     assert final["fault"] == {"cause": "b was rebooted", "task": None, "host": "b"}
+
+
+def kill_after(hosts, method):
+    """The keeper dies just after its first such call."""
+    call = hosts.call
+
+    def call_and_die(host, name, *arguments):
+        answer = call(host, name, *arguments)
+        if name == method:
+            hosts.call = call
+            kill()
+        return answer
+
+    hosts.call = call_and_die
+
+
+def test_the_next_keeper_does_not_take_the_signals_of_the_last_for_a_crash(hosts_for):
+    hosts = hosts_for()
+    kill_after(hosts, "signal")
+    with pytest.raises(Killed):
+        hosts.keep({5: hosts.run.stop_request.touch})
+    final = hosts.keep({})
+    assert (final["state"], final["restarts"], final["fault"]) == ("stopped", 0, None)
+
+
+def test_the_next_keeper_does_not_blame_a_host_that_the_last_has_let_go(hosts_for):
+    hosts = hosts_for(restarts=0)
+    kill_after(hosts, "shutdown")
+    with pytest.raises(Killed):
+        hosts.keep({5: lambda: hosts.end("worker-1", code=1)})
+    final = hosts.keep({})
+    assert final["fault"]["cause"] == "worker-1 on b exited with code 1"
+    assert [task["exit_code"] for task in final["tasks"]] == [-signal.SIGTERM, -signal.SIGTERM, 1]
+
+
+def test_the_next_keeper_blames_a_host_that_went_before_it_came(hosts_for):
+    hosts = hosts_for()
+    with pytest.raises(Killed):
+        hosts.keep(
+            {5: lambda: hosts.failing.update(b=NoAnswer()), 7: lambda: hosts.end("worker-0", code=1), 9: kill}
+        )
+    assert hosts.keep({})["fault"]["host"] == "b"
+
+
+def test_a_host_that_refuses_for_a_moment_and_then_falls_silent_is_waited_for(hosts_for):
+    hosts = hosts_for()
+    events = {5: lambda: hosts.failing.update(b=Refused()), 7: lambda: hosts.failing.update(b=NoAnswer())}
+    final = hosts.keep(events | {60: hosts.failing.clear, 80: lambda: hosts.end(*TASKS)})
+    assert (final["state"], final["restarts"]) == ("succeeded", 1)

@@ -20,7 +20,7 @@ def crashing(rules, lasts, step_at, attempts=20):
     """Each attempt `lasts` so long. `step_at` takes the seconds of all attempts, and of this one."""
     state, now = State("running", 0), 0
     for _ in range(attempts):
-        for second in range(0, lasts, 30):
+        for second in range(0, lasts, max(30, lasts // 100)):
             seen = Seen(now + second, BOTH, progress_at=now + second, step=step_at(now + second, second))
             state, _ = advance(rules, state, seen)
         now += lasts
@@ -53,6 +53,11 @@ def test_a_script_that_tells_no_steps_earns_by_writing_for_long():
     assert advance(RULES, State("running", 0, restarts=1), silent)[0].spent == 1
 
 
+def test_a_run_with_two_faults_a_day_lasts_a_month():
+    state = crashing(RULES, 12 * 3600, lambda in_all, _: in_all, attempts=62)
+    assert (state.phase, state.restarts, state.spent) == ("starting", 62, 1)
+
+
 def test_nothing_is_earned_ahead():
     assert advance(RULES, State("running", 0), Seen(2 * STEADY, BOTH, step=9))[0].earned == 0
 
@@ -80,6 +85,16 @@ def test_a_worker_that_its_host_lost_does_not_restart_alone():
     assert (state.phase, state.fault.cause) == ("halting", "b was rebooted")
 
 
+@pytest.mark.parametrize(
+    ("code", "at", "blamed"), [(1, 11, "worker-0"), (1, 15, "worker-1"), (-9, 11, "worker-1")]
+)
+def test_a_task_that_tells_why_is_blamed_though_one_that_missed_it_ended_just_before(code, at, blamed):
+    tasks = {"worker-0": None, "worker-1": Exit(code, 10)}
+    state, _ = advance(RULES, State("running", 0), Seen(10, tasks))
+    state, _ = advance(RULES, state, Seen(at, tasks | {"worker-0": Exit(1, at, "its disk is full")}))
+    assert state.fault.task == blamed
+
+
 def test_the_trainer_saves_before_it_grows_and_that_costs_no_restart():
     room, state = Seen(10 + ROOM_LASTS, BOTH, step=5, room_since=10), State("running", 0)
     assert advance(ELASTIC, state, replace(room, now=11))[0].phase == "running"
@@ -89,6 +104,13 @@ def test_the_trainer_saves_before_it_grows_and_that_costs_no_restart():
     for _ in range(2):
         state, _ = advance(ELASTIC, state, replace(room, tasks=dict.fromkeys(BOTH, Exit(143, 30))))
     assert (state.phase, state.restarts, state.attempt, state.fault) == ("queued", 0, 1, None)
+
+
+def test_a_run_that_finishes_as_it_is_told_to_grow_is_not_placed_again():
+    state, done = State("saving", 0, grows=True), Seen(1, dict.fromkeys(BOTH, Exit(0, 1)))
+    for _ in range(3):
+        state, _ = advance(ELASTIC, state, done)
+    assert (state.phase, state.outcome) == ("ended", "succeeded")
 
 
 @pytest.mark.parametrize(("saved_at", "phase"), [(0, "running"), (70, "running"), (99, "halting")])
@@ -113,7 +135,8 @@ def test_a_save_is_whole_when_it_is_listed_or_has_stopped_changing(tmp_path):
         (110, Asked(), True, False, False),
         (110, Asked(0, [2]), True, False, False),
         (110, Asked(0, [105]), True, True, False),
-        (110, Asked(10, [math.inf]), True, True, False),
+        (110, Asked(2, [math.inf]), True, False, False),
+        (110, Asked(20, [math.inf]), True, True, False),
         (400, Asked(200, [math.inf]), True, True, True),
         (4000, Asked(), True, True, False),
         (25 * 3600, Asked(), True, True, True),
