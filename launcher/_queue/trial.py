@@ -12,6 +12,7 @@ from _tfherd_shared.spares import age_of
 from launcher._keeper.machine import Fault, Seen, State
 from launcher._keeper.remote import NoAnswer
 from launcher._keeper.spare import copier
+from launcher._queue.host import Host
 from launcher._queue.queued import QueuedKeeper
 from launcher._queue.scheduler import Scheduler
 from launcher._store.run_folder import RunFolder
@@ -45,9 +46,17 @@ class TrialKeeper(QueuedKeeper):
         launch = sweep.launch()
         self._sweep_id = launch["id"]
         plan, chief, self._spare = _of_a_trial(sweep.plan(), trial["name"], self._texts), trial["host"], ""
-        if chief and chief not in scheduler.hosts:
+        if chief and not self._may_be_on(scheduler.hosts.get(chief)):
             chief, self._spare = self._newest_spare(scheduler) or (chief, "")
         super().__init__(sweep, plan, launch, scheduler, chief)
+
+    def _may_be_on(self, host: Host | None) -> bool:
+        """Not if its host is gone, or has come back with an empty disk."""
+        with suppress(NoAnswer):
+            return bool(
+                host and copier.ask(host.supervisor(None), self._trial["name"], "has_the_run")["returned"]
+            )
+        return True
 
     def _newest_spare(self, scheduler: Scheduler) -> tuple[str, str] | None:
         """Its host and folder."""

@@ -51,6 +51,8 @@ class Spares:
     def _answer(self, run: Path, method: str, arguments: list[object], piece: str) -> object:
         if method == "about":
             return _about(run, *map(str, arguments))
+        if method == "has_the_run":
+            return (run / "run.json").exists() or any(run.glob("model/*"))
         if method == "held":
             return spares.held(run)
         if method == "offer":

@@ -83,3 +83,21 @@ def test_a_candidate_with_no_task_has_the_spare_which_status_and_fetch_take_for_
     assert (weights(laptop.results), laptop.record()["state"]) == (["step-2.pt"], "succeeded")
     assert (laptop.results / "hosts/node1/work/last.pt").read_text() == "2\n"
     laptop.tfherd("clean")
+
+
+def test_a_trial_whose_host_has_lost_it_goes_on_from_its_spare(laptop):
+    script = f"""
+        {SAVES}
+        echo '{{"step": 1, "score": 1}}' >>"$MODEL/metrics.jsonl"
+        [ -e "$HOME/release-$RUN" ] || exec sleep 999
+    """
+    laptop.script_job(script, sweep={"over": {"env.LAST": [2]}, "maximize": "score"})
+    laptop.tfherd("deploy", "--detach")
+    trial = f"{laptop.name}-trial-001"
+    folders = [laptop.run_folder(host).with_name(trial) for host in ("node1", "node2")]
+    eventually(lambda: any(next(folder.glob("model/metrics.jsonl"), None) for folder in folders))
+    laptop.tfherd("stop")
+    shutil.rmtree(next(folder for folder in folders if (folder / "run.json").exists()))
+    laptop.release()
+    laptop.tfherd("deploy")
+    assert "found 2 and best" in (laptop.results.with_name(trial) / "logs/worker-0.log").read_text()

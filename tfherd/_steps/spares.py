@@ -8,6 +8,7 @@ from pathlib import Path
 
 from _tfherd_shared.records import RunRecord, is_live
 from _tfherd_shared.spares import Spare
+from _tfherd_shared.standing import keeper_of
 from tfherd._base import events
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
@@ -34,7 +35,7 @@ def stand_in(step: Step) -> None:
     """For `status` and `fetch`: the spare's host is taken for the chief's, with a copy of the record."""
     if not (step.needs.takes_a_spare and (held := _stranded(step))):
         return
-    record, host = held.spare["record"], held.host
+    record, host, chief = held.spare["record"], held.host, held.spare["chief"]
     kept = whereabouts.latest(step.all_facts())
     if kept.get("id") == record["id"] and not spares.is_behind(kept, record):  # by a keeper elsewhere
         host = next(name for name, found in step.all_facts().items() if found.run.record == kept)
@@ -43,7 +44,11 @@ def stand_in(step: Step) -> None:
         record = (
             fetched if fetched.get("id") == record["id"] and spares.is_behind(record, fetched) else record
         )
-        step.state.host(host).facts.write(replace(found, run=replace(found.run, record=record, is_copy=True)))
+        run = replace(found.run, record=record, is_copy=True)
+        if is_live(record) and not is_live(ended := redeploy.standing(run)) and keeper_of(record) == chief:
+            cause = _what_became_of_the_chief(step, held)
+            run = replace(run, record=ended | {"fault": {"cause": cause, "task": None, "host": chief}})
+        step.state.host(host).facts.write(replace(found, run=run))
     step.revise(replace(step.request, cluster=replace(step.cluster, found_chief=host, found_keeper=None)))
     _Spare(step.state.folder).standing_in.write(held)
     is_unknown = is_live(redeploy.standing(step.facts(host).run))
