@@ -92,6 +92,10 @@ def test_our_listener_is_heard_only_by_those_who_know_the_token(tmp_path):
     assert link.ask("port_check.py", "listen", **where, calls_due=[(port, 1)]) == "listening\n"
     assert link.ask("port_check.py", "listen", **where, calls_due=[(port, 1)]) == ""
     assert port_check.connect(LOOPBACK, port, b"another") == "open"
+    with socket.create_connection((LOOPBACK, port)) as caller:
+        caller.sendall(b"another")
+        with pytest.raises(ConnectionResetError):
+            caller.recv(1)
     assert (
         link.ask("port_check.py", "connect", token="ours", endpoints=[(LOOPBACK, port)])
         == f"{LOOPBACK} {port} heard\n"
