@@ -10,11 +10,12 @@ from _tfherd_shared.files import write_json
 from _tfherd_shared.records import Launch, Progress, RunRecord, SupervisorPlan
 from launcher._keeper import cut_saves
 from launcher._keeper.mirror import Sender
+from launcher._keeper.record_file import RecordFile
 from launcher._keeper.saves import Saves
 from launcher._keeper.script_progress import Traces
 from launcher._keeper.spare.copier import Copier
 from launcher._store import history, results
-from launcher._store.run_folder import RunFolder, reserve, write_into_reserve
+from launcher._store.run_folder import RunFolder
 
 
 class Sight(TypedDict):
@@ -47,7 +48,7 @@ class ChiefDisk:
             for host, endpoint in supervisors.items()
         }
         self._spare = Copier(run, supervisors, self._launch["secret"])
-        self._has_reserve = False
+        self._record = RecordFile(run.record)
         self._open_the_model()
 
     def look(self, scans: bool, is_last: bool, points_known: int) -> Sight:
@@ -87,16 +88,9 @@ class ChiefDisk:
 
     def write(self, record: RunRecord) -> None:
         self._spare.follow(record)
-        if record["phase"] == "ended" and self._has_reserve:
-            write_into_reserve(self._run.record, record)
-            self._has_reserve = False
-            return
-        if not self._has_reserve:
+        if not self._record.has_reserve:
             write_json(self._run.root / "inputs.json", self._inputs)
-        write_json(self._run.record, record)
-        if not self._has_reserve and record["phase"] != "ended":
-            reserve(self._run.record)
-            self._has_reserve = True
+        self._record.write(record)
 
     def finish_the_spare(self, record: RunRecord) -> None:
         """Once all tasks have ended, and while the other hosts still answer."""

@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from _tfherd_shared.records import SupervisorPlan
 from launcher._keeper import loop
@@ -13,6 +13,7 @@ from launcher._keeper.remote import NoAnswer, Refused, Slow, Supervisor
 
 log = logging.getLogger("keeper")
 
+SILENT = "it does not answer (is it down, or firewalled?)"
 _SECONDS_BETWEEN_CALLS = 2.0
 _SECONDS_WHEN_CHANGING = 0.5
 
@@ -28,6 +29,7 @@ class Offer(TypedDict):
     ahead: list[str]  # the older runs that wait for the same
     obstacles: list[str]
     is_changing: bool
+    why_unfit: NotRequired[str]
 
 
 class Host:
@@ -49,6 +51,7 @@ class Host:
         self.why_unfit = ""  # for good; trials that it has may still finish
         self.why_absent = ""  # it is called all the same, and may come back
         self.is_gone = False  # so long absent that no run waits for it
+        self._complaint = ""  # its own `why_unfit`, which it may take back
         self._asked = self._answered = 0
         self._changed = threading.Condition()
         self._is_closed = False
@@ -87,19 +90,25 @@ class Host:
         refuses, why = refusal > HOST_REFUSAL, ""
         self.is_gone = silence > REBOOT if self._may_reboot else refuses or silence > HOST_GONE
         if refuses:
-            why = "it no longer runs this run's supervisord (was it rebooted?)"
+            why = "it no longer runs this run's supervisord (was it rebooted, or the process killed?)"
         elif silence > HOST_SILENCE:
-            why = "it does not answer (is it down, or firewalled?)"
+            why = SILENT
         if why != self.why_absent:
             log.info("%s is %s", self.name, f"absent: {why}" if why else "back")
         self.why_absent = why
+
+    def _hear(self, offer: Offer) -> None:
+        if (why := offer.get("why_unfit", "")) != self._complaint:
+            log.info("%s is %s", self.name, f"left out: {why}" if why else "fit again")
+            self.why_unfit = self._complaint = why
+        self.offer = offer
 
     def _keep_calling(self) -> None:
         supervisor, heard_at, refused_at = self.supervisor(""), loop._now(), None
         while not self._is_closed:
             asked, before = self._asked, (self.offer, self.why_absent)
             try:
-                self.offer = supervisor.call("want", self._wanted())
+                self._hear(supervisor.call("want", self._wanted()))
                 heard_at, refused_at = loop._now(), None
             except Slow:
                 self.offer, heard_at, refused_at = None, loop._now(), None

@@ -13,6 +13,7 @@ from _tfherd_shared.records import CHIEF, Document, HostPlan, Launch, PlannedTas
 from _tfherd_shared.standing import chief_among
 from launcher._keeper import loop, machine, saved_state
 from launcher._keeper.machine import Fault, Seen, State
+from launcher._keeper.record_file import RecordFile
 from launcher._keeper.remote import Failed, NoAnswer
 from launcher._queue.remote_disk import RemoteDisk
 from launcher._queue.scheduler import Grant, Request, Scheduler
@@ -237,6 +238,7 @@ class SingleRun(QueuedKeeper):
         plan, launch = run.plan(), run.launch()
         scheduler = Scheduler(plan, run.host, launch["secret"], saved_state.starts(run) - 1)
         super().__init__(run, plan, launch, scheduler, plan["queue"]["chief"])
+        self._own_copy = RecordFile(own_file(run.root, "keeper.json"))
 
     def _begin(self) -> State:
         if not self._taken_over:
@@ -262,7 +264,7 @@ class SingleRun(QueuedKeeper):
         try:
             super()._write(document)
         finally:
-            write_json(own_file(self._run.root, "keeper.json"), document)
+            self._own_copy.write(document)
 
 
 def _placed(plan: HostPlan, tasks: list[PlannedTask]) -> HostPlan:

@@ -12,7 +12,7 @@ from _tfherd_shared.placement import Demand, Placed
 from _tfherd_shared.records import CHIEF, HostPlan, PlannedTask, Waiting
 from launcher._keeper import loop
 from launcher._keeper.remote import Failed, NoAnswer, seen_from
-from launcher._queue.host import Host, Wanted
+from launcher._queue.host import SILENT, Host, Wanted
 
 log = logging.getLogger("keeper")
 
@@ -155,6 +155,9 @@ class Scheduler:
             return None
         if chief and chief not in gone and (chief not in self.hosts or not gone):
             return chief, f"Its results are on {chief}, which is not among its hosts now"
+        others = [host for name, host in self.hosts.items() if name != self._own_host]
+        if len(others) > 1 and all(host.why_absent == SILENT for host in others):
+            return self._own_host, f"{self._own_host} was cut off from all other hosts"
         host = chief if chief and chief in gone else next(iter(gone), self._own_host)
         return host, f"It cannot do without {host}: {gone.get(host, 'it has too few GPUs')}"
 

@@ -4,7 +4,6 @@ import math
 import random
 import subprocess
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from _tfherd_shared import locks, nvidia, placement
@@ -20,6 +19,7 @@ _COMMON = Path(__file__).parents[1] / "scripts/common.sh"
 _SECONDS_BETWEEN_LOOKS = 5.0  # nvidia-smi is slow, and runs may be many
 _SECONDS_FAR_BACK = 30.0  # in the queue
 _SECONDS_OF_FRESHNESS = 0.4
+_SECONDS_OF_FULL_DISK = 60.0  # after which no run waits for this host
 
 
 class Claimant:
@@ -40,6 +40,7 @@ class Claimant:
         self._idleness = Idleness(random.SystemRandom().uniform)
         self._looked_at = self._listed_at = -math.inf
         self._processes = ""
+        self._failing_since: float | None = None
 
     def publish(self) -> None:
         wish = Wish(self._ticket, self._most, tuple(self._candidate.gpus), self._run.host)
@@ -52,8 +53,8 @@ class Claimant:
         gone = {number for number in self._held if 0 < number <= wanted["latest"]} - {*wanted["held"]}
         self._held = {number: each for number, each in self._held.items() if number not in gone}
         self._most = min(wanted["most"], len(placement.everything(self._candidate)))
-        with suppress(OSError):  # a full disk
-            self.publish()
+        if why := self._why_unfit():
+            return {"free": [], "ahead": [], "obstacles": [why], "is_changing": False, "why_unfit": why}
         if not self._most:
             self._looked_at = -math.inf
             free = self._candidate.gpus if self._candidate.shares_gpus and self._candidate.given else []
@@ -108,6 +109,17 @@ class Claimant:
         ]
         # In a container, nvidia-smi gives the ids of another namespace.
         return [] if self._candidate.shares_gpus or (found and processes.has_opened_a_gpu(mark)) else found
+
+    def _why_unfit(self) -> str:
+        """It publishes, too. While that fails, its own earlier claims stand in the run's way."""
+        try:
+            self.publish()
+            self._failing_since, why = None, ""
+        except OSError as error:
+            self._failing_since = self._failing_since or time.monotonic()
+            has_lasted = time.monotonic() - self._failing_since > _SECONDS_OF_FULL_DISK
+            why = f"its disk is full or failing ({error.strerror})" * has_lasted
+        return self._run.why_lost() or why
 
     def _seconds_between_looks(self) -> float:
         if not self._is_near_its_turn():

@@ -24,6 +24,8 @@ from launcher._supervisor.inquiry import Inquiry
 from launcher._supervisor.spares import Spares
 from launcher._supervisor.tasks import KEEPER, ON_END, TUNNEL, Tasks
 
+_TICKS_TO_TELL_THE_KEEPER = 3
+
 
 class Supervision(Tasks):
     """Public methods are served as `tfherd.NAME` over supervisord's XML-RPC."""
@@ -34,6 +36,7 @@ class Supervision(Tasks):
         self._deaths: dict[str, Deaths] = defaultdict(Deaths)
         self._inquiry = Inquiry(run)
         self._spares = Spares(run)
+        self._ticks_without_folder = 0
         self._placements = None
         if "queue" in run.plan():
             from launcher._supervisor.placements import Placements  # here, so that other runs start sooner
@@ -136,6 +139,13 @@ class Supervision(Tasks):
 
     def _on_tick(self, event: Any) -> None:
         if self._supervisord.options.mood < SupervisorStates.RUNNING:
+            return
+        if why := self._run.why_lost():  # other runs no longer see its claims
+            for tasks in self._all_tasks():
+                tasks._abort(why)
+            self._ticks_without_folder += 1
+            if self._ticks_without_folder > _TICKS_TO_TELL_THE_KEEPER:
+                self.shutdown()
             return
         if TUNNEL in self._attempts:
             self.restart(TUNNEL)  # if it has died too often to be started at once

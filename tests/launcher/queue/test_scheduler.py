@@ -7,6 +7,7 @@ import pytest
 from _tfherd_shared.placement import Candidate, Demand
 from launcher._keeper.remote import Failed, NoAnswer
 from launcher._queue import remote_disk, scheduler
+from launcher._queue.host import SILENT
 from launcher._queue.scheduler import Request
 
 
@@ -44,16 +45,16 @@ def failing(error):
 
 @pytest.fixture
 def waiting_for(monkeypatch):
-    def make(workers, earlier_keepers=0, **more):
+    def make(workers, earlier_keepers=0, hosts="ab", **more):
         monkeypatch.setattr(scheduler, "Host", Host)
-        demand = Demand([Candidate(host, host, [], slots=1) for host in "ab"], 1, workers, **more)
+        demand = Demand([Candidate(host, host, [], slots=1) for host in hosts], 1, workers, **more)
         plan = {
             "queue": {
                 "demand": asdict(demand),
-                "addresses": {host: host for host in "ab"},
+                "addresses": {host: host for host in hosts},
                 "resumes_after_reboot": False,
             },
-            "supervisors": {host: {"address": host} for host in "ab"},
+            "supervisors": {host: {"address": host} for host in hosts},
         }
         made = scheduler.Scheduler(plan, "a", "", earlier_keepers)
         made.ask("run", Request())
@@ -135,3 +136,10 @@ def test_a_new_keeper_gives_up_the_claims_of_the_last_but_for_those_it_takes_ove
     wanted = queue.hosts["a"].wanted()
     assert wanted["held"] == [7]
     assert queue.take("run").number > wanted["latest"] > 10**6
+
+
+def test_a_keeper_that_hears_none_of_several_hosts_blames_its_own(waiting_for):
+    queue = waiting_for(3, hosts="abc")
+    for host, blamed in (("b", "b"), ("c", "a")):
+        queue.hosts[host].why_unfit = queue.hosts[host].why_absent = SILENT
+        assert queue.why_it_cannot_fit(None)[0] == blamed

@@ -1,6 +1,8 @@
 """A waiting run's agent on a host, with a simulated nvidia-smi and clock."""
 
+import errno
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -81,3 +83,20 @@ def test_a_process_on_our_gpu_is_a_strangers_unless_it_is_a_tasks(host, tmp_path
         asked = [(b"MARK=other", []), (b"MARK=ours", []), (b"MARK=other", [user.pid])]
         assert [agent.intruded([0, 1], *each) for each in asked] == [[0], [], []]
     assert agent.intruded([0], b"MARK=other", []) == [], "as an id of another namespace, in a container"
+
+
+def test_a_host_is_unfit_while_its_disk_stays_full_and_once_its_folder_is_gone(host, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    host.cards(Card(), BUSY)
+    agent, again = host.run("first", "1"), ONE | {"latest": 1}
+    assert agent.claim(1, [0], 0, 1)
+    with monkeypatch.context() as full:
+        full.setattr(claimant.claims, "publish", refuse)
+        assert "why_unfit" not in agent.offer(again)
+        host.now += 61
+        assert "its disk is full" in agent.offer(again)["why_unfit"]
+    assert agent.offer(again)["free"] == [0]
+    shutil.rmtree(tmp_path / "runs/first")
+    assert "lost the run's folder" in agent.offer(again)["why_unfit"]
