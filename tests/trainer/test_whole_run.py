@@ -22,6 +22,11 @@ def test_a_run_of_one_step_with_three_ps_ends(new_run):
     assert run.progress()["global_step"] == 1
 
 
+def test_a_chief_ends_though_its_ps_is_long_gone(new_run):
+    run = new_run(ps=1, net="tests.scripts.late_chief:linear", max_steps=1).complete()
+    assert run.exit_codes() == {"ps-0": 0, CHIEF: 0}
+
+
 def test_curves_start_at_step_1_though_a_worker_is_late(run):
     assert "loss" not in (run.folder / "before-the-last-worker.log").read_text()
     assert run.results.steps("training")[0] == 1

@@ -22,6 +22,13 @@ _UNBOUNDED = -1
 _SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_TO_ANSWER = 0.3
 _SECONDS_TO_DISMISS = 10.0
+_sessions: list[Any] = []
+
+
+def _never_closed(session: Any) -> Any:
+    """Python closes a session that nothing refers to, and that can wait for ever for a ps that has left."""
+    _sessions.append(session)
+    return session
 
 
 def ps_device(index: int) -> str:
@@ -146,7 +153,7 @@ class Member:
         return tf.device(setter)
 
     def session(self) -> Any:
-        return tf.Session(self._target, config=self._config)
+        return _never_closed(tf.Session(self._target, config=self._config))
 
 
 class Roll:

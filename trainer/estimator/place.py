@@ -9,7 +9,17 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from trainer._base.errors import CannotTrain
-from trainer._distributed.cluster import GO, STOP, Lights, Roll, dismiss, ps_device, shared_queue, word_queue
+from trainer._distributed.cluster import (
+    GO,
+    STOP,
+    Lights,
+    Roll,
+    _never_closed,
+    dismiss,
+    ps_device,
+    shared_queue,
+    word_queue,
+)
 
 
 class Place:
@@ -41,7 +51,7 @@ class Place:
     def session_at(self, ps: int, graph: Any) -> Any:
         """It needs no server of this task's own, and waits for no task but that ps."""
         config = tf.ConfigProto(device_filters=[ps_device(ps)])
-        return tf.Session(f"grpc://{self.jobs['ps'][ps]}", graph, config)
+        return _never_closed(tf.Session(f"grpc://{self.jobs['ps'][ps]}", graph, config))
 
 
 class Gate:
