@@ -13,7 +13,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 quoted = '$(subst ','\'',$(value $(1)))'
 
 .DEFAULT_GOAL := help
-.PHONY: help setup deploy plan doctor status wait ls gpus compare logs shell fetch tensorboard evaluate predict export stop clean role build accuracy faults sequences schedules bench test lint lock
+.PHONY: help setup deploy plan doctor status wait ls gpus compare logs shell fetch tensorboard evaluate predict export stop clean role build accuracy faults sequences schedules simulation bench test lint lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | while IFS=: read -r name text; do printf '  %-12s %s\n' "$$name" "$$text"; done
@@ -66,6 +66,9 @@ sequences: .venv/installed-for-tests ## Try 100 random sequences of commands, an
 
 schedules: .venv/installed-for-tests ## Play 10,000 random schedules against the queue's rules, in simulated time
 	@$(BIN)/python -m tests.schedules $(value ARGS)
+
+simulation: .venv/installed-for-tests ## Play 10,000 random faults against the launcher, on simulated hosts
+	@$(BIN)/python -m tests.simulation $(value ARGS)
 
 bench: .venv/installed-for-tests ## Measure speed against ssh, rsync, tar and tf_cnn_benchmarks
 	@$(BIN)/python -m benchmarks.speed $(value ARGS)

@@ -1,0 +1,1 @@
+"""Random faults against the launcher's real code, on simulated hosts and in simulated time."""
