@@ -1,5 +1,7 @@
 """A file with a run's record, whose last version can be written even on a full disk."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from _tfherd_shared.files import write_json
@@ -18,6 +20,19 @@ class RecordFile:
             write_into_reserve(self._path, record)
         else:
             write_json(self._path, record)
-        if not (is_last or self.has_reserve):
+        if is_last:
+            _flush(self._path)
+        elif not self.has_reserve:
             reserve(self._path)
         self.has_reserve = not is_last
+
+
+def _flush(file: Path) -> None:
+    """The crontab line goes next. After a power cut, nothing would then write this record again."""
+    for path in (file, file.parent):
+        with suppress(OSError):
+            handle = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)

@@ -17,7 +17,7 @@ from _tfherd_shared import files, locks
 from _tfherd_shared.nvidia import Gpu
 from _tfherd_shared.records import trial_name
 from launcher import _keeper, _queue, _supervisor
-from launcher._keeper import chief_disk, cut_saves, loop, patience, remote
+from launcher._keeper import chief_disk, cut_saves, loop, patience, record_file, remote
 from launcher._keeper.saves import Saves
 from launcher._queue import host, sweep
 from launcher._store import claims, history, placed
@@ -61,6 +61,16 @@ class _Nothing:
 
     def __getattr__(self, name: str) -> Any:
         return lambda *_: None
+
+
+class Spares(_Nothing):
+    """A host holds none."""
+
+    def answer(self, call: str, piece: str) -> str:
+        run, method, _ = json.loads(call)
+        root = _process().machine.folder(run).root
+        has_the_run = (root / "run.json").exists() or any(root.glob("model/*"))
+        return json.dumps({"returned": has_the_run if method == "has_the_run" else []})
 
 
 class _Os:
@@ -231,8 +241,8 @@ def _dumps(document: object, indent: int = 0) -> str:
 def in_place() -> Iterator[None]:
     system = _Os()
     for_all = {name: getattr(kernel, name) for name in ("time", "threading", "ThreadPoolExecutor", "wait")}
-    for_all |= {"ChiefDisk": ChiefDisk, "Search": Search}
-    for_all |= dict.fromkeys(("Sender", "Receiver", "Copier", "Spares"), _Nothing)
+    for_all |= {"ChiefDisk": ChiefDisk, "Search": Search, "Spares": Spares}
+    for_all |= dict.fromkeys(("Sender", "Receiver", "Copier"), _Nothing)
     changes = [
         (module, name, new) for module in _MODULES for name, new in for_all.items() if name in vars(module)
     ]
@@ -252,6 +262,7 @@ def in_place() -> Iterator[None]:
         (placed, "run_lock", SimpleNamespace(exclusive=nullcontext)),
         (placed, "store", SimpleNamespace(prepare=_prepare)),
         (history, "model_is_lost", lambda run: False),
+        (record_file, "_flush", lambda file: file.disk.flush()),
         (cut_saves, "undo", lambda folder: None),
         (remote.Supervisor, "__init__", _connect),
         (
