@@ -3,27 +3,38 @@
 import json
 import re
 
-import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from _tfherd_shared.records import START_MARKER
 from tests.cluster.laptop import BIN, UNTIL_RELEASED, eventually
-from tests.faults.trial import Trial
+from tests.faults.deal import Deal, Fault
+from tests.faults.kinds import KINDS, SHAPES
+from tests.faults.play import Play
+
+
+def play(laptop, workload, *faults):
+    """A + stands before a fault that comes during the recovery from the one before."""
+    dealt = tuple(Fault(KINDS[name.lstrip("+")], target, name.startswith("+")) for name, target in faults)
+    return Play(laptop, Deal(workload, SHAPES["plain"], dealt, steps=60, seconds_a_step=0.6)).play()
 
 
 def test_a_killed_sync_run_ends_with_the_same_weights_and_its_curves_do_not_double_back(lab, laptop_for):
-    unbroken = Trial(laptop_for(lab), "sync", seed=1).run("no_fault")
-    killed = laptop_for(lab)
-    assert Trial(killed, "sync", seed=2, task="ps-0").run("kill").weights == unbroken.weights
+    unbroken, killed = play(laptop_for(lab), "sync"), laptop_for(lab)
+    faults = ("killed_task", "ps"), ("+killed_keeper", "keeper"), ("killed_tunnel", "worker")
+    assert play(killed, "sync", *faults).weights == unbroken.weights
     curves = EventAccumulator(str(killed.results / "model/train")).Reload()
     assert [point.step for point in curves.Scalars("loss")] == list(range(1, 61))
 
 
-@pytest.mark.parametrize(
-    ("fault", "mode", "task", "state"),
-    [("kill", "async", "worker-1", "succeeded"), ("lasting_full_disk", "script", "worker-0", "failed")],
-)
-def test_a_sample_of_the_fault_campaign(lab, laptop_for, fault, mode, task, state):
-    assert Trial(laptop_for(lab), mode, seed=2, task=task).run(fault).state == state
+def test_an_async_worker_restarts_alone_and_all_tasks_do_after_a_killed_supervisord(lab, laptop_for):
+    laptop = laptop_for(lab)
+    play(laptop, "async", ("killed_task", "worker"), ("killed_supervisord", "chief"))
+    assert [laptop.log(task).count(START_MARKER) for task in ("worker-0", "worker-1")] == [2, 3]
+
+
+def test_a_script_whose_disk_stays_full_fails_with_that_cause_and_then_resumes(lab, laptop_for):
+    (blow,) = play(laptop_for(lab), "script", ("lasting_full_disk", "chief")).blows
+    assert blow.ended_the_run
 
 
 def test_a_new_chief_resumes_from_the_collected_checkpoint_and_falls_back_past_a_damaged_one(laptop):
@@ -60,27 +71,30 @@ def test_of_two_deploys_at_once_one_wins_and_the_other_says_why(laptop, laptop_f
     assert laptop.leftovers() == {}
 
 
-def test_only_the_runs_hosts_get_in_at_any_port(laptop):
+def test_the_runs_hosts_get_in_at_a_scripts_own_port_and_allow_from_at_the_tasks_too(laptop):
     laptop.inventory(ps=["node1"], workers=["node2"])
     serve = (
         "import http.server, os, tensorflow as tf, json; task = json.loads(os.environ['TF_CONFIG']);"
         "server = tf.train.Server(task['cluster'], task['task']['type'], 0);"
         "http.server.HTTPServer(('', 8000), http.server.SimpleHTTPRequestHandler).serve_forever()"
     )
-    laptop.job(command=["python", "-c", serve], cluster="tf_config")
-    laptop.tfherd("deploy", "--detach")
+    laptop.job(command=["python", "-c", serve], cluster="tf_config", allow_from=["node3"])
+    assert "every user of node3 can call the tasks' ports" in laptop.tfherd("deploy", "--detach").err
     target = laptop.lab["node1"]
     ports = eventually(lambda: 8000 in target.listening_ports() and target.listening_ports())
-    assert len(ports) == 3  # TensorFlow's, supervisord's and the script's own
+    assert len(ports) == 3  # TensorFlow's, that of supervisord and the tunnel, and the script's own
 
     def answers(caller, port):
         ask = (
             f'exec 3<>/dev/tcp/{target.address}/{port}; printf "GET / HTTP/1.0\\r\\n\\r\\n" >&3; head -c1 <&3'
         )
-        return laptop.lab[caller].run(f"timeout 20 bash -c '{ask}' | wc -c").stdout.strip() == "1"
+        script = f"timeout 20 bash -c '{ask}' | wc -c"
+        done = laptop.lab[caller].run(script).stdout if caller else laptop.run(["sh", "-c", script]).out
+        return done.strip() == "1"
 
-    assert {port: answers("node2", port) for port in ports} == dict.fromkeys(ports, True)
-    assert {port: answers("node3", port) for port in ports} == dict.fromkeys(ports, False)
+    assert {port for port in ports if answers("node2", port)} == {8000}
+    assert {port for port in ports if answers("node3", port)} == {8000, min(ports)}
+    assert not any(answers(None, port) for port in ports)  # from the laptop
     for path in laptop.run_folder("node1").rglob("*"):
         assert path.is_symlink() or path.stat().st_mode & 0o077 == 0 or "/code/" in str(path), path
 

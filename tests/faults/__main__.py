@@ -1,91 +1,88 @@
-"""python -m tests.faults: many trials, each with a seeded fault, and a table of how they went."""
+"""python -m tests.faults: many runs, each with several seeded faults, and a table of how they went."""
 
 import argparse
-import queue
-import statistics
+import shutil
 import sys
 import tempfile
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 
 from tests.cluster.laptop import Laptop
-from tests.faults.trial import HOSTS, MODES, Outcome, Trial
-from tests.lab import HostSpec, Lab
-from tests.lab.cache import fill_cache
+from tests.faults import checks, labs, report
+from tests.faults.deal import CHEAP, Deal, deal
+from tests.faults.play import Outcome, Play
 from tfherd._base.paths import cache_dir
 
+_SECONDS_BETWEEN_FIRST_RUNS = 4  # or all labs would deploy at once
 
-def table(outcomes: list[Outcome]) -> str:
-    rows = [
-        "| Fault | Trials | Finished alone | Failed, naming the cause | Recovery: median, longest |",
-        "|---" * 5 + "|",
-    ]
-    for fault in Trial.FAULTS:
-        own = [each for each in outcomes if each.fault == fault]
-        times = [each.recovery for each in own if each.recovery]
-        finished = sum(each.state == "succeeded" for each in own)
-        took = f"{statistics.median(times):.0f} s, {max(times):.0f} s" if times else "no restart"
-        rows.append(
-            f"| {fault.replace('_', ' ')} | {len(own)} | {finished} | {len(own) - finished} | {took} |"
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("make faults")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--labs", type=int, default=12, help="that work at once")
+    parser.add_argument("--only", type=int, nargs="*", help="the runs of these numbers")
+    parser.add_argument("--list", action="store_true", help="print the runs and their faults, and end")
+    parser.add_argument("--logs", type=Path, default=cache_dir() / "faults", help="of runs that go wrong")
+    return parser.parse_args()
+
+
+def _play_all(deals: dict[int, Deal], scratch: Path, at_once: int, logs: Path) -> list[Outcome | None]:
+    installed = labs.install_layers(scratch, any(each.workload != CHEAP for each in deals.values()))
+
+    def attempt(place: int, number: int) -> Outcome | None:
+        time.sleep(_SECONDS_BETWEEN_FIRST_RUNS * place * (place < at_once))
+        folder, began = scratch / str(number), time.monotonic()
+        with labs.lab_for(deals[number], folder / "lab", installed) as lab:
+            laptop = Laptop(folder / "laptop", lab, f"run{number}")
+            play = Play(laptop, deals[number])
+            try:
+                outcome = play.play()
+                if number and outcome.weights is not None:
+                    unbroken = started[0].result()
+                    checks.same_weights(outcome.weights, unbroken and unbroken.weights)
+                said = report.of_outcome(outcome) or "finished"
+            except Exception as error:
+                outcome, kept = None, logs / str(number)
+                labs.keep_logs(lab, folder, kept)
+                (kept / "story").write_text("\n".join([*play.story, traceback.format_exc()]))
+                said = f"WENT WRONG: {error}\n    See {kept}"
+            finally:
+                laptop.close()
+        print(
+            f"{number} ({time.monotonic() - began:.0f} s) {report.of_deal(deals[number])}\n    {said}",
+            flush=True,
         )
-    return "\n".join(rows)
+        shutil.rmtree(folder, ignore_errors=True)
+        return outcome
+
+    started = {}
+    with ThreadPoolExecutor(at_once) as pool:
+        for place, number in enumerate(deals):
+            started[number] = pool.submit(attempt, place, number)
+    return [each.result() for each in started.values()]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("make faults")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--faults", type=int, default=44)
-    parser.add_argument("--labs", type=int, default=2, help="that work at once")
-    parser.add_argument("--only", type=int, nargs="*", help="the trials of these numbers")
-    given = parser.parse_args()
-    fill_cache()
-    labs: queue.Queue[Lab] = queue.Queue()
-    faults = [*Trial.FAULTS, "kill"]  # 11, so that each meets every mode
-
-    def attempt(number: int) -> Outcome | None:
-        fault, mode = (
-            (faults[number % len(faults)], MODES[number % len(MODES)]) if number else ("no_fault", "sync")
-        )
-        lab = labs.get()
-        laptop = Laptop(scratch / f"laptop{number}", lab, f"trial{number}")
-        try:
-            outcome = Trial(laptop, mode, (given.seed, number)).run(fault)
-            print(
-                number,
-                fault,
-                mode,
-                outcome.target,
-                outcome.state,
-                f"{outcome.recovery or 0:.0f} s",
-                flush=True,
-            )
-            return outcome
-        except Exception:
-            print(number, fault, mode, "WENT WRONG", traceback.format_exc(), flush=True)
-            for host in lab.hosts:
-                print(host.name, laptop.on_host(host.name, "logs/keeper.log"), flush=True)
-                host.power_off()
-                host.power_on()
-            return None
-        finally:
-            laptop.close()
-            labs.put(lab)
-
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="faults-", dir=cache_dir())))
-        for number in range(given.labs):
-            labs.put(
-                stack.enter_context(Lab(scratch / f"lab{number}", map(HostSpec, sorted(HOSTS.values()))))
-            )
-        with ThreadPoolExecutor(given.labs) as pool:
-            results = list(pool.map(attempt, [0, *(given.only or range(1, given.faults + 1))]))
-    outcomes = [each for each in results if each]
-    synchronous = [each.weights for each in outcomes if each.mode == "sync"]
-    print(table(outcomes))
-    print(f"{len(synchronous)} sync runs, one without a fault, gave {len(set(synchronous))} sets of weights")
-    sys.exit(len(outcomes) < len(results) or len(set(synchronous)) != 1)
+    given = _arguments()
+    deals = dict(enumerate(deal(given.seed, given.faults)))
+    if unknown := {*(given.only or ())} - deals.keys():
+        sys.exit(f"--only: there is no run {min(unknown)}. The last is {max(deals)}.")
+    if given.only:
+        has_sync = any(deals[number].workload == "sync" for number in given.only)
+        deals = {number: deals[number] for number in [0] * has_sync + given.only}
+    if given.list:
+        print("\n".join(f"{number} {report.of_deal(each)}" for number, each in deals.items()))
+        return
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="faults-", dir=cache_dir()) as scratch:
+        outcomes = dict(zip(deals, _play_all(deals, Path(scratch), given.labs, given.logs), strict=True))
+    print(report.table([(deals[number], outcome) for number, outcome in outcomes.items() if outcome]))
+    if wrong := [str(number) for number, outcome in outcomes.items() if not outcome]:
+        again = f"--seed {given.seed} --faults {given.faults} --only {' '.join(wrong)}"
+        sys.exit(f'{len(wrong)} went wrong, and are not in the table: make faults ARGS="{again}"')
 
 
 main()

@@ -1,16 +1,26 @@
 """A net and a script whose steps take a set time and little of the CPU, for a fault to fall among."""
 
 import argparse
+import itertools
+import os
 import time
 
 import tensorflow.compat.v1 as tf
 
-SECONDS_A_STEP = 0.04
+_steps = itertools.count()
+
+
+def pace():
+    """Not at the first step, which tells that training is under way; nor once all faults are dealt."""
+    step = next(_steps)
+    print(f"batch {step}")  # the built-in trainer's other workers log only now and then
+    if step and not os.path.exists("{NOTES}/may-end-{RUN}-{TRIAL}".format(**os.environ)):
+        time.sleep(float(os.environ["PACE"]))
 
 
 def logits(images, classes, training):
     if training:
-        with tf.control_dependencies([tf.py_func(lambda: time.sleep(SECONDS_A_STEP), [], [])]):
+        with tf.control_dependencies([tf.py_func(pace, [], [])]):
             images = tf.identity(images)
     return tf.layers.dense(tf.layers.dense(tf.layers.flatten(images), 256, tf.nn.relu), classes)
 
@@ -33,8 +43,8 @@ def main():
         server.target, flags.task_index == "0", flags.out, hooks=hooks, save_checkpoint_steps=10
     ) as session:
         while not session.should_stop():
+            pace()
             print("step {}: loss {}".format(*session.run([step, loss, train])))
-            time.sleep(SECONDS_A_STEP)
 
 
 if __name__ == "__main__":
