@@ -38,7 +38,9 @@ class _Parent:
         signal.signal(signal.SIGALRM, lambda *_: self._child.kill() if self._child else None)
         deaths, code = Deaths(), 0
         while not self._is_ending:
-            self._child = subprocess.Popen(self._argv, env=self._environment, close_fds=False)  # for the lock
+            errors = subprocess.DEVNULL if self._child else None  # only the first start's are read
+            # It inherits the lock.
+            self._child = subprocess.Popen(self._argv, env=self._environment, stderr=errors, close_fds=False)
             if self._is_ending:
                 self._child.terminate()
             code = self._child.wait()

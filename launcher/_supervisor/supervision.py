@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -85,6 +86,9 @@ class Supervision(Tasks):
         return [self, *(self._placements.all_tasks() if self._placements else ())]
 
     def _on_running(self, event: Any) -> None:
+        # supervisord tells stderr of a log that it cannot write, and dies if that is on the full disk too.
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stderr.fileno())
         for name in self._supervisord.process_groups:
             self._watch_exit(name)
         # Even if supervisord is killed outright, no task is left holding a GPU.
