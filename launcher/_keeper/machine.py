@@ -392,7 +392,8 @@ def _silence(host: str, seen: Seen) -> Fault:
     )
     if host in seen.refusing:
         cause = (
-            f"{host} no longer runs this run's supervisord (was the host rebooted, or the process killed?)"
+            f"{host} no longer runs this run's supervisord "
+            "(was the host rebooted, its disk wiped, or the process killed?)"
         )
     elif len(silent) == len(seen.heard_at) - 1 > 1:
         (own,) = set(seen.heard_at) - silent

@@ -90,7 +90,9 @@ class Host:
         refuses, why = refusal > HOST_REFUSAL, ""
         self.is_gone = silence > REBOOT if self._may_reboot else refuses or silence > HOST_GONE
         if refuses:
-            why = "it no longer runs this run's supervisord (was it rebooted, or the process killed?)"
+            why = (
+                "it no longer runs this run's supervisord (was it rebooted or wiped, or the process killed?)"
+            )
         elif silence > HOST_SILENCE:
             why = SILENT
         if why != self.why_absent:

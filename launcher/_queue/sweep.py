@@ -40,7 +40,8 @@ class SweepKeeper:
         self._disk = ChiefDisk(run, self._plan["supervisors"])
         self._threads: list[threading.Thread] = []
         self._began_at, self._ran_at = history.own_record(run).get("started_at", loop._now()), -math.inf
-        self._ending: State | None = None
+        self._saved_state = saved_state.SavedState(run, self._plan["name"])
+        self._ending = saved.state if (saved := self._saved_state.read()) else None
         self._recorded: RunRecord = {}
         self._recorded_at = -math.inf
 
@@ -62,7 +63,9 @@ class SweepKeeper:
                 with suppress(OSError):  # a full disk must not end the supervision
                     self._record(self._state())
             self._scheduler.await_news(_SECONDS_BETWEEN_LOOKS)
-        ending = self._ending or self._reason_to_end() or State("ended", 0, outcome="succeeded")
+        ending = self._ending or self._reason_to_end() or State("halting", 0, outcome="succeeded")
+        # Or the next keeper would blame the hosts that this one has let go.
+        self._saved_state.write(saved_state.Saved(ending, self._began_at, {}, {}, {}))
         log.info("ended%s", f": {ending.fault.cause}" if ending.fault else "")
         document = self._compose(State("ended", loop._now(), outcome=ending.outcome, fault=ending.fault))
         self._disk.finish_the_spare(document)
