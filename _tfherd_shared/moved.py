@@ -103,7 +103,7 @@ MOVED = {
     "tfherd.problems": "tfherd._hosts.problems",
     "tfherd.reach": "tfherd._planning.connectivity",
     "tfherd.reach:Door": "Endpoint",
-    "tfherd.reach:doors": "endpoints",
+    "tfherd.reach:doors": "tfherd.legacy.reach:doors",
     "tfherd.reach:problems(doors)": "endpoints",
     "tfherd.reach:problems(knocks)": "answers",
     "tfherd.redeploy": "tfherd._planning.redeploy",
