@@ -74,6 +74,7 @@ class Spares(_Nothing):
 
 
 class _Os:
+    devnull = os.devnull
     waitstatus_to_exitcode = staticmethod(os.waitstatus_to_exitcode)
     path = SimpleNamespace(exists=lambda text: (_process().machine.disk.root / text[1:]).exists())
     environ = property(lambda self: _process().environ)
@@ -100,7 +101,7 @@ class _Os:
     def _ignore(self, *_: object, **__: object) -> None:
         pass
 
-    unlink = utime = umask = register_at_fork = _ignore
+    dup2 = unlink = utime = umask = register_at_fork = _ignore
 
 
 class _Signal:
@@ -278,7 +279,7 @@ def in_place() -> Iterator[None]:
         (crontab, "subprocess", SimpleNamespace(run=_edit_the_crontab, DEVNULL=0, TimeoutExpired=OSError)),
         (parent, "Path", SimpleNamespace(cwd=lambda: _process().machine.folder(_job().name).root)),
         (diagnosis, "of_exit", _diagnose),
-        (parent, "subprocess", SimpleNamespace(Popen=machines.Child)),
+        (parent, "subprocess", SimpleNamespace(Popen=machines.Child, DEVNULL=0)),
         (processes, "kill", lambda mark: [task.exit(-signal.SIGKILL) for task in _marked(mark)]),
         (processes, "is_frozen", lambda mark: any(task.is_frozen for task in _marked(mark))),
         (processes, "is_stopped", lambda pid: getattr(_process().machine.processes.get(pid), "is_frozen", 0)),
