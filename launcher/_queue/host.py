@@ -51,6 +51,8 @@ class Host:
         self.why_unfit = ""  # for good; trials that it has may still finish
         self.why_absent = ""  # it is called all the same, and may come back
         self.is_gone = False  # so long absent that no run waits for it
+        self.only_refused_for = 0.0  # seconds, if it has never answered this keeper
+        self._has_answered = False
         self._complaint = ""  # its own `why_unfit`, which it may take back
         self._asked = self._answered = 0
         self._changed = threading.Condition()
@@ -88,6 +90,7 @@ class Host:
     def _judge(self, silence: float, refusal: float) -> None:
         """By the seconds for which it has not answered, and has refused."""
         refuses, why = refusal > HOST_REFUSAL, ""
+        self.only_refused_for = 0 if self._has_answered else refusal
         self.is_gone = silence > REBOOT if self._may_reboot else refuses or silence > HOST_GONE
         if refuses:
             why = (
@@ -103,7 +106,7 @@ class Host:
         if (why := offer.get("why_unfit", "")) != self._complaint:
             log.info("%s is %s", self.name, f"left out: {why}" if why else "fit again")
             self.why_unfit = self._complaint = why
-        self.offer = offer
+        self.offer, self._has_answered = offer, True
 
     def _keep_calling(self) -> None:
         supervisor, heard_at, refused_at = self.supervisor(""), loop._now(), None

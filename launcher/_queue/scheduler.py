@@ -11,6 +11,7 @@ from _tfherd_shared import placement
 from _tfherd_shared.placement import Demand, Placed
 from _tfherd_shared.records import CHIEF, HostPlan, PlannedTask, Waiting
 from launcher._keeper import loop
+from launcher._keeper.patience import BOOT
 from launcher._keeper.remote import Failed, NoAnswer, seen_from
 from launcher._queue.host import SILENT, Host, Wanted
 
@@ -47,6 +48,7 @@ class Scheduler:
         self._tasks: dict[str, list[Placed]] = {}  # of those that hold
         self._latest = earlier_keepers * _CLAIMS_A_KEEPER  # so that what they left is given up
         self._undrawn = 0
+        self._may_be_replaced = bool(earlier_keepers) and plan["queue"]["resumes_after_reboot"]
         self._if_idle = lru_cache(partial(placement.if_idle, self._demand))
         self._news = threading.Condition()
         self.hosts = {
@@ -131,6 +133,8 @@ class Scheduler:
 
     def place(self) -> bool:
         """Those that wait, as far as there is room. Returns whether one more would fit."""
+        if self._unknown_to_all_for():
+            return False
         with self._placing:
             with self._books:
                 waiting = dict(self._waiting)
@@ -150,12 +154,18 @@ class Scheduler:
 
     def why_it_cannot_fit(self, chief: str | None) -> tuple[str, str] | None:
         """The host that is to blame, and the cause."""
+        if self._unknown_to_all_for() > BOOT:
+            own = self._own_host
+            return (
+                own,
+                f"{own} came back, but no other host has the run any more (was it deployed again since?)",
+            )
         gone = {name: host.why_left_out for name, host in self.hosts.items() if host.why_left_out}
         if self._if_idle(frozenset(self.hosts.keys() - gone.keys()), chief):
             return None
         if chief and chief not in gone and (chief not in self.hosts or not gone):
             return chief, f"Its results are on {chief}, which is not among its hosts now"
-        others = [host for name, host in self.hosts.items() if name != self._own_host]
+        others = self._others()
         if len(others) > 1 and all(host.why_absent == SILENT for host in others):
             return self._own_host, f"{self._own_host} was cut off from all other hosts"
         host = chief if chief and chief in gone else next(iter(gone), self._own_host)
@@ -179,6 +189,14 @@ class Scheduler:
             if not offer or offer["obstacles"]
         ]
         return {"place": len(ahead) + 1, "needs": self._demand.in_words(chief), "obstacles": obstacles}
+
+    def _others(self) -> list[Host]:
+        return [host for name, host in self.hosts.items() if name != self._own_host]
+
+    def _unknown_to_all_for(self) -> float:
+        """Seconds. While this host was away, the user may have had the run go on without it."""
+        refusals = [host.only_refused_for for host in self._others() if self._may_be_replaced]
+        return min(refusals, default=0)
 
     def _present(self) -> frozenset[str]:
         return frozenset(self.hosts.keys() - self.absent_hosts().keys())

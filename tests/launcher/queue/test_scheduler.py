@@ -45,14 +45,14 @@ def failing(error):
 
 @pytest.fixture
 def waiting_for(monkeypatch):
-    def make(workers, earlier_keepers=0, hosts="ab", **more):
+    def make(workers, earlier_keepers=0, hosts="ab", resumes=False, **more):
         monkeypatch.setattr(scheduler, "Host", Host)
         demand = Demand([Candidate(host, host, [], slots=1) for host in hosts], 1, workers, **more)
         plan = {
             "queue": {
                 "demand": asdict(demand),
                 "addresses": {host: host for host in hosts},
-                "resumes_after_reboot": False,
+                "resumes_after_reboot": resumes,
             },
             "supervisors": {host: {"address": host} for host in hosts},
         }
@@ -143,3 +143,15 @@ def test_a_keeper_that_hears_none_of_several_hosts_blames_its_own(waiting_for):
     for host, blamed in (("b", "b"), ("c", "a")):
         queue.hosts[host].why_unfit = queue.hosts[host].why_absent = SILENT
         assert queue.why_it_cannot_fit(None)[0] == blamed
+
+
+def test_a_keeper_that_comes_back_to_hosts_that_all_refuse_it_does_not_train_alone(waiting_for):
+    queue = waiting_for(3, earlier_keepers=1, hosts="abc", resumes=True, min_workers=1)
+    for name in "bc":
+        away(queue.hosts[name])
+        queue.hosts[name].only_refused_for = 20
+    assert (queue.take("run"), queue.why_it_cannot_fit("a")) == (None, None)
+    queue.hosts["b"].only_refused_for = queue.hosts["c"].only_refused_for = scheduler.BOOT + 1
+    assert "no other host has the run" in queue.why_it_cannot_fit("a")[1]
+    queue.hosts["c"].only_refused_for = 0
+    assert len(queue.take("run").tasks) == 1
