@@ -50,6 +50,7 @@ class Keeper:
         self._rules = Rules({}, began_at=_now(), **plan["rules"])
         self._pool = ThreadPoolExecutor(32)
         self._frozen: set[str] = set()
+        self._logged_as_silent: set[str] = set()  # or each try to signal them would add a line
         self._tasks: dict[str, Exit | None] = {}
         self._started_at: dict[str, float] = {}
         self._recorded: RunRecord = {}
@@ -213,6 +214,7 @@ class Keeper:
                 self._refused_at.pop(host, None)
             return
         self._refused_at.pop(host, None)
+        self._logged_as_silent.discard(host)
         reported_at = self._reported_at.get(host)
         self._heard_at[host] = self._reported_at[host] = now = _now()
         for task, found in report.items():
@@ -245,7 +247,9 @@ class Keeper:
                 self._hosts[host].call("signal", command.task, int(command.number))
                 self._log.info("sent signal %d to %s on %s", command.number, command.task, host)
         except NoAnswer as error:
-            self._log.info("%s did not answer (%s)", host, error)
+            if host not in self._logged_as_silent:
+                self._log.info("%s did not answer (%s)", host, error)
+            self._logged_as_silent.add(host)
 
     def _compose(self, state: State, seen: Seen) -> RunRecord:
         return record.compose(
