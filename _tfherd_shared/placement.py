@@ -58,7 +58,7 @@ class Demand:
             count = len(candidate.gpus) if candidate.given else workers * self.share(candidate)
             return f"{count} {'GPU' if candidate.gpus else 'slot'}{'s' * (count > 1)}"
 
-        if self.min_workers:
+        if 0 < self.min_workers < self.all_workers:
             whole = replace(self, min_workers=0).in_words(chief)
             return f"{whole} (or room for {self.min_workers} of its {self.all_workers} workers)"
         if not self.workers:
