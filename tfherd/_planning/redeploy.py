@@ -110,8 +110,14 @@ def decide(
             return Decision("start", f"Resuming from step {found.checkpoint_step:,}", True, branches=True)
         return Decision("start", "Starting a new run")
     # The chief may hold an older run, from before another host was made the chief with --fresh.
-    _refuse_moved_chief(job, chief, [host for host in live if live[host]["id"] != found.run.record["id"]])
-    _refuse_moved_chief(job, chief, list(_gone_on_from_its_spare(found.run.record, facts)))
+    former = former_chiefs_at_work(facts)
+    others = [host for host in live if live[host]["id"] != found.run.record["id"] and host not in former]
+    _refuse_moved_chief(job, chief, [*others, *gone_on_from_its_spare(found.run.record, facts)])
+    if former and (not restart or found.run.record["state"] == "succeeded"):
+        raise UserError(
+            f"{min(former)} still runs an earlier start of {job.name}. "
+            "Run stop, which keeps its results, and deploy again."
+        )
 
     changed = inputs.changes(found.inputs, wanted)
     if restart and running and job._outlives_hosts:
@@ -120,7 +126,7 @@ def decide(
     if bool(job.sweep) != ("sweep" in found.run.record):
         was = "is no sweep" if job.sweep else "is a sweep"
         raise UserError(f"The run {job.name} on {chief} {was}, and cannot go on as this job.\n{_START_OVER}")
-    if not changed and running:
+    if not changed and running and not former:
         return Decision("attach", f"{job.name} is {state} and nothing changed; attaching to it")
     trials = found.run.record["sweep"]["trials"] if job.sweep else []
     is_done = found.run.record["state"] == "succeeded" and all(each["state"] != "stopped" for each in trials)
@@ -179,7 +185,12 @@ def _live_runs(facts: Mapping[str, Facts]) -> dict[str, RunRecord]:
     }
 
 
-def _gone_on_from_its_spare(record: RunRecord, facts: Mapping[str, Facts]) -> Iterator[str]:
+def former_chiefs_at_work(facts: Mapping[str, Facts]) -> list[str]:
+    """Hosts that are back with their start of the run, which has meanwhile gone on from its spare."""
+    return [host for host, record in _live_runs(facts).items() if any(gone_on_from_its_spare(record, facts))]
+
+
+def gone_on_from_its_spare(record: RunRecord, facts: Mapping[str, Facts]) -> Iterator[str]:
     """The hosts that became the chief's while that of `record` was away."""
     for host, found in facts.items():
         later = found.run.record

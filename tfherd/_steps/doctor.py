@@ -35,6 +35,8 @@ def examine(step: Step) -> dict[str, object]:
     _settling.locate(step)
     preflight.refuse_an_unknown_name(step)
     spares.stand_in(step)
+    if needs.only_looks_in and not needs.any_host_will_do:
+        spares.warn_of_former_chiefs(step)
     if holder := spares.host_to_resume_from(step):  # this step is then run again
         return preflight.nothing_to_do(step.batch[0]) | {"spare_on": holder}
     chooses_hosts = _chooses_hosts(step)
@@ -174,6 +176,8 @@ def tell(step: Step, found: list[Problem], more: Document) -> None:
     for problem in found:
         if not problem.blocks and (problem.check != "ports" or not needs.decides_first):
             events.warn(str(problem))
+    if needs.lists_problems:
+        start.warn_of_open_ports(step)
     if len(blocking) > 1:
         raise UserError("\n  ".join([f"{len(blocking)} problems on the hosts:", *map(str, blocking)]))
     raise_blocking(blocking)

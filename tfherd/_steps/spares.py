@@ -110,6 +110,27 @@ def reason_to_start(step: Step, held: Held) -> str:
     return f"{_what_became_of_the_chief(step, held)}. Resuming from {source}"
 
 
+def warn_of_former_chiefs(step: Step) -> None:
+    for host in redeploy.former_chiefs_at_work(step.all_facts()):
+        events.warn(
+            f"{host} is back, and still runs the start from before {step.job.name} went on from its spare. "
+            "stop ends both, and deploy --restart goes on with the later one alone."
+        )
+
+
+def warn_of_a_return(step: Step) -> None:
+    """Nothing can tell the former chief's host that the run has gone on without it."""
+    held = standing_in(step)
+    if not held or step.reached(chief := held.spare["chief"]):
+        return
+    job = held.spare["record"].get("job", {})
+    if is_live(held.spare["record"]) and (job.get("min_workers") or job.get("resume_after_reboot")):
+        events.warn(
+            f"If {chief} comes back, it may go on with the earlier start by itself. To end that, "
+            f"list {chief} last in the group workers then, and deploy with --restart."
+        )
+
+
 def warn_of_lost_training(step: Step, resumes: bool) -> None:
     """Before a start that has nothing, or less than there was, to go on from."""
     facts, chief = step.all_facts(), step.facts(step.cluster.chief)

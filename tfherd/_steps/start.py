@@ -91,11 +91,9 @@ def prepare(step: Step) -> dict[str, bool]:
         events.warn(f"{step.cluster.chief}: its model folder has been changed or lost since the run ended.")
     if starts and not (step.resume_point() or step.options.fresh or step.job.sweep):
         spares.warn_of_lost_training(step, decision.resumes)
-    if starts and step.job.allow_from:
-        events.warn(
-            f"allow_from: every user of {', '.join(step.job.allow_from)} can call the tasks' ports, "
-            "unencrypted, and so read and write your files. Hosts behind NAT do not need it for their tasks."
-        )
+    if starts:
+        spares.warn_of_a_return(step)
+        warn_of_open_ports(step)
     if not starts or step.check_mode:
         return {"test_network": False}
     if not (decision.resumes or step.resume_point() or step.options.fresh or step.job.sweep):
@@ -109,6 +107,14 @@ def prepare(step: Step) -> dict[str, bool]:
         "test_network": not (network.was_exact(step) or network.has_worked(step))
         and network.prepare(step, step.play_hosts)
     }
+
+
+def warn_of_open_ports(step: Step) -> None:
+    if step.job.allow_from:
+        events.warn(
+            f"allow_from: every user of {', '.join(step.job.allow_from)} can call the tasks' ports, "
+            "unencrypted, and so read and write your files. Hosts behind NAT do not need it for their tasks."
+        )
 
 
 def stop_earlier(step: HostStep) -> bool:

@@ -79,7 +79,8 @@ def conclude(step: Step) -> None:
     elif step.check_mode:
         events.say("Stop", f"Would stop {step.job.name}")
     else:
-        last = redeploy.standing(step.facts(keeper_host).run)
+        later = redeploy.gone_on_from_its_spare(step.facts(keeper_host).run.record, step.all_facts())
+        last = redeploy.standing(step.facts(next(later, keeper_host)).run)
         events.say("Stop", status.headline(last))
         events.say(
             "",

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from tests.tfherd.builders import cluster, facts, job, refusal, script_job
@@ -58,6 +60,18 @@ def test_deploying_again_follows_the_table(state, wanted, option, expected, reas
     decision = decide(wanted, holding(run(state)), **({option: True} if option else {}))
     assert outcome(decision) == expected
     assert reason in decision.reason
+
+
+@pytest.mark.parametrize("state", ["running", "stopped", "succeeded"])
+def test_the_start_that_a_former_chief_came_back_with_must_be_ended(state):
+    record = run(state, run_id="second").record | {"launch": "two", "launches": ["one", "two"]}
+    later = holding(RunOnHost(record=record, launches=("two",) * (state == "running")))
+    hosts = replace(later, history={"spare_of": "b"}), holding(run("running", chief="b"))
+    assert "b still runs an earlier start" in refusal(decide, FIRST, *hosts)
+    if state == "succeeded":
+        assert "Run stop" in refusal(lambda: decide(FIRST, *hosts, restart=True))
+    else:
+        assert outcome(decide(FIRST, *hosts, restart=True)) == ("start", True, True)
 
 
 def test_a_change_to_a_running_job_is_refused_by_name():
