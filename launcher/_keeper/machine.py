@@ -319,14 +319,16 @@ def _await_halt(rules: Rules, state: State, seen: Seen) -> Decision:
     if state.fault and state.fault.task and (crash := _first_crash(rules, seen)):
         # The crash that caused the others may have been the last to be reported.
         state = replace(state, fault=_earlier(crash, state.fault))
-    if lost and state.outcome in (None, "failed"):
+    gone = any(host in seen.refusing or seen.now - seen.heard_at[host] > HOST_GONE for host in lost)
+    # Hosts that fell silent together may come back one by one, and the last is no more to blame.
+    is_known = state.fault and state.fault.is_a_hosts and not (gone or state.outcome or rules.queues)
+    if lost and state.outcome in (None, "failed") and not is_known:
         # Tasks crash when a peer's host goes, and sooner than its silence is noticed.
         state = replace(state, fault=_earlier(state.fault, _silence(lost[0], seen)))
     fault = state.fault if state.outcome == "failed" and rules.outlives_hosts else None
     if fault and fault.is_a_hosts and _may_restart(rules, state, fault):
         state = replace(state, outcome=None)
     if lost and not (state.outcome or rules.queues):  # the queue knows whether it can do without that host
-        gone = any(host in seen.refusing or seen.now - seen.heard_at[host] > HOST_GONE for host in lost)
         ending = _ending(rules, state, seen) or (replace(state, outcome="failed") if gone else None)
         if not ending:
             return state, []  # it may come back

@@ -33,9 +33,8 @@ class _Finding:
     relied_on: list[str] = field(default_factory=list)  # other laptops' folders
     originals: list[Original] = field(default_factory=list)
     keys: set[str | None] = field(default_factory=set)  # of all its results, held or not
-    spares: list[tuple[Spare, set[str]]] = field(
-        default_factory=list
-    )  # with the files that this laptop lacks
+    spares: list[tuple[Spare, set[str]]] = field(default_factory=list)  # with what this laptop lacks
+    fetched_to: list[Path] = field(default_factory=list)  # other folders of runs on this machine
 
 
 class _Cleaning(Store):
@@ -278,6 +277,7 @@ def _judged(step: HostStep, name: str, survey: Survey) -> _Finding:
         ],
         {file.key for file in lacking},
         [(spare, _fetching_spares.lacking_on_the_laptop(here, name, spare)) for spare in survey.spares],
+        [Path(each.runs) for each in local if each.runs != str(here)],
     )
 
 
@@ -285,9 +285,12 @@ def _only_copies(findings: dict[str, _Finding]) -> Iterator[str]:
     """A spare goes with its original, or with a later save, since those go only if a laptop holds them."""
     originals = [original for found in findings.values() for original in found.originals]
     keys = set[str | None]().union(*(found.keys for found in findings.values()))
+    fetched_to = {runs for found in findings.values() for runs in found.fetched_to}
     for host, found in findings.items():
         for spare, lacking in found.spares:
             left = lacking & spares.not_superseded(spare, originals)
+            for runs in fetched_to if left else ():
+                left &= _fetching_spares.lacking_on_the_laptop(runs, spare["record"]["name"], spare)
             if only := [name for name in left if spare["files"][name]["key"] not in keys]:
                 yield (
                     f"{host}: {status.spare_in_words(spare)} has the only copy of {_notes.named(only)}. "

@@ -415,3 +415,14 @@ def test_whatever_happens_tasks_start_in_order_and_the_run_ends_leaving_nothing(
     assert (world.state.fault is not None) == (world.state.outcome == "failed")
     assert world.state.outcome != "succeeded" or world.tasks[CHIEF].code == 0
     assert world.state.outcome != "stopped" or world.stop_requested
+
+
+def test_a_keeper_that_was_cut_off_does_not_blame_the_host_that_it_hears_again_last():
+    world = running(restarts=1)
+    world.silent = {"b", "c"}
+    world.wait(50)
+    world.silent = {"b"}
+    world.wait(5)
+    world.silent = set()
+    world.reach("waiting")
+    assert world.state.fault.cause.startswith("a was cut off")
