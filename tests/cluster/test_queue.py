@@ -109,7 +109,7 @@ def test_any_two_workers_are_taken_on_one_host_and_the_run_stays_with_its_result
     """
     laptop = user(["node1", "node2", "node3"], script, workers=2)
     lab["node1"].power_off()
-    assert "could never start" in laptop.tfherd("deploy", "--wait", "--set", "workers=5", code=1).err
+    assert "cannot start" in laptop.tfherd("deploy", "--wait", "--set", "workers=5", code=1).err
     assert "node1: left out" in laptop.tfherd("deploy").said
     assert [(task["host"], task["gpus"]) for task in laptop.record()["tasks"]] == [
         ("node3", [0]),

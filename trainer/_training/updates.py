@@ -122,7 +122,7 @@ class Independent(Updates):
         with tf.control_dependencies([applied, *readings.values()]):
             self.work = (_count_step(), {**own.scores, **readings}, positions.advance([member.index]).op)
         # Only the chief can tell the last step, which depends on the checkpoint. This is not saved.
-        self._last_step = tf.Variable(0, False, [], name="last_step", dtype=tf.int64)
+        self._last_step = tf.Variable(0, trainable=False, collections=[], name="last_step", dtype=tf.int64)
 
     def step(self, session: Any) -> tuple[int, Metrics]:
         global_step, scores, _ = session.run(self.work)

@@ -162,3 +162,10 @@ def test_the_commit_is_recorded_and_is_dirty_with_a_change_or_a_new_file_that_is
     assert (len(found()["commit"]), found("train.py")["dirty"], found("new.py")["dirty"]) == (40, False, True)
     write(tmp_path, {"job.yml": "name: b"})
     assert found()["dirty"]
+
+
+def test_a_chief_that_never_heard_of_the_end_is_no_earlier_than_its_keeper():
+    ended, stale = record("ab"), record("ab", state="failed")
+    place = placing.of(history("b", has=stale), ended, True)
+    assert order.continues(place.record, ended)
+    assert not order.continues(stale, ended)

@@ -34,7 +34,14 @@ def of(history: History, present: RunRecord, is_on_the_chief: bool) -> Place:
 
     if is_the_run or history.has_the_model:
         run_id = history.record["id"] if is_the_run else history.id
-        return Place(run_id, history.record, is_the_run, True, files(has_the_model=True))
+        # A keeper on another host cannot tell the chief's of the end, if that is what ended the run.
+        has_missed_the_end = is_the_run and present.get("ended_at") and not history.record["ended_at"]
+        record = (
+            present
+            if has_missed_the_end and present["launch"] == history.record["launch"]
+            else history.record
+        )
+        return Place(run_id, record, is_the_run, True, files(has_the_model=True))
     took_part = history.launch == present.get("launch")
     if not history.folder and (took_part or history.id == present.get("id")):
         return Place(present["id"], present, True, False, files(has_the_model=False, has_the_logs=took_part))
