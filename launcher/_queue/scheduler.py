@@ -179,12 +179,11 @@ class Scheduler:
         wanted = [
             each for each in self._demand.candidates if placement.most_wanted(self._demand, each, chief)
         ]
-        offers = {
-            host: self.hosts[host].offer for host in [*(each.host for each in wanted), *self.absent_hosts()]
-        }
+        absent = self.absent_hosts()
+        offers = {host: self.hosts[host].offer for host in [*(each.host for each in wanted), *absent]}
         ahead = {name for offer in offers.values() if offer for name in offer["ahead"]}
         obstacles = [
-            f"{host}: {'; '.join(offer['obstacles']) if offer else 'it does not answer'}"
+            f"{host}: {'; '.join(offer['obstacles']) if offer else absent.get(host, 'it does not answer')}"
             for host, offer in offers.items()
             if not offer or offer["obstacles"]
         ]

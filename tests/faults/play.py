@@ -142,6 +142,14 @@ class Play:
         }
         is_replaceable = len(self._usable_hosts() - {host}) >= WORKERS
         promise = kinds.promise(kind, self._shape, has_keeper, has_chief, is_replaceable)
+        has_room_in_time = len({*self._user.workers} - self._hosts_left_out() - {host}) >= WORKERS
+        if (
+            promise == "may end"
+            and self._shape.takes_any
+            and has_room_in_time
+            and not (has_keeper or has_chief)
+        ):
+            promise = "may wait"  # for the GPU of a stranger, who never leaves
         blow = Blow(fault, host, time.monotonic(), promise, tasks)
         blow.is_outlived = self._shape.is_elastic and kind.is_a_loss and not (has_keeper or has_chief)
         if kind.loses_files:
