@@ -26,7 +26,8 @@ fi
 pull() {
     mkdir -p "${2%/*}"
     "$rsync" --recursive --perms --chmod=u=rwX,go= --whole-file --inplace --no-motd --timeout=60 \
-        --blocking-io --rsh="sh -c '$call'" "source::relay/$1" "$2" </dev/null >&2
+        --blocking-io --rsh="sh -c '$call'" "source::relay/$1" "$2" </dev/null >&2 || return
+    [ -e "$2" ] || return 23 # over a remote shell, rsync's daemon keeps it to itself that a file is missing
 }
 
 # Print the archive $1 as that host gets it, piece by piece. Each piece is checked before
