@@ -155,11 +155,9 @@ class Scheduler:
     def why_it_cannot_fit(self, chief: str | None) -> tuple[str, str] | None:
         """The host that is to blame, and the cause."""
         if self._unknown_to_all_for() > BOOT:
-            own = self._own_host
-            return (
-                own,
-                f"{own} came back, but no other host has the run any more (was it deployed again since?)",
-            )
+            first = self._others()[0]
+            why = f"no other host has the run, as after a deploy without {self._own_host}"
+            return first.name, f"It cannot do without {first.name}: {first.why_absent}, and {why}"
         gone = {name: host.why_left_out for name, host in self.hosts.items() if host.why_left_out}
         if self._if_idle(frozenset(self.hosts.keys() - gone.keys()), chief):
             return None
