@@ -40,6 +40,7 @@ class Demand:
     needs_ps: bool = False  # so that the chief's host gets one if no other can
     has_evaluator: bool = False
     min_workers: int = 0  # 0 if it needs all
+    spreads_ps: bool = False  # in place of that, as the built-in trainer can
 
     @classmethod
     def of(cls, document: Document) -> Self:
@@ -145,11 +146,18 @@ def place(
         ps = _with_lost_ps(demand.ps, ps, [host for host, _ in workers])
     elif ps != demand.ps and not demand.workers:
         return None
+    ps = ps or (spread_ps([host for host, _ in workers]) if demand.spreads_ps else [first] * demand.needs_ps)
+    evaluates = demand.has_evaluator and bool(ps or not demand.spreads_ps)
     return [
-        *(Placed(f"ps-{index}", host, []) for index, host in enumerate(ps or [first] * demand.needs_ps)),
+        *(Placed(f"ps-{index}", host, []) for index, host in enumerate(ps)),
         *(Placed(f"worker-{index}", host, gpus) for index, (host, gpus) in enumerate(workers)),
-        *[Placed("evaluator-0", first, [])] * demand.has_evaluator,
+        *[Placed("evaluator-0", first, [])] * evaluates,
     ]
+
+
+def spread_ps(hosts_of_workers: Sequence[str]) -> list[str]:
+    """One on each worker's host, so that no link carries more than in a ring. One worker needs none."""
+    return list(dict.fromkeys(hosts_of_workers)) if len(hosts_of_workers) > 1 else []
 
 
 def could_fit(demand: Demand, hosts: Collection[str], chief: str | None = None) -> bool:

@@ -37,6 +37,9 @@ class Progress(TypedDict, total=False):
     metrics: dict[str, float]
     finetune: list[str]
     warnings: list[str]
+    time_shares: dict[str, dict[str, float]]  # by worker and use
+    advice: str  # on speed
+    local_steps: list[Document]  # the choices of `auto`
 
 
 class PlannedTask(TypedDict):

@@ -29,12 +29,19 @@ def integers(text: str) -> str:
     return text
 
 
+def _steps(text: str) -> str:
+    if not (text.lower() == "auto" or text.isdecimal()):
+        raise argparse.ArgumentTypeError(f"{text!r} will not do. Write a whole number, or auto.")
+    return str(int(text)) if text.isdecimal() else "auto"
+
+
 _CONVERTERS: dict[str, Callable[[str], Any]] = {
     "text": str,
     "switch": switch,
     "integer": int,
     "integers": integers,
     "number": number,
+    "steps": _steps,
 }
 
 
@@ -63,4 +70,6 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
             parser.error(f"--{name} must be at least {flag['minimum']}")
         if "maximum" in flag and getattr(flags, name) > flag["maximum"]:
             parser.error(f"--{name} must be at most {flag['maximum']}")
+    if flags.local_steps != "0" and not flags.issync:
+        parser.error("--local_steps keeps the workers in step, and --issync=false does not. Leave one out.")
     return flags

@@ -86,6 +86,8 @@ def freeze(run: RunFolder, launch: Launch) -> None:
         progress.pop("max_steps", None)  # it may have changed; the step and metrics still hold
         progress.pop("finetune", None)  # that was the first start's news
         progress.pop("warnings", None)
+        progress.pop("time_shares", None)
+        progress.pop("advice", None)
         write_json(run.progress, progress)
 
 

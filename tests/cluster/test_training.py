@@ -106,6 +106,20 @@ def test_two_ps_and_three_workers_start_in_order_and_end_cleanly(laptop, issync)
         assert list((laptop.run_folder(host) / "model").iterdir()) == []
 
 
+def test_with_no_ps_group_local_steps_train_and_deploy_names_a_slow_worker_once(laptop):
+    laptop.inventory(ps=[], workers=["node1", "node2"])
+    laptop.write("code/nets.py", (ROOT / "tests/scripts/own_nets.py").read_text())
+    args = {"net": "nets:lagging", "max_steps": 32, "local_steps": "Auto", "profile_steps": 2}
+    laptop.job(code="code", args=args)
+    assert laptop.tfherd("deploy").said.count("The other workers wait for worker-1") == 1
+
+    record = laptop.record()
+    assert [task["host"] for task in record["tasks"]] == ["node1", "node2"] * 2
+    assert record["local_steps"][0]["step_seconds"] > 0.4
+    assert "WAITING FOR OTHERS" in laptop.tfherd("status").out
+    assert (laptop.results / "model/profile/steps-11-12.json").is_file()
+
+
 def test_the_local_default_needs_no_ssh(laptop, tmp_path):
     laptop.environment |= {"HOME": str(tmp_path), "TFHERD_CACHE": str(laptop.lab.folder.parent)}
     laptop.job(args={"max_steps": 3})

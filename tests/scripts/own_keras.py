@@ -1,5 +1,7 @@
 """Keras models and their data, as users write them."""
 
+import time
+
 import numpy as np
 import tensorflow as tf
 from tensorflow import keras
@@ -12,6 +14,12 @@ def batches(folder, split, batch_size):
     y = x[:, :3].argmax(axis=1)
     for start in range(0, len(x), batch_size):
         yield x[start : start + batch_size], y[start : start + batch_size]
+
+
+def slow_batches(folder, split, batch_size):
+    for batch in batches(folder, split, batch_size):
+        time.sleep(0.5 * (split == "train"))
+        yield batch
 
 
 def unlabelled(folder, split, batch_size):

@@ -1,5 +1,6 @@
 """Nets as users write them, for `net: module:function`."""
 
+import sys
 import time
 
 import tensorflow as tf
@@ -14,6 +15,14 @@ def unhurried(images, classes, training):
     """Five steps a second, for a run that is only looked in on."""
     pauses = [tf.py_func(lambda: time.sleep(0.2), [], [])] if training else []
     with tf.control_dependencies(pauses):
+        images = tf.identity(images)
+    return linear(images, classes, training)
+
+
+def lagging(images, classes, training):
+    """Only worker 1 is unhurried."""
+    seconds = 0.5 * (training and "--task_index=1" in sys.argv)
+    with tf.control_dependencies([tf.py_func(lambda _: time.sleep(seconds), [images], [])]):
         images = tf.identity(images)
     return linear(images, classes, training)
 

@@ -148,3 +148,16 @@ def test_with_min_workers_a_run_gets_those_that_are_left_but_never_loses_its_chi
 def test_a_lost_ps_keeps_its_index_and_goes_to_the_host_with_the_fewest():
     assert elastic("abc", ps="p") == "pa wa wb wc"
     assert elastic("ab", ps="pac") == "pb pa pa wa wb"
+
+
+def test_spread_ps_follow_the_workers_hosts_and_one_worker_has_none():
+    demand = Demand(
+        [host("a", "K80", "K80"), host("b", "K80")], 1, 3, needs_ps=True, min_workers=1, spreads_ps=True
+    )
+
+    def hosts_of_ps(**offers):
+        return [task.host for task in place(demand, offers) if task.name.startswith("ps")]
+
+    assert hosts_of_ps(a=[0, 1], b=[0]) == ["a", "b"]
+    assert hosts_of_ps(a=[0, 1]) == ["a"]
+    assert hosts_of_ps(a=[0]) == []

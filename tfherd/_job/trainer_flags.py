@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, FiniteFloat, TypeAdapter, ValidationError
 
@@ -32,6 +32,7 @@ _TYPES: dict[str, tuple[Any, str]] = {
     "switch": (bool, "true or false"),
     "integer": (int, "a whole number"),
     "number": (FiniteFloat, "a number"),
+    "steps": (Annotated[int, Field(ge=0)] | Literal["auto"], "a whole number, or auto"),
 }
 
 
@@ -47,7 +48,12 @@ def _nets(kind: str) -> list[str]:
 def checked(args: Mapping[str, str]) -> dict[str, str]:
     """Each value in one spelling, so that 1e-3 and 0.001 are the same job. Raises ValueError."""
     kind = _parsed("kind", value(args, "kind"), _flags()["kind"])
-    return {name: _checked(name, text, kind) for name, text in args.items()}
+    found = {name: _checked(name, text, kind) for name, text in args.items()}
+    if value(found, "local_steps") != "0" and value(found, "issync") == "false":
+        raise InvalidKey(
+            "args.local_steps", "this keeps the workers in step, and issync: false does not. Remove one."
+        )
+    return found
 
 
 def value(args: Mapping[str, str], name: str) -> str:
@@ -70,8 +76,9 @@ def varied(args: Mapping[str, str], name: str, axis: Axis, is_alone: bool) -> Ax
         return distinct([_checked(name, text, kind) for text in axis])
     [(scale, ends)] = axis.items()
     takes = _flags().get(name, {"type": "number"})["type"]
-    if takes != "number" and (takes, scale) != ("integer", "int"):
-        cure = "List its choices" + ", or write an int range" * (takes == "integer")
+    counts = takes in ("integer", "steps")
+    if takes != "number" and not (counts and scale == "int"):
+        cure = "List its choices" + ", or write an int range" * counts
         raise ValueError(f"this flag takes {_TYPES[takes][1]}. {cure}.")
     for end in ends:
         _checked(name, str(end), kind)
@@ -130,7 +137,7 @@ def _names_a_function(text: str) -> bool:
 
 def _parsed(name: str, text: str, flag: Mapping[str, Any]) -> str:
     kind, described = _TYPES[flag["type"]]
-    given: str | float = text.lower() if "choices" in flag else text
+    given: str | float = text.lower() if "choices" in flag or flag["type"] == "steps" else text
     if kind is int and re.fullmatch(r"[0-9]+(\.[0-9]+)?[eE]\+?[0-9]+", text):  # as in max_steps: 1e5
         given = float(text)
     try:

@@ -23,7 +23,8 @@ _LAST_TICKET = "9"
 def demand_of(job: Job, cluster: Cluster, facts: Mapping[str, Facts]) -> Demand:
     chosen = {} if job._takes_any_hosts else _given(job, cluster, facts)
     workers = (job.workers or 1) if job._takes_any_hosts else 0
-    needs_ps = bool(cluster.ps or cluster.has_lost_its_ps) or (job.built_in and workers > 1)
+    several = (workers or len(cluster.workers)) > 1
+    needs_ps = bool(cluster.ps or cluster.has_lost_its_ps) or (job.built_in and several)
     return Demand(
         [
             _candidate(job, cluster.hosts[host], facts[host], chosen.get(host, []))
@@ -35,6 +36,7 @@ def demand_of(job: Job, cluster: Cluster, facts: Mapping[str, Facts]) -> Demand:
         needs_ps,
         has_evaluator=cluster.has_evaluator and job.cluster != "flags" and (needs_ps or not job.built_in),
         min_workers=job.min_workers or 0,
+        spreads_ps=job.built_in,
     )
 
 

@@ -76,11 +76,6 @@ def fitted(job: Job, cluster: Cluster) -> Cluster:
 
 def check(job: Job, cluster: Cluster, inventory_name: str) -> None:
     """What is wrong whatever the hosts turn out to be like."""
-    if job.built_in and len(cluster.workers) > 1 and not cluster.ps and not job._takes_any_hosts:
-        raise UserError(
-            f"{inventory_name}: {len(cluster.workers)} workers need a ps, and the group ps has no hosts. "
-            "Add one; it can be a worker's host."
-        )
     if (job.min_workers or 1) > len(cluster.workers) and not job._takes_any_hosts:
         raise UserError(
             f"min_workers is {job.min_workers}, but {inventory_name} has only {len(cluster.workers)}. "
@@ -99,18 +94,20 @@ def too_few_ps(job: Job, cluster: Cluster) -> str | None:
     fed = sum(bool(remote_ps - {host}) for host in cluster.workers)
     if not remote_ps or job._takes_any_hosts or fed <= _MOST_WORKERS_A_PS * len(remote_ps):
         return None
-    halving = ", or set args.fp16_wire" if job.kind in ("classifier", "ssd") else ""
+    spreading = ", or remove the group ps, so that each worker's host gets one" if job.built_in else ""
     return (
         f"{fed} workers share the links of {len(remote_ps)} ps, and will mostly wait for them. "
-        f"Add ps on other hosts, one for every {_MOST_WORKERS_A_PS} workers or fewer{halving}."
+        f"Add ps on other hosts, one for every {_MOST_WORKERS_A_PS} workers or fewer{spreading}."
     )
 
 
 def hosts_of_tasks(job: Job, cluster: Cluster) -> dict[tuple[str, int], str]:
     """In start order. The four flags have no word for an evaluator, and an Estimator alone needs none."""
-    can_use_one = job.cluster != "flags" and (bool(cluster.ps) or not job.built_in)
+    spreads = job.built_in and not job._takes_any_hosts
+    ps = cluster.ps or (placement.spread_ps(cluster.workers) if spreads else [])
+    can_use_one = job.cluster != "flags" and (bool(ps) or not job.built_in)
     evaluators = [cluster.chief] if cluster.has_evaluator and can_use_one else []
-    jobs = {"ps": cluster.ps, "worker": cluster.workers, "evaluator": evaluators}
+    jobs = {"ps": ps, "worker": cluster.workers, "evaluator": evaluators}
     return {(name, index): host for name, hosts in jobs.items() for index, host in enumerate(hosts)}
 
 

@@ -17,6 +17,13 @@ from tfherd._report import membership
 
 _HEADLINE_SCORES = {"accuracy": ".1%", "mAP": ".3f", "loss": ".4f"}  # the first that a run has
 _STEP_RATE = "global_step/sec"  # of the whole cluster, as TensorFlow's own training loops log it
+_USES_OF_TIME = {
+    "input": "INPUT",
+    "computing": "COMPUTING",
+    "network": "NETWORK",
+    "waiting": "WAITING FOR OTHERS",
+    "saving": "SAVING, VALIDATING",
+}
 _PHASES = {
     "queued": "waiting in the queue",
     "starting": "starting the tasks",
@@ -82,9 +89,22 @@ def status(record: RunRecord, facts: Mapping[str, Facts], spare: tuple[str, Spar
         return "\n".join([*lines, "", _table_of_trials(record["sweep"], is_live(record))])
     if not rows or record["state"] == "queued":
         return "\n".join(lines)
-    return "\n".join(
-        [*lines, "", table(("TASK", "HOST", "STATE", "STEP", "SPEED", "DEVICE", "USE", "MEMORY"), rows)]
-    )
+    header = ("TASK", "HOST", "STATE", "STEP", "SPEED", "DEVICE", "USE", "MEMORY")
+    return "\n".join([*lines, "", table(header, rows), *_where_the_time_goes(record)])
+
+
+def _where_the_time_goes(record: RunRecord) -> list[str]:
+    rows = [
+        [worker, *(f"{shares[use]:.0%}" for use in _USES_OF_TIME)]
+        for worker, shares in record.get("time_shares", {}).items()
+    ]
+    lines = ["", table(("TIME OF", *_USES_OF_TIME.values()), rows)] if rows else []
+    for choice in record.get("local_steps", [])[-1:] if rows else ():
+        lines.append(
+            f"local_steps: auto has chosen {choice['local_steps']}, as a step takes "
+            f"{choice['step_seconds']:.2g} s and an exchange {choice['exchange_seconds']:.2g} s."
+        )
+    return lines + ([record["advice"]] if "advice" in record else [])
 
 
 def spare_in_words(spare: Spare) -> str:

@@ -7,8 +7,8 @@ import copy
 import logging
 import threading
 import time
-from contextlib import suppress
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, Iterator
 
 import tensorflow.compat.v1 as tf
 
@@ -93,6 +93,8 @@ class Member:
         self.ps_count = len(jobs["ps"])
         self.worker_count = max(1, len(jobs["worker"]))
         self.alone = self.ps_count == 0
+        # Of the variables, which are otherwise on the ps.
+        self._has_own_copy = self.alone or getattr(flags, "local_steps", "0") != "0"
         self._check(jobs)
 
         self.device = "" if self.alone else f"/job:{flags.job_name}/task:{self.index}"
@@ -126,17 +128,16 @@ class Member:
     def on_its_own(self) -> Member:
         alone = copy.copy(self)
         alone.alone, alone.ps_count, alone.worker_count = True, 0, 1
-        alone.device, alone.cpu = "", "/device:CPU:0"
+        alone.device, alone.cpu, alone._has_own_copy = "", "/device:CPU:0", True
         return alone
 
     def placement(self) -> Any:
         """A scope that computes here and puts each variable on the ps that holds the fewest bytes.
 
-        With no ps, variables are on the only tower's device, or on the CPU if there are several.
+        A worker's own copy is on its only tower's device, or on the CPU if there are several.
         """
-        if self.alone:
-            home = self.cpu if len(self.towers) > 1 else self.towers[0]
-            return tf.device(lambda op: home if op.type in devices.VARIABLE_OPS else op.device)
+        if self._has_own_copy:
+            return self._all_here()
         loads = [0] * self.ps_count
 
         def lightest_ps(variable_op: Any) -> int:
@@ -151,6 +152,14 @@ class Member:
             ps_strategy=lightest_ps,
         )
         return tf.device(setter)
+
+    @contextmanager
+    def _all_here(self) -> Iterator[None]:
+        home = self.cpu if len(self.towers) > 1 else self.towers[0]
+        with tf.device(self.device), tf.device(
+            lambda op: home if op.type in devices.VARIABLE_OPS else op.device
+        ):
+            yield
 
     def session(self) -> Any:
         return _never_closed(tf.Session(self._target, config=self._config))

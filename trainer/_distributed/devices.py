@@ -25,7 +25,11 @@ _NUMBERS_COPIED = (6, 1 << 20)  # small and large copies may take different path
 def session_config(towers: int) -> Any:
     """Without a GPU, each tower gets a virtual CPU device."""
     return tf.ConfigProto(
-        allow_soft_placement=True, gpu_options=_gpu_options(), device_count={"CPU": max(1, towers)}
+        allow_soft_placement=True,
+        gpu_options=_gpu_options(),
+        device_count={"CPU": max(1, towers)},
+        # With one thread, transfers and clock readings would wait for a whole step. 0 is one for each core.
+        inter_op_parallelism_threads=2 if len(os.sched_getaffinity(0)) == 1 else 0,
     )
 
 

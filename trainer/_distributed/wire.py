@@ -42,7 +42,15 @@ def gradient(value: Any, weight: Any) -> Any:
     if isinstance(value, tf.IndexedSlices) or not _is_worth_it(weight):
         return value
     with tf.name_scope("wire/"):
-        unit = tf.maximum(tf.reduce_max(tf.abs(value)), 1e-30) / _PEAK
-        half = tf.cast(value * (1 / unit), tf.float16)
+        half, unit = _halved(value)
         with tf.device(weight.device):
-            return tf.cast(half, tf.float32) * unit
+            return _whole(half, unit)
+
+
+def _halved(value: Any) -> list[Any]:
+    unit = tf.maximum(tf.reduce_max(tf.abs(value)), 1e-30) / _PEAK
+    return [tf.cast(value * (1 / unit), tf.float16), unit]
+
+
+def _whole(half: Any, unit: Any) -> Any:
+    return tf.cast(half, tf.float32) * unit

@@ -39,7 +39,7 @@ class Interactive(Debugger):
     def __init__(self, session: Any) -> None:
         # The runtime's curses looks for descriptions of terminals where it was built.
         os.environ.setdefault("TERMINFO", f"{sys.prefix}/share/terminfo")
-        super().__init__(tfdbg.LocalCLIDebugWrapperSession(session))
+        super().__init__(tfdbg.LocalCLIDebugWrapperSession(session, thread_name_filter="MainThread$"))
         self.session.add_tensor_filter("has_inf_or_nan", tfdbg.has_inf_or_nan)
 
 

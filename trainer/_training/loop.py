@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import logging
 import math
+import time
 from functools import partial
 from typing import Any, Callable
 
@@ -16,17 +17,22 @@ from trainer._base.errors import Diverged, check_finite
 from trainer._base.files import make_folder
 from trainer._checkpoint import damage
 from trainer._checkpoint.saving import Best, Checkpoints, pinned_saver
-from trainer._distributed import cluster, parts
+from trainer._distributed import cluster, handover, parts
 from trainer._distributed.cluster import Member, Roll
 from trainer._model import weights
 from trainer._model.interface import Feed, Metrics, Model
+from trainer._timing.profile import Profile, TracedSession
+from trainer._timing.stopwatch import Stopwatch
+from trainer._timing.timesheet import Timesheet
 from trainer._training import debugging, drawing, towers, updates
 from trainer._training.descent import Descent
+from trainer._training.local_steps import LocalSteps
 from trainer._training.pace import Pace
 from trainer._training.positions import Positions
 from trainer._training.report import Report, passed
 from trainer._training.resizing import Resizing
 from trainer._training.stopping import StopRequest, _Interrupted
+from trainer._training.time_report import TimeReport
 
 log = logging.getLogger(__name__)
 
@@ -59,11 +65,16 @@ class Graph:
                 batch,
                 member.towers,
                 self.descent.loss_scale,
-                flags.fp16_wire and not member.alone,
+                flags.fp16_wire and not member._has_own_copy,
             )
+            averages = member._has_own_copy and member.worker_count > 1
             with tf.name_scope("update/"):
-                self.updates = updates.build(
-                    member, flags.issync, self.descent, own, self.positions, self.max_steps
+                self.updates = (
+                    LocalSteps(member, model, self.descent, own, self.positions, flags)
+                    if averages
+                    else updates.build(
+                        member, flags.issync, self.descent, own, self.positions, self.max_steps
+                    )
                 )
             with tf.name_scope("roll"):
                 self.roll = Roll(member.index, member.worker_count, member.ps_count)
@@ -71,8 +82,20 @@ class Graph:
             self._resizing = Resizing(self.positions, member.worker_count, flags.batch_size, flags.issync)
             self._validation_owed = tf.Variable(False, False, name="validation_owed")  # by a stop
             self._optional = [*self.descent.optional, *self._resizing.variables, self._validation_owed]
-        if not member.alone:
+        self._has_traffic = averages or not member._has_own_copy
+        if self._has_traffic:
             parts.check_sizes(tf.global_variables())
+        self._handover = handover.build(member, tf.global_variables()) if averages else []
+        self._timesheet = Timesheet(member.index, member.worker_count)
+        gradients = [getattr(each, "values", each) for each, _ in own.gradients]
+        self._stopwatch = Stopwatch(member.cpu, own.scores["loss"], gradients)
+        self.updates._meter = self._timed
+
+    def _timed(self, session: Any, fetches: Any) -> Any:
+        began = time.monotonic()
+        values, times = session.run((fetches, self._stopwatch.fetches))
+        self._timesheet.stepped(*self._stopwatch.read(times, time.monotonic() - began))
+        return values
 
     def _last_step(self, step: int, seen: int) -> int:
         """Epochs are counted in examples, since the steps so far may have had other batches."""
@@ -107,13 +130,16 @@ def _follow(member: Member, graph: Graph, pace: Pace) -> int:
     log.info("worker %d has joined", member.index)
 
     def begin() -> None:
+        session.run(graph._handover)
         graph._begin_input(session)
+        graph._timesheet.open(session)
         pace.start()
 
     for _ in graph.updates.follow(session, begin):
         pace.count_batch()
         pace.tell_if_due()
     pace.close()
+    graph._timesheet.close()
     log.info("worker %d is done, after %d batches", member.index, pace.batches)
     graph.roll.leave(session)
     return 0
@@ -139,6 +165,7 @@ class Chief:
 
     def __init__(self, member: Member, family: Family, graph: Graph, flags: argparse.Namespace) -> None:
         self._graph, self._flags = graph, flags
+        self._is_choosing = flags.local_steps == "auto" and member.worker_count > 1
         model, folder = graph.model, make_folder(flags.model_dir, "model_dir")
         about = {"kind": flags.kind, **model.describe()}
         self._checkpoints = Checkpoints(folder, member.cpu, {"optimizer": flags.optimizer, **about})
@@ -176,6 +203,10 @@ class Chief:
         self._report = Report(
             folder, drawn, self._first_step, graph.max_steps, graph.examples_per_step, notes
         )
+        self._time_report = TimeReport(
+            graph._timesheet, self._report, flags, graph.updates.in_step, graph._has_traffic
+        )
+        self._profile = Profile(folder, flags.profile_steps, graph.max_steps - self._first_step)
         self._debugger = debugging.Debugger(self._session)
         if flags.debug and debugging.in_a_terminal():
             self._debugger = debugging.Interactive(self._session)
@@ -212,16 +243,19 @@ class Chief:
         scores: Metrics = {}
         if step < max_steps and self._session.run(self._graph._validation_owed):
             self._examine_unless_stopped(step, stop)
+        if step < max_steps:
+            self._session.run(self._graph._handover)
+            self._graph.updates._start(self._session, step, self._reads_weights_after)
+            self._graph._timesheet.open(self._session)
         pace.start()
         while step < max_steps:
             previous = step
-            self._debugger.before(step + 1)
-            step, scores = self._graph.updates.step(self._debugger.session)
+            step, scores = self._step(step + 1)
             pace.count_batch()
             check_finite("loss", scores["loss"], step)
             if step >= max_steps:
                 break
-            if stop.signal:
+            if stop.signal and self._graph.updates._can_halt:
                 if self._validation_is_due(previous, step):
                     self._graph._validation_owed.load(True, self._session)
                 break
@@ -234,6 +268,23 @@ class Chief:
                 self._examine_unless_stopped(step, stop)
         pace.close()
         return scores
+
+    def _step(self, number: int) -> tuple[int, Metrics]:
+        self._debugger.before(number)
+        session = self._debugger.session
+        step, scores = self._graph.updates.step(
+            TracedSession(session, self._profile) if self._profile.options else session
+        )
+        self._profile.stepped(step)
+        choice = self._graph.updates._choice
+        if choice:
+            self._report._chose(choice)
+        self._time_report.update(step, may_advise=bool(choice) or not self._is_choosing)
+        return step, scores
+
+    def _reads_weights_after(self, step: int) -> bool:
+        saves = step >= self._graph.max_steps or passed(self._flags.save_steps, step - 1, step)
+        return saves or self._validation_is_due(step - 1, step)
 
     def _epochs(self, step: int) -> float:
         seen = self._first_seen + (step - self._first_step) * self._graph.examples_per_step
@@ -250,6 +301,9 @@ class Chief:
         graph.roll.leave(session)
         step = int(session.run(graph.global_step))  # async workers may have finished a step since
         self._report.stepped(step)
+        self._profile.write()
+        graph._timesheet.close()
+        self._time_report.update(step, is_last=True)
         if scores:
             self._report.trained(step, scores)
         self._save(step)
@@ -258,11 +312,11 @@ class Chief:
         return step
 
     def _save(self, step: int) -> None:
-        with self._report.busy():
+        with self._report.busy(), self._graph._timesheet.saving():
             self._checkpoints.save(self._session, step)
 
     def _examine(self, step: int, after_each_batch: Callable[[], None] | None = None) -> None:
-        with self._report.busy():
+        with self._report.busy(), self._graph._timesheet.saving():
             self._illustrate_and_validate(step, after_each_batch or self._report.alive)
 
     def _examine_unless_stopped(self, step: int, stop: StopRequest) -> None:

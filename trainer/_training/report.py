@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
 import threading
@@ -15,6 +16,7 @@ import tensorflow.compat.v1 as tf
 
 from _tfherd_shared.files import write_json
 from trainer._model.interface import Metrics
+from trainer._training.rounds import Choice
 
 if TYPE_CHECKING:  # Python 3.7 has no TypedDict
     from _tfherd_shared.records import Progress
@@ -24,6 +26,7 @@ log = logging.getLogger(__name__)
 _SECONDS_BETWEEN_PROGRESS = 0.5
 _BUSY_SHARE_OF_A_CORE = 0.03
 _BUCKETS = 30
+_CHOICES_KEPT = 50
 _AS_GIVEN = ("learning_rate", "loss_scale")
 
 
@@ -49,6 +52,8 @@ class Report:
         self._progress_file = os.environ.get("TFHERD_PROGRESS")
         self._progress_written = 0.0
         self._notes = notes
+        self._of_speed: dict[str, Any] = {}
+        self._choices = [each for each in self._earlier_choices() if each["step"] < first_step]
         self._max_steps = max_steps
         self._examples_per_step = examples_per_step
         self._step = self._logged_step = first_step
@@ -85,6 +90,23 @@ class Report:
         if values:
             self._training.add_summary(tf.Summary(value=values), step)
         self._training.flush()
+
+    def _note(self, key: str, value: Any) -> None:
+        self._of_speed[key] = value
+
+    def _chart(self, step: int, values: Metrics) -> None:
+        _write(self._training, step, values)
+
+    def _chose(self, choice: Choice) -> None:
+        if choice._asdict() not in self._choices[-1:]:
+            self._choices = [*self._choices, dict(choice._asdict())][-_CHOICES_KEPT:]
+            self._chart(choice.step, {"local_steps": choice.local_steps})
+            log.info("step %d: local_steps is %d, as a step takes %.3g s and an exchange %.3g s", *choice)
+
+    def _earlier_choices(self) -> list[dict[str, Any]]:
+        with suppress(OSError, ValueError):
+            return list(json.loads(Path(self._progress_file or "").read_bytes()).get("local_steps", []))
+        return []
 
     def alive(self) -> None:
         if time.monotonic() - self._progress_written >= _SECONDS_BETWEEN_PROGRESS:
@@ -126,7 +148,8 @@ class Report:
                 "validated_step": self._validated_step,
                 "metrics": self._metrics,
             }
-            write_json(Path(self._progress_file), {**progress, **self._notes})
+            choices = {"local_steps": self._choices} if self._choices else {}
+            write_json(Path(self._progress_file), {**progress, **self._notes, **self._of_speed, **choices})
 
 
 def passed(every: int, previous: int, step: int) -> bool:

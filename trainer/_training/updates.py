@@ -1,4 +1,4 @@
-"""The ways in which workers update the weights, behind one interface."""
+"""The ways in which workers update the weights, behind one interface. local_steps.py has a third."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from trainer._distributed.cluster import GO, STOP, Lights, Member, ps_device, wo
 from trainer._model.interface import Metrics
 from trainer._training.descent import Descent
 from trainer._training.positions import Positions
+from trainer._training.rounds import Choice
 from trainer._training.towers import Contribution
 
 _NEVER_STALE = tf.int64.max  # no offer can be stale behind the barrier, so none may be dropped as stale
@@ -22,6 +23,7 @@ class Updates(ABC):
     in_step: bool
     work: Any  # all that the chief computes in one step
     _stop: Any
+    _meter: Callable[[Any, Any], Any] | None = None  # runs a batch's fetches in a session, and times them
 
     @abstractmethod
     def step(self, session: Any) -> tuple[int, Metrics]:
@@ -35,8 +37,23 @@ class Updates(ABC):
         """For the chief, before its first step."""
         self._max_steps = max_steps
 
+    def _start(self, session: Any, step: int, reads_weights: Callable[[int], bool]) -> None:  # noqa: B027
+        """For the chief, which says after which steps it will read the weights."""
+
+    @property
+    def _can_halt(self) -> bool:
+        return True
+
+    @property
+    def _choice(self) -> Choice | None:
+        """The latest of `local_steps: auto`."""
+        return None
+
     def halt(self, session: Any) -> None:
         session.run(self._stop)
+
+    def _compute(self, session: Any, fetches: Any) -> Any:
+        return self._meter(session, fetches) if self._meter else session.run(fetches)
 
 
 class Barrier(Updates):
@@ -91,7 +108,7 @@ class Barrier(Updates):
             return tf.IndexedSlices(values / self._workers, rows, tf.constant(weight.shape.as_list()))
 
     def step(self, session: Any) -> tuple[int, Metrics]:
-        (global_step, scores, _), _, _ = session.run((*self.work, self._go))
+        (global_step, scores, _), _, _ = self._compute(session, (*self.work, self._go))
         return int(global_step), scores
 
     def follow(self, session: Any, begin: Callable[[], None]) -> Iterator[None]:
@@ -99,7 +116,7 @@ class Barrier(Updates):
         if word == GO:
             begin()
         while word == GO:
-            session.run(self._offers)
+            self._compute(session, self._offers)
             yield
             word = session.run(self._word)
 
@@ -125,7 +142,7 @@ class Independent(Updates):
         self._last_step = tf.Variable(0, trainable=False, collections=[], name="last_step", dtype=tf.int64)
 
     def step(self, session: Any) -> tuple[int, Metrics]:
-        global_step, scores, _ = session.run(self.work)
+        global_step, scores, _ = self._compute(session, self.work)
         # The others start after the chief's first step, so that curves begin with that step.
         if not self._others_started and global_step < self._max_steps:
             self._last_step.load(self._max_steps, session)
@@ -139,7 +156,7 @@ class Independent(Updates):
         last_step = session.run(self._last_step)
         begin()
         while True:
-            (global_step, _, _), told_to_stop = session.run((self.work, self._lights.shown[STOP]))
+            (global_step, _, _), told_to_stop = self._compute(session, (self.work, self._lights.shown[STOP]))
             yield
             if told_to_stop or global_step >= last_step:
                 return

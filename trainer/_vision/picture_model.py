@@ -18,7 +18,7 @@ class PictureModel(Model):
     def __init__(self, flags: argparse.Namespace, member: Member, recipe: Recipe, network: Network) -> None:
         super().__init__(flags)
         self._recipe, self._network = recipe, network
-        network.ps_count = member.ps_count
+        network.ps_count = 0 if member._has_own_copy else member.ps_count
         self._train = RecordFile(Path(flags.dataset_dir, "train.tfrecords"))
         self._val = records.if_any(Path(flags.dataset_dir, "val.tfrecords"))
         self.examples = len(self._train)

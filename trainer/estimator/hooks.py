@@ -11,9 +11,11 @@ import tensorflow.compat.v1 as tf
 from trainer._base.errors import CannotTrain, check_finite
 from trainer._distributed.cluster import GO, STOP, Lights
 from trainer._model.interface import Metrics
+from trainer._timing.profile import Profile
 from trainer._training.pace import Pace
 from trainer._training.report import Report, passed
 from trainer._training.stopping import StopRequest
+from trainer._training.time_report import TimeReport
 from trainer.estimator import validation
 from trainer.estimator.place import Gate, Place
 from trainer.estimator.validation import Validating
@@ -66,6 +68,8 @@ class Leading(tf.train.SessionRunHook):  # type: ignore[misc]
         self._pace = Pace(flags.batch_size)
         self._joined = self._halted = self._started = False
         self._report: Report | None = None
+        self._time_report: TimeReport | None = None
+        self._profile = Profile(estimator.folder, 0, 0)
         self._reported: dict[str, Any] = {}
 
     def after_create_session(self, session: Any, coord: Any) -> None:
@@ -78,19 +82,26 @@ class Leading(tf.train.SessionRunHook):  # type: ignore[misc]
         if not self._started:  # the session is made anew after some errors
             self._started = True
             self._gate.tell_workers(GO)
-        self._open_report()
+            flags, has_traffic = self._flags, not self._gate._place.alone
+            self._time_report = TimeReport(
+                self._gate._timesheet, self._open_report(), flags, False, has_traffic
+            )
+            self._profile = Profile(self._estimator.folder, flags.profile_steps, flags.max_steps - self.step)
         self._pace.start()
 
     def begin(self) -> None:
         self._summaries = tf.summary.merge_all()  # the Estimator has added the loss
 
     def before_run(self, context: Any) -> Any:
-        return tf.train.SessionRunArgs(self._summaries)
+        return tf.train.SessionRunArgs(self._summaries, options=self._profile.options)
 
     def after_run(self, context: Any, values: Any) -> None:
         flags, previous, report = self._flags, self.step, self._open_report()
         self._pace.count_batch()
         self.step = int(context.session.run(self._global_step))
+        if self._profile.options:
+            self._profile.add(values.run_metadata)
+        self._profile.stepped(self.step)
         if self.step == self._first_step and self._pace.batches > _MOST_BATCHES_WITHOUT_A_STEP:
             raise CannotTrain(
                 "The train_op does not count its steps. Give minimize tf.train.get_global_step()."
@@ -103,6 +114,8 @@ class Leading(tf.train.SessionRunHook):  # type: ignore[misc]
             self.step = int(context.session.run(self._global_step))
             context.request_stop()
         report.stepped(self.step)
+        if self._time_report:
+            self._time_report.update(self.step)
         if over or previous == self._first_step or passed(flags.log_frequency, previous, self.step):
             report.trained(self.step, scores)
             if self._validate and not over and self._estimator.latest_checkpoint() != self._validated:
@@ -125,6 +138,9 @@ class Leading(tf.train.SessionRunHook):  # type: ignore[misc]
         self.step = step
         self._open_report().stepped(step)
         self._report_validation()
+        self._profile.write()
+        if self._time_report:
+            self._time_report.update(step, is_last=True)
         self._open_report().close()
 
     def _await_workers(self) -> None:

@@ -20,6 +20,7 @@ from trainer._distributed.cluster import (
     shared_queue,
     word_queue,
 )
+from trainer._timing.timesheet import Timesheet
 
 
 class Place:
@@ -60,8 +61,10 @@ class Gate:
     def __init__(self, place: Place) -> None:
         self._place = place
         if place.alone:
+            self._timesheet = Timesheet(0, 1)
             return
         with tf.Graph().as_default() as graph:
+            self._timesheet = Timesheet(place.worker, place.workers)
             self._roll = Roll(place.worker, place.workers, 0)
             self._lights, self._evaluators_word = Lights(), word_queue("evaluator").dequeue()
             self._tell_evaluator = {word: word_queue("evaluator").enqueue(word) for word in (GO, STOP)}
@@ -72,12 +75,17 @@ class Gate:
     def join(self) -> None:
         if not self._place.alone:
             self._roll.join(self._session)
+            self._timesheet.open(self._session)
 
     def leave(self) -> None:
         if self._place.job == "evaluator":
             self._session.run(self._evaluator_leaves)
+        elif self._place.worker:
+            self._timesheet.close()
+            self._roll.leave(self._session)
         elif not self._place.alone:
             self._roll.leave(self._session)
+            self._timesheet.close()
 
     def await_word(self) -> int:
         if self._place.job == "evaluator":

@@ -25,6 +25,7 @@ from trainer._model import weights
 from trainer._training.pace import Pace
 from trainer.estimator import hooks, program
 from trainer.estimator._share import Share
+from trainer.estimator._timing import Timing
 from trainer.estimator.place import Gate, Place
 from trainer.estimator.program import Program
 from trainer.estimator.text import VOCABULARY
@@ -65,6 +66,7 @@ class _Task:
         about = {"format": saving.FORMAT, **program.describe(flags)}
         self._program = Program(about, flags, Path(flags.dataset_dir))
         self._share = Share(place, flags.batch_size)
+        self._timing = Timing(self._gate._timesheet)
         self._program.params.update(worker=place.worker, workers=place.workers)
         if not flags.input_fn:
             self._program._for_our_input["_share"] = self._share
@@ -81,6 +83,7 @@ class _Task:
         )
         vocabulary = self._program.vocabulary if self._program.has_vocabulary else None
         self._estimator = Validating(self._model_fn, config, about, vocabulary)
+        self._estimator._timed = self._gate._timesheet.saving
 
     def lead(self) -> int:
         estimator, place = self._estimator, self._place
@@ -93,7 +96,7 @@ class _Task:
             estimator, self._gate, self._flags, self._validate if validates else None, self._notes
         )
         estimator._is_stopped = lambda: bool(hook.stop.signal) and hook.step < self._flags.max_steps
-        self._train_and_evaluate([self._share, hook])
+        self._train_and_evaluate([self._share, self._timing, hook])
         hook.halt()
         step = int(estimator.get_variable_value("global_step"))
         stopped = hook.stop.signal and step < self._flags.max_steps
@@ -110,7 +113,8 @@ class _Task:
     def follow(self) -> int:
         pace = Pace(self._flags.batch_size)
         with suppress(hooks.Dismissed):
-            self._train_and_evaluate([self._share, hooks.Following(self._place, self._gate, pace)])
+            following = hooks.Following(self._place, self._gate, pace)
+            self._train_and_evaluate([self._share, self._timing, following])
         pace.close()
         shutil.rmtree(self._estimator.folder)
         log.info("worker %d is done, after %d batches", self._place.worker, pace.batches)
@@ -175,6 +179,7 @@ class _Task:
             parts.check_sizes(variables)
         cpu = f"{self._place.device}/device:CPU:0"
         saver = saving.pinned_saver(cpu, saving.KEPT)
+        saver.save = self._gate._timesheet.saving()(saver.save)
         newest = self._estimator.latest_checkpoint()
         if newest:
             saver.restore = saving._restorer(newest, saver, cpu, variables, self._share.variables)
@@ -199,6 +204,7 @@ class _Task:
         init = (
             None if own_init is None else tf.group(own_init, tf.variables_initializer(self._share.variables))
         )
+        self._timing.build(cpu, spec)
         return spec._replace(
             train_op=tf.group(spec.train_op, advance),
             scaffold=tf.train.Scaffold(init, init_fn=begin, saver=saver, copy_from_scaffold=spec.scaffold),

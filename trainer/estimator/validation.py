@@ -9,6 +9,7 @@ import os
 import shutil
 import tempfile
 import threading
+from contextlib import nullcontext
 from numbers import Real
 from pathlib import Path
 from typing import Any, Callable
@@ -43,6 +44,7 @@ class Validating(tf.estimator.Estimator):  # type: ignore[misc]
         self.latest_scores = Path(self.eval_dir(), "latest.json")
         self.busy = threading.RLock()
         self._is_stopped: Callable[[], bool] = lambda: False
+        self._timed: Callable[[], Any] = nullcontext
 
     def _assert_members_are_not_overridden(self) -> None:
         """train_and_evaluate gives a checkpoint's path only after its evaluation, when it may be gone."""
@@ -64,7 +66,8 @@ class Validating(tf.estimator.Estimator):  # type: ignore[misc]
         name: Any = None,
     ) -> Any:
         """Of the newest checkpoint, and only once. It is held aside, since the chief deletes old ones."""
-        with self.busy, tempfile.TemporaryDirectory(".tempstate", "validating", self.folder) as held:
+        aside = tempfile.TemporaryDirectory
+        with self.busy, self._timed(), aside(".tempstate", "validating", self.folder) as held:
             checkpoint, earlier = Path(self.latest_checkpoint()), read(self.latest_scores)
             identity = f"{checkpoint.name} {Path(f'{checkpoint}.index').stat().st_mtime_ns}"
             if earlier.get("checkpoint") == identity:

@@ -55,10 +55,11 @@ def test_a_ps_sees_no_gpu_beside_a_worker_that_has_one():
     assert [task.env["CUDA_VISIBLE_DEVICES"] for task in tasks] == ["", "3", ""]
 
 
-def test_only_the_built_in_trainers_workers_must_have_a_ps():
-    plan.check(job(), cluster("", "a"), "hosts.ini")
-    plan.check(script_job(), cluster("", "a b"), "hosts.ini")
-    assert refusal(plan.check, job(), cluster("", "a b"), "hosts.ini").startswith("hosts.ini: 2 workers need")
+def test_only_the_built_in_trainer_gets_a_ps_on_each_host_of_several_workers():
+    hosts = cluster("", "a b", a={"tfherd_workers": 2})
+    plan.check(job(), hosts, "hosts.ini")
+    assert planned(job(), hosts).ps_hosts == "a:2222,b:2222"
+    assert planned(script_job(), hosts).ps_hosts == planned(job(), cluster("", "a")).ps_hosts == ""
 
 
 def test_ports_skip_those_that_are_busy_or_claimed_by_another_run():

@@ -86,3 +86,20 @@ def test_a_shared_gpu_is_counted_once():
     hosts = cluster("a", "a", a={"tfherd_workers": 2, "tfherd_gpus": "0,0"})
     made = planned(job(), hosts, a={"gpus": (Gpu(0),)})
     assert status.task_counts(made) == "1 ps and 2 workers on 1 host, with 1 GPU"
+
+
+def test_status_says_where_each_workers_time_goes():
+    shares = {"input": 0.01, "computing": 0.2, "network": 0.704, "waiting": 0.036, "saving": 0.05}
+    choices = [
+        {"step": 9, "local_steps": count, "step_seconds": 0.1833, "exchange_seconds": 2.0}
+        for count in (3, 11)
+    ]
+    timed = record(
+        task("worker-0"), time_shares={"worker-0": shares}, local_steps=choices, advice="Set this."
+    )
+    assert status.status(timed, {}).splitlines()[-4:] == [
+        "TIME OF   INPUT  COMPUTING  NETWORK  WAITING FOR OTHERS  SAVING, VALIDATING",
+        "worker-0  1%     20%        70%      4%                  5%",
+        "local_steps: auto has chosen 11, as a step takes 0.18 s and an exchange 2 s.",
+        "Set this.",
+    ]

@@ -1,0 +1,1 @@
+"""Where the workers' time goes, and what would make a run faster."""
