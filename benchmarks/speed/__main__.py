@@ -7,7 +7,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.speed import deploys, encryption, footprint, listing, manifests, queueing, spares, training
+from benchmarks.speed import (
+    deploys,
+    encryption,
+    footprint,
+    listing,
+    manifests,
+    queueing,
+    scaling,
+    spares,
+    training,
+)
 from benchmarks.speed.rows import Row, plot
 from tests.lab.cache import fill_cache
 
@@ -24,6 +34,12 @@ def main() -> None:
         "small": lambda rounds: training.small(rounds, peer),
         "resnet": lambda rounds: training.resnet(rounds, peer),
         "slow_links": lambda rounds: training.slow_links(rounds, peer),
+        "local_steps": lambda rounds: training.local_steps(rounds, peer),
+        "simulated": training.simulated,
+        "second_machine": lambda rounds: scaling.second_machine(rounds, given.fashion_mnist),
+        "accuracy_by_time": lambda _: scaling.accuracy_by_time(
+            given.fashion_mnist, given.out / "accuracy.png"
+        ),
         "spares": spares.copies,
         "encryption": encryption.cost,
         "sweep": queueing.sweep,
@@ -36,6 +52,7 @@ def main() -> None:
     parser.add_argument(
         "--peer", type=Path, help="a checkout of tensorflow/benchmarks, at cnn_tf_v1.14_compatible"
     )
+    parser.add_argument("--fashion-mnist", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(

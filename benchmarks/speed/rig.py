@@ -34,6 +34,14 @@ class Rig:
         (self.folder / "hosts.yml").write_text(yaml.safe_dump(inventory, sort_keys=False))
         (self.folder / "job.yml").write_text(yaml.safe_dump({"name": "bench", "restarts": 0, **job}))
 
+    def give_a_core_each(self) -> None:
+        """To the first hosts, with all that they run from now on."""
+        for host, core in zip(self.lab.hosts, sorted(os.sched_getaffinity(0)), strict=False):
+            pids = [host.init_pid or 0]
+            for pid in pids:
+                os.sched_setaffinity(pid, {core})
+                pids += map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+
     def start(self, command: str) -> subprocess.Popen[bytes]:
         argv = self.lab.command(["sh", "-c", command])
         with (self.folder / "output").open("w") as output:

@@ -4,7 +4,8 @@ import json
 import os
 import re
 import statistics
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -34,7 +35,13 @@ RESNET = Work("resnet:logits", "resnet50_v2", 224, 2, 2)
 _ON_SLOW_LINKS = replace(SMALL, warm_up=2)
 
 
-def _ours(on: Rig, work: Work, ps: int = 1, encrypt: bool = True, **more: Any) -> float:
+_WITH_AUTO = replace(SMALL, warm_up=75)
+_SIMULATED = Work("simulated:logits", "", 8, 2, 50)
+
+
+def _ours(
+    on: Rig, work: Work, ps: int = 1, encrypt: bool = True, workers: Sequence[str] = _WORKERS, **more: Any
+) -> float:
     data = on.folder / f"data{work.size}"
     if not data.exists():
         data.mkdir()
@@ -45,8 +52,10 @@ def _ours(on: Rig, work: Work, ps: int = 1, encrypt: bool = True, **more: Any) -
     last = 5 * work.warm_up
     args = {"net": work.net, "batch_size": work.batch_size, "optimizer": "sgd", "lr": 1e-4, "synthetic": True}
     args |= {"max_steps": last + 1, "log_frequency": work.warm_up, "save_steps": 10**6, "steps_to_val": 10**6}
-    on.set_up(on.names[2 : 2 + ps], _WORKERS, code="code", data=data.name, args=args | more, encrypt=encrypt)
+    on.set_up(on.names[2 : 2 + ps], workers, code="code", data=data.name, args=args | more, encrypt=encrypt)
     speeds = re.findall(r"step (\d+): loss.* ([\d.]+) examples/s", _deployed(on)[0])
+    if "local_steps" in more:
+        print(_record(on).get("local_steps"), _record(on)["time_shares"], file=sys.stderr)
     return statistics.harmonic_mean(
         [float(speed) for step, speed in speeds if work.warm_up < int(step) <= last]
     )
@@ -85,7 +94,14 @@ def _record(on: Rig) -> Any:
 
 
 def _against_the_peer(
-    on: Rig, title: str, target: float, work: Work, peer: Path | None, rounds: int, **more: Any
+    on: Rig,
+    title: str,
+    target: float,
+    work: Work,
+    peer: Path | None,
+    rounds: int,
+    ours: Callable[[], float] | None = None,
+    **more: Any,
 ) -> Iterator[Row | str]:
     if not peer:
         yield f"{title}: skipped, since --peer names no folder with tf_cnn_benchmarks.py."
@@ -99,7 +115,7 @@ def _against_the_peer(
         "images/s",
         target,
         rounds,
-        partial(_ours, on, work, **more),
+        ours or partial(_ours, on, work, **more),
         partial(_peer, on, work, peer, best),
     )
 
@@ -134,6 +150,29 @@ def slow_links(rounds: int, peer: Path | None) -> Iterator[Row | str]:
         yield from _against_the_peer(on, title, 1.5, _ON_SLOW_LINKS, peer, rounds, fp16_wire=True)
         two, one = (partial(_ours, on, _ON_SLOW_LINKS, ps) for ps in (2, 1))
         yield in_turn(f"2 ps against 1, at {_MEGABITS} Mbit/s", "images/s", 1.6, rounds, two, one)
+
+
+def local_steps(rounds: int, peer: Path | None) -> Iterator[Row | str]:
+    with rig(3) as on:
+        on.give_a_core_each()
+        _ours(on, _ON_SLOW_LINKS)  # which ships the runtime, before the links are slow
+        for host in on.lab.hosts:
+            host.limit_link(_MEGABITS)
+        title = f"Small CNN at {_MEGABITS} Mbit/s, `auto`, against the peer"
+        ours = partial(_ours, on, _WITH_AUTO, local_steps="auto")
+        yield from _against_the_peer(on, title, 8, _ON_SLOW_LINKS, peer, rounds, ours)
+
+
+def simulated(rounds: int) -> Iterator[Row | str]:
+    """Four workers cannot have a core each here, and need none: they mostly sleep."""
+    with rig(4) as on:
+        _ours(on, _ON_SLOW_LINKS, ps=0, workers=on.names)
+        for host in on.lab.hosts:
+            host.limit_link(1000)
+        four = partial(_ours, on, _SIMULATED, ps=0, workers=on.names, local_steps="auto", save_steps=100)
+        one = partial(_ours, on, replace(_SIMULATED, warm_up=25), ps=0, workers=on.names[:1], save_steps=100)
+        title = "Simulated ResNet-50 at 1 Gbit/s: 4 workers against 4 times 1"
+        yield in_turn(title, "images/s", 0.85, rounds, four, lambda: 4 * one())
 
 
 def _wire_figures(on: Rig) -> Iterator[str]:

@@ -1,0 +1,145 @@
+"""What a second machine gives on a slow network, in time and in test accuracy, on Fashion-MNIST."""
+
+import json
+import shutil
+import statistics
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks import deploying
+from benchmarks.speed.rig import Rig, rig, tfherd
+from benchmarks.speed.rows import Row, in_turn
+from tfherd._comparing import curves
+
+_MEGABITS = 200
+_BATCH, _EPOCH = 64, 54_000
+_NEVER = 10**6
+_SEEDS = (1, 2, 3)
+_ENOUGH = 0.9  # test accuracy
+_POINTS_AN_EPOCH, _EPOCHS_OF_A_CURVE = 4, 2
+_AUTO: dict[str, Any] = {"local_steps": "auto"}
+
+Curve = list[tuple[float, float]]  # seconds since the start, and test accuracy
+
+
+@dataclass(frozen=True)
+class Trained:
+    seconds: float
+    accuracy: float
+    record: Any
+    curve: Curve
+
+
+def second_machine(rounds: int, source: Path) -> Iterator[Row | str]:
+    """The runs with `auto` serve for the accuracy of `mnist_cnn` too."""
+    with _two_hosts(source) as on:
+        two: dict[int, Trained] = {}
+        one: dict[int, Trained] = {}
+
+        def seconds(found: dict[int, Trained], workers: int, **args: Any) -> float:
+            seed = len(found) + 1
+            found[seed] = _train(on, workers, seed=seed, **args)
+            return found[seed].seconds
+
+        title = f"2 workers with `auto` against 1, at {_MEGABITS} Mbit/s"
+        times = in_turn(title, "s", 1, rounds, partial(seconds, two, 2, **_AUTO), partial(seconds, one, 1))
+        yield Row(
+            title, "images/s", 1.6, *([2 * _EPOCH / s for s in each] for each in (times.ours, times.theirs))
+        )
+        yield _gap("2 workers with `auto` against 1", list(two.values()), list(one.values()), 1.5)
+        for net in ("mnist_cnn", "normed:logits"):
+            done = two if net == "mnist_cnn" else {}
+            local = [done.get(seed) or _train(on, 2, net=net, seed=seed, **_AUTO) for seed in _SEEDS]
+            # Exact sync learns the same on any link.
+            exact = [_train(on, 2, megabits=0, net=net, seed=seed) for seed in _SEEDS]
+            yield _gap(f"{net}, `auto` against exact sync", local, exact, 0.5)
+
+
+def accuracy_by_time(source: Path, picture: Path) -> Iterator[Row | str]:
+    with _two_hosts(source) as on:
+
+        def curve(workers: int, **args: Any) -> Trained:
+            every = round(_EPOCH / _POINTS_AN_EPOCH / _BATCH / workers)
+            return _train(on, workers, **{"epochs": _EPOCHS_OF_A_CURVE, "steps_to_val": every, **args})
+
+        runs = {"1 worker": curve(1), "2 workers, local_steps: auto": curve(2, **_AUTO)}
+        # These would take ten minutes and more.
+        short = {"epochs": 0, "steps_to_val": 50, "timeout": round(min(run.seconds for run in runs.values()))}
+        runs |= {
+            "2 workers, sync": curve(2, **short),
+            "2 workers, sync, fp16_wire": curve(2, fp16_wire=True, **short),
+        }
+    _plot({name: run.curve for name, run in runs.items()}, picture)
+    reached = {
+        name: [at for at, accuracy in run.curve if accuracy >= _ENOUGH][:1] for name, run in runs.items()
+    }
+    alone, together, *_ = reached.values()
+    if alone and together:
+        yield Row(f"Time to {_ENOUGH:.0%} test accuracy, 2 workers against 1", "s", 1, together, alone)
+    for name, run in runs.items():
+        when = f"{_ENOUGH:.0%} after {reached[name][0]:.0f} s" if reached[name] else f"never {_ENOUGH:.0%}"
+        yield f"{name}: {when}; {run.accuracy:.2%} after {run.curve[-1][0]:.0f} s."
+
+
+@contextmanager
+def _two_hosts(source: Path) -> Iterator[Rig]:
+    with rig(2) as on:
+        on.give_a_core_each()
+        deploying.tfherd("prepare", "idx", source, on.folder / "data")
+        # No setting is chosen by these runs, so they may validate on the test set.
+        shutil.copy(on.folder / "data/test.tfrecords", on.folder / "data/val.tfrecords")
+        _train(on, 2, megabits=0, epochs=0, max_steps=1, net="normed:logits")  # which ships all
+        yield on
+
+
+def _train(on: Rig, workers: int, megabits: int = _MEGABITS, timeout: int = 0, **more: Any) -> Trained:
+    for host in on.lab.hosts:
+        host.limit_link(megabits)
+    args = {"batch_size": _BATCH, "epochs": 2, "max_steps": _NEVER, "steps_to_val": _NEVER, **more}
+    on.set_up([], on.names[:workers], code="code", data="data", args=args, timeout=timeout)
+    on.seconds(tfherd("deploy", "--fresh --detach"))
+    on.wait_until_idle()
+    folder = on.lab[on.names[0]].disk / ".tfherd/runs/bench"
+    record = json.loads((folder / "run.json").read_bytes())
+    if record["state"] != "succeeded" and not (timeout and "timeout" in record["fault"]["cause"]):
+        raise RuntimeError(f"{record['fault']}\n{(folder / 'logs/worker-0.log').read_text()[-3000:]}")
+    points = curves.read(folder / "model")["val_accuracy"].points
+    curve = [(point.time - record["started_at"], point.value) for point in points]
+    found = Trained(record["ended_at"] - record["started_at"], curve[-1][1], record, curve)
+    told = [record.get(key) for key in ("time_shares", "local_steps", "advice")]
+    print(
+        f"{workers} {more}: {found.seconds:.1f} s, {found.accuracy:.2%}", *told, file=sys.stderr, flush=True
+    )
+    return found
+
+
+def _gap(work: str, ours: list[Trained], theirs: list[Trained], target: float) -> str:
+    one, other = ([100 * run.accuracy for run in runs] for runs in (ours, theirs))
+    gap = statistics.mean(one) - statistics.mean(other)
+    listed = " against ".join(", ".join(f"{each:.2f}" for each in those) for those in (one, other))
+    verdict = "within" if gap >= -target else "A MISS, beyond"
+    return f"Test accuracy of {work}: {listed}. The means differ by {gap:+.2f} points, {verdict} {target}."
+
+
+def _plot(by_name: dict[str, Curve], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((8, 4.2), layout="constrained")
+    axes = figure.subplots()
+    for (name, curve), colour in zip(
+        by_name.items(), ("#000000", "#009e73", "#d55e00", "#0072b2"), strict=True
+    ):
+        axes.plot(
+            [at for at, _ in curve], [100 * each for _, each in curve], "o-", color=colour, label=name, ms=4
+        )
+    axes.axhline(100 * _ENOUGH, color="#8c8c8c", linestyle=":")
+    axes.set(xlabel="Seconds since the start", ylabel="Test accuracy, %", xlim=(0, None))
+    axes.set_title(f"mnist_cnn on Fashion-MNIST, with links of {_MEGABITS} Mbit/s", loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="lower right")
+    figure.savefig(path, dpi=110)
