@@ -47,6 +47,8 @@ class Profile:
         merged = tf.RunMetadata().step_stats
         devices: dict[str, Any] = {}
         for device in (device for trace in self._traces for device in trace.dev_stats):
+            if device.device.startswith("/host:"):  # the same operations again, by thread
+                continue
             if device.device not in devices:
                 devices[device.device] = merged.dev_stats.add(device=device.device)
             devices[device.device].node_stats.extend(device.node_stats)

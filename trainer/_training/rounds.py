@@ -50,18 +50,26 @@ class Rounds:
         self.choice: Choice | None = None
 
     def order(self, own_step_seconds: float) -> Order:
-        exchanges = self._steps_in_round >= self._length
+        exchanges = self._round_is_over()
         if exchanges:
             self._steps_in_round = 0
         seconds = max(own_step_seconds, self._slowest_step)
         most = max(1, int(_SECONDS_OF_AN_ORDER / seconds)) if seconds else 1
         steps, settles = 0, False
-        while not settles and steps < most and self._steps_in_round < self._length:
+        while not settles and steps < most and not self._round_is_over():
             steps, self._step, self._steps_in_round = steps + 1, self._step + 1, self._steps_in_round + 1
             settles = self._is_sync or self._must_settle(self._step)
         if settles:
             self._steps_in_round = 0
         return Order(exchanges, steps, settles)
+
+    def _round_is_over(self) -> bool:
+        """`auto` stretches a round rather than exchange just before all must wait for a mean anyway."""
+        if self._steps_in_round < self._length:
+            return False
+        longest = min(MOST_STEPS, self._length * 3 // 2) if self._is_auto else 0
+        steps_in_reach = range(self._step + 1, self._step + 1 + longest - self._steps_in_round)
+        return not any(map(self._must_settle, steps_in_reach))
 
     def last_order(self) -> Order | None:
         return Order(False, 0, True) if self._steps_in_round else None

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-_WEIGHTS, _VARIABLES, _ROW = 25_600_000, 50, 1000
+_WEIGHTS, _VARIABLES, _ROW = 25_600_000, 50, 1024
 _SECONDS = 0.25
 
 

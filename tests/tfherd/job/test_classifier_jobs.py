@@ -97,3 +97,23 @@ def test_of_very_many_classes_the_weakest_are_printed():
     lines = model_results.evaluation({**results, "classes": classes}).splitlines()
     assert lines[1].split() == ["c99", "100", "1", "1.0%", "-"]
     assert lines[51] == "These are the 50 weakest of 100 classes."
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("Auto", "auto"), ("16", "16")])
+def test_local_steps_is_a_number_or_auto(typed, meant):
+    assert job(args={"local_steps": typed}).args["local_steps"] == meant
+
+
+@pytest.mark.parametrize(
+    ("args", "problem"),
+    [
+        ("local_steps: true", "Write a whole number, or auto"),
+        ("local_steps: -1", "Write a whole number, or auto"),
+        ("local_steps: 2.5", "Write a whole number, or auto"),
+        ("local_steps: 8, issync: false", "Remove one"),
+        ("local_steps: 8, kind: estimator", "this is for the kind"),
+    ],
+)
+def test_local_steps_that_cannot_work_are_refused_on_the_laptop(tmp_path, args, problem):
+    path = write(tmp_path, {"job.yml": f"name: a\nargs: {{{args}}}"}) / "job.yml"
+    assert problem in refusal(job_file.load, path)

@@ -58,7 +58,7 @@ def test_a_ps_sees_no_gpu_beside_a_worker_that_has_one():
 def test_only_the_built_in_trainer_gets_a_ps_on_each_host_of_several_workers():
     hosts = cluster("", "a b", a={"tfherd_workers": 2})
     plan.check(job(), hosts, "hosts.ini")
-    assert planned(job(), hosts).ps_hosts == "a:2222,b:2222"
+    assert planned(job(), hosts).ps_hosts == "a.example.org:2222,b.example.org:2222"
     assert planned(script_job(), hosts).ps_hosts == planned(job(), cluster("", "a")).ps_hosts == ""
 
 

@@ -14,6 +14,11 @@ def test_a_round_is_cut_short_where_the_weights_are_read():
     assert orders(rounds, 4) == [(False, 4, False), (True, 4, False), (True, 2, True), (False, 4, False)]
 
 
+def test_auto_stretches_a_round_up_to_a_save_that_is_near():
+    rounds = Rounds("auto", 0, lambda step: step % 10 == 0)
+    assert orders(rounds, 3) == [(False, 4, False), (True, 6, True), (False, 4, False)]
+
+
 def test_with_one_local_step_every_step_waits_for_the_mean():
     assert orders(Rounds("1", 0, lambda step: False), 2) == [(False, 1, True)] * 2
 
