@@ -37,6 +37,7 @@ def main() -> None:
         "local_steps": lambda rounds: training.local_steps(rounds, peer),
         "simulated": training.simulated,
         "second_machine": lambda rounds: scaling.second_machine(rounds, given.fashion_mnist),
+        "same_accuracy": lambda _: scaling.same_accuracy(given.fashion_mnist),
         "accuracy_by_time": lambda _: scaling.accuracy_by_time(
             given.fashion_mnist, given.out / "accuracy.png"
         ),

@@ -17,7 +17,7 @@ from benchmarks.speed.rows import Row, in_turn
 from tfherd._comparing import curves
 
 _MEGABITS = 200
-_BATCH, _EPOCH = 64, 54_000
+_BATCH, _EPOCH, _EPOCHS = 64, 54_000, 2
 _NEVER = 10**6
 _SEEDS = (1, 2, 3)
 _ENOUGH = 0.9  # test accuracy
@@ -31,37 +31,40 @@ Curve = list[tuple[float, float]]  # seconds since the start, and test accuracy
 class Trained:
     seconds: float
     accuracy: float
-    record: Any
     curve: Curve
 
 
 def second_machine(rounds: int, source: Path) -> Iterator[Row | str]:
-    """The runs with `auto` serve for the accuracy of `mnist_cnn` too."""
     with _two_hosts(source) as on:
-        two: dict[int, Trained] = {}
-        one: dict[int, Trained] = {}
+        scores: dict[int, list[float]] = {1: [], 2: []}
 
-        def seconds(found: dict[int, Trained], workers: int, **args: Any) -> float:
-            seed = len(found) + 1
-            found[seed] = _train(on, workers, seed=seed, **args)
-            return found[seed].seconds
+        def speed(workers: int, **args: Any) -> float:
+            run = _train(on, workers, seed=len(scores[workers]) + 1, **args)
+            scores[workers].append(_test_accuracy(on))
+            return _EPOCHS * _EPOCH / run.seconds
 
         title = f"2 workers with `auto` against 1, at {_MEGABITS} Mbit/s"
-        times = in_turn(title, "s", 1, rounds, partial(seconds, two, 2, **_AUTO), partial(seconds, one, 1))
-        yield Row(
-            title, "images/s", 1.6, *([2 * _EPOCH / s for s in each] for each in (times.ours, times.theirs))
-        )
-        yield _gap("2 workers with `auto` against 1", list(two.values()), list(one.values()), 1.5)
+        yield in_turn(title, "images/s", 1.6, rounds, partial(speed, 2, **_AUTO), partial(speed, 1))
+        yield _gap("2 workers with `auto` against 1", scores[2], scores[1], 1.5)
+
+
+def same_accuracy(source: Path) -> Iterator[str]:
+    with _two_hosts(source) as on:
+
+        def score(**args: Any) -> float:
+            _train(on, 2, **args)
+            return _test_accuracy(on)
+
         for net in ("mnist_cnn", "normed:logits"):
-            done = two if net == "mnist_cnn" else {}
-            local = [done.get(seed) or _train(on, 2, net=net, seed=seed, **_AUTO) for seed in _SEEDS]
-            # Exact sync learns the same on any link.
-            exact = [_train(on, 2, megabits=0, net=net, seed=seed) for seed in _SEEDS]
+            local = [score(net=net, seed=seed, **_AUTO) for seed in _SEEDS]
+            exact = [score(net=net, seed=seed, megabits=0) for seed in _SEEDS]  # any link gives the same
             yield _gap(f"{net}, `auto` against exact sync", local, exact, 0.5)
 
 
 def accuracy_by_time(source: Path, picture: Path) -> Iterator[Row | str]:
     with _two_hosts(source) as on:
+        # No setting is chosen by these runs, so they may validate on the test set.
+        shutil.copy(on.folder / "data/test.tfrecords", on.folder / "data/val.tfrecords")
 
         def curve(workers: int, **args: Any) -> Trained:
             every = round(_EPOCH / _POINTS_AN_EPOCH / _BATCH / workers)
@@ -91,8 +94,6 @@ def _two_hosts(source: Path) -> Iterator[Rig]:
     with rig(2) as on:
         on.give_a_core_each()
         deploying.tfherd("prepare", "idx", source, on.folder / "data")
-        # No setting is chosen by these runs, so they may validate on the test set.
-        shutil.copy(on.folder / "data/test.tfrecords", on.folder / "data/val.tfrecords")
         _train(on, 2, megabits=0, epochs=0, max_steps=1, net="normed:logits")  # which ships all
         yield on
 
@@ -100,7 +101,7 @@ def _two_hosts(source: Path) -> Iterator[Rig]:
 def _train(on: Rig, workers: int, megabits: int = _MEGABITS, timeout: int = 0, **more: Any) -> Trained:
     for host in on.lab.hosts:
         host.limit_link(megabits)
-    args = {"batch_size": _BATCH, "epochs": 2, "max_steps": _NEVER, "steps_to_val": _NEVER, **more}
+    args = {"batch_size": _BATCH, "epochs": _EPOCHS, "max_steps": _NEVER, "steps_to_val": _NEVER, **more}
     on.set_up([], on.names[:workers], code="code", data="data", args=args, timeout=timeout)
     on.seconds(tfherd("deploy", "--fresh --detach"))
     on.wait_until_idle()
@@ -110,7 +111,7 @@ def _train(on: Rig, workers: int, megabits: int = _MEGABITS, timeout: int = 0, *
         raise RuntimeError(f"{record['fault']}\n{(folder / 'logs/worker-0.log').read_text()[-3000:]}")
     points = curves.read(folder / "model")["val_accuracy"].points
     curve = [(point.time - record["started_at"], point.value) for point in points]
-    found = Trained(record["ended_at"] - record["started_at"], curve[-1][1], record, curve)
+    found = Trained(record["ended_at"] - record["started_at"], curve[-1][1], curve)
     told = [record.get(key) for key in ("time_shares", "local_steps", "advice")]
     print(
         f"{workers} {more}: {found.seconds:.1f} s, {found.accuracy:.2%}", *told, file=sys.stderr, flush=True
@@ -118,8 +119,13 @@ def _train(on: Rig, workers: int, megabits: int = _MEGABITS, timeout: int = 0, *
     return found
 
 
-def _gap(work: str, ours: list[Trained], theirs: list[Trained], target: float) -> str:
-    one, other = ([100 * run.accuracy for run in runs] for runs in (ours, theirs))
+def _test_accuracy(on: Rig) -> float:
+    on.seconds(tfherd("evaluate", "--split=test --checkpoint=latest"))
+    return float(json.loads((on.folder / "runs/bench/evaluation/evaluation.json").read_bytes())["accuracy"])
+
+
+def _gap(work: str, ours: list[float], theirs: list[float], target: float) -> str:
+    one, other = ([100 * each for each in scores] for scores in (ours, theirs))
     gap = statistics.mean(one) - statistics.mean(other)
     listed = " against ".join(", ".join(f"{each:.2f}" for each in those) for those in (one, other))
     verdict = "within" if gap >= -target else "A MISS, beyond"

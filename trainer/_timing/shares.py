@@ -53,4 +53,4 @@ def gain(workers: Mapping[int, Seconds], in_step: bool) -> float:
         each.batches / each.all / (1 - saving if in_step or not index else 1)
         for index, each in workers.items()
     )
-    return together / max(each.batches / (each.input + each.computing) for each in workers.values())
+    return together / max(each.batches / max(1e-9, each.input + each.computing) for each in workers.values())

@@ -17,8 +17,9 @@ from trainer._base.errors import Diverged, check_finite
 from trainer._base.files import make_folder
 from trainer._checkpoint import damage
 from trainer._checkpoint.saving import Best, Checkpoints, pinned_saver
-from trainer._distributed import cluster, handover, parts
+from trainer._distributed import cluster, parts
 from trainer._distributed.cluster import Member, Roll
+from trainer._distributed.handover import Handover
 from trainer._model import weights
 from trainer._model.interface import Feed, Metrics, Model
 from trainer._timing.profile import Profile, TracedSession
@@ -85,11 +86,15 @@ class Graph:
         self._has_traffic = averages or not member._has_own_copy
         if self._has_traffic:
             parts.check_sizes(tf.global_variables())
-        self._handover = handover.build(member, tf.global_variables()) if averages else []
+        self._handover = Handover(member, self.descent.state) if averages else None
         self._timesheet = Timesheet(member.index, member.worker_count)
         gradients = [getattr(each, "values", each) for each, _ in own.gradients]
         self._stopwatch = Stopwatch(member.cpu, own.scores["loss"], gradients)
         self.updates._meter = self._timed
+
+    def _hand_over(self, session: Any) -> None:
+        if self._handover:
+            self._handover.run(session)
 
     def _timed(self, session: Any, fetches: Any) -> Any:
         began = time.monotonic()
@@ -130,7 +135,7 @@ def _follow(member: Member, graph: Graph, pace: Pace) -> int:
     log.info("worker %d has joined", member.index)
 
     def begin() -> None:
-        session.run(graph._handover)
+        graph._hand_over(session)
         graph._begin_input(session)
         graph._timesheet.open(session)
         pace.start()
@@ -244,7 +249,7 @@ class Chief:
         if step < max_steps and self._session.run(self._graph._validation_owed):
             self._examine_unless_stopped(step, stop)
         if step < max_steps:
-            self._session.run(self._graph._handover)
+            self._graph._hand_over(self._session)
             self._graph.updates._start(self._session, step, self._reads_weights_after)
             self._graph._timesheet.open(self._session)
         pace.start()

@@ -53,7 +53,7 @@ class Report:
         self._progress_written = 0.0
         self._notes = notes
         self._of_speed: dict[str, Any] = {}
-        self._choices = [each for each in self._earlier_choices() if each["step"] < first_step]
+        self._choices = [each for each in self._earlier_choices() if each["step"] <= first_step]
         self._max_steps = max_steps
         self._examples_per_step = examples_per_step
         self._step = self._logged_step = first_step
@@ -100,6 +100,7 @@ class Report:
     def _chose(self, choice: Choice) -> None:
         if choice._asdict() not in self._choices[-1:]:
             self._choices = [*self._choices, dict(choice._asdict())][-_CHOICES_KEPT:]
+            self._note("local_steps", self._choices)
             self._chart(choice.step, {"local_steps": choice.local_steps})
             log.info("step %d: local_steps is %d, as a step takes %.3g s and an exchange %.3g s", *choice)
 
@@ -148,8 +149,7 @@ class Report:
                 "validated_step": self._validated_step,
                 "metrics": self._metrics,
             }
-            choices = {"local_steps": self._choices} if self._choices else {}
-            write_json(Path(self._progress_file), {**progress, **self._notes, **self._of_speed, **choices})
+            write_json(Path(self._progress_file), {**progress, **self._notes, **self._of_speed})
 
 
 def passed(every: int, previous: int, step: int) -> bool:

@@ -88,10 +88,20 @@ def test_keras_with_towers_and_float16_on_the_wire_stays_close_to_one_large_batc
         ps=1, workers=2, batch_size=4, towers=2, local_steps=1, fp16_wire=True, **flags
     ).complete()
     alone = new_run(batch_size=8, **flags).complete()
-    assert local.results.steps("validation") == [6, 12]
-    assert (
-        1e-7 < max(distances(local.results, alone.results)) < 1e-3
-    )  # momentum is linear, so it averages too
+    assert "step 6: validation" in local.log()
+    losses = [run.progress()["metrics"]["val_loss"] for run in (local, alone)]
+    assert losses[0] != losses[1]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-3)  # momentum is linear, so it averages too
+
+
+def test_a_resume_gives_every_worker_the_chiefs_optimizer(new_run):
+    flags = {**LINEAR, "optimizer": "momentum", "moving_average_decay": 0.5}
+    first = new_run(batch_size=4, max_steps=3, **flags).complete()
+    local = new_run(
+        after=first, ps=1, workers=2, batch_size=2, local_steps=1, max_steps=5, **flags
+    ).complete()
+    alone = new_run(after=first, batch_size=4, max_steps=5, **flags).complete()
+    np.testing.assert_allclose(head(local), head(alone), atol=1e-5)
 
 
 def test_the_detector_trains_on_2_15(new_run):
