@@ -58,7 +58,7 @@ class Profile:
         self._folder.mkdir(exist_ok=True)
         write_whole(path, Timeline(merged).generate_chrome_trace_format(show_dataflow=False).encode())
         log.info("wrote profile/%s, which ui.perfetto.dev opens", path.name)
-        self._traces, self._wanted = [], 0
+        self._steps, self._traces, self._wanted = [], [], 0
 
 
 class TracedSession:
