@@ -21,7 +21,7 @@ _BATCH, _EPOCH, _EPOCHS = 64, 54_000, 2
 _NEVER = 10**6
 _SEEDS = (1, 2, 3)
 _ENOUGH = 0.9  # test accuracy
-_POINTS_AN_EPOCH, _EPOCHS_OF_A_CURVE = 4, 2
+_STEPS_OF_A_CURVE, _STEPS_TO_A_POINT, _SECONDS_OF_SYNC = 1500, 150, 200
 _AUTO: dict[str, Any] = {"local_steps": "auto"}
 
 Curve = list[tuple[float, float]]  # seconds since the start, and test accuracy
@@ -66,17 +66,11 @@ def accuracy_by_time(source: Path, picture: Path) -> Iterator[Row | str]:
         # No setting is chosen by these runs, so they may validate on the test set.
         shutil.copy(on.folder / "data/test.tfrecords", on.folder / "data/val.tfrecords")
 
-        def curve(workers: int, **args: Any) -> Trained:
-            every = round(_EPOCH / _POINTS_AN_EPOCH / _BATCH / workers)
-            return _train(on, workers, **{"epochs": _EPOCHS_OF_A_CURVE, "steps_to_val": every, **args})
-
+        curve = partial(_train, on, epochs=0, max_steps=_STEPS_OF_A_CURVE, steps_to_val=_STEPS_TO_A_POINT)
         runs = {"1 worker": curve(1), "2 workers, local_steps: auto": curve(2, **_AUTO)}
-        # These would take ten minutes and more.
-        short = {"epochs": 0, "steps_to_val": 50, "timeout": round(min(run.seconds for run in runs.values()))}
-        runs |= {
-            "2 workers, sync": curve(2, **short),
-            "2 workers, sync, fp16_wire": curve(2, fp16_wire=True, **short),
-        }
+        # These would take over ten minutes each.
+        cut_short = partial(curve, 2, steps_to_val=_STEPS_TO_A_POINT // 3, timeout=_SECONDS_OF_SYNC)
+        runs |= {"2 workers, sync": cut_short(), "2 workers, sync, fp16_wire": cut_short(fp16_wire=True)}
     _plot({name: run.curve for name, run in runs.items()}, picture)
     reached = {
         name: [at for at, accuracy in run.curve if accuracy >= _ENOUGH][:1] for name, run in runs.items()
