@@ -159,11 +159,11 @@ def test_candidates_that_the_others_cannot_reach_are_left_out(new_lab, user):
         assert [host.name for host in lab.hosts if laptop.run_folder(host.name).exists()] == ["near"]
 
 
-def test_the_plan_of_any_two_workers_has_two_and_a_ps(laptop):
+def test_the_plan_of_any_two_workers_has_a_ps_beside_each(laptop):
     laptop.inventory(ps=[], workers=["node1", "node2", "node3"])
     laptop.job(data="sample:mnist", workers=2)
     planned = json.loads(laptop.tfherd("plan", "--json").out)
-    assert [task["name"] for task in planned["tasks"]] == ["ps-0", "worker-0", "worker-1"]
+    assert [task["name"] for task in planned["tasks"]] == ["ps-0", "ps-1", "worker-0", "worker-1"]
 
 
 def test_a_sweep_whose_keeper_is_killed_goes_on_and_if_it_keeps_dying_resumes_and_repeats_no_finished_trial(
