@@ -115,7 +115,7 @@ def _train(on: Rig, workers: int, megabits: int = _MEGABITS, timeout: int = 0, *
 
 def _test_accuracy(on: Rig) -> float:
     on.seconds(tfherd("evaluate", "--split=test --checkpoint=latest"))
-    return float(json.loads((on.folder / "runs/bench/evaluation/evaluation.json").read_bytes())["accuracy"])
+    return float(json.loads((on.folder / "runs/bench/evaluation/evaluation.json").read_bytes())["top1"])
 
 
 def _gap(work: str, ours: list[float], theirs: list[float], target: float) -> str:
