@@ -19,7 +19,6 @@ class Stopwatch:
 
     def __init__(self, cpu: str, loss: Any, results: list[Any]) -> None:
         """`results` are the gradients, or what applies them. Run `fetches` along with them."""
-        self._cpu = cpu
         self._kept: list[Any] = []  # or TensorFlow would optimise them away
         forward = [op for op in _needed_by(loss.op) if not _is_on_a_ps(op)]
         batches = [op for op in forward if op.type.startswith(_GIVE_BATCHES) and _always_runs(op)]

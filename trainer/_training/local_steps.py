@@ -41,7 +41,8 @@ class LocalSteps(Updates):
         with tf.control_dependencies([applied, *readings.values()]):
             self.work = (_count_step(), {**own.scores, **readings}, positions.advance(everyone).op)
         trained = [weight for _, weight in own.gradients]
-        others = [weight for weight in model.weights if weight not in set(trained)]
+        have_gradients = set(trained)
+        others = [weight for weight in model.weights if weight not in have_gradients]
         self._averaging = Averaging(member, trained, others, flags.fp16_wire)
 
         self._order = tf.placeholder(tf.int64, [len(_STOP)])
