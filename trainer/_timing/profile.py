@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from _tfherd_shared.files import write_whole
 log = logging.getLogger(__name__)
 
 _WARM_UP_STEPS = 10
+_ROWS_OF_A_DEVICE = 10_000
 
 
 class Profile:
@@ -50,13 +52,18 @@ class Profile:
             if device.device.startswith("/host:"):  # the same operations again, by thread
                 continue
             if device.device not in devices:
-                devices[device.device] = merged.dev_stats.add(device=device.device)
+                name = device.device.replace("/", " ").strip()  # Perfetto shows only a path's last part
+                devices[device.device] = merged.dev_stats.add(device=name)
             devices[device.device].node_stats.extend(device.node_stats)
         for device in merged.dev_stats:  # Timeline puts them in rows that do not overlap only if in order
             device.node_stats.sort(key=lambda node: node.all_start_micros)
         path = self._folder / f"steps-{self._steps[0]}-{self._steps[-1]}.json"
         self._folder.mkdir(exist_ok=True)
-        write_whole(path, Timeline(merged).generate_chrome_trace_format(show_dataflow=False).encode())
+        chrome = json.loads(Timeline(merged).generate_chrome_trace_format(show_dataflow=False))
+        for event in (event for event in chrome["traceEvents"] if "tid" in event):
+            # Perfetto reads row 0 as the row with its device's number, and drops what then overlaps.
+            event["tid"] += _ROWS_OF_A_DEVICE * (event["pid"] + 1)
+        write_whole(path, json.dumps(chrome).encode())
         log.info("wrote profile/%s, which ui.perfetto.dev opens", path.name)
         self._steps, self._traces, self._wanted = [], [], 0
 

@@ -45,11 +45,11 @@ def test_an_estimators_workers_are_measured_and_its_profile_has_the_ps(new_run):
     [file] = (run.model_dir / "profile").iterdir()
     events = json.loads(file.read_bytes())["traceEvents"]
     devices = " ".join(each["args"]["name"] for each in events if each["ph"] == "M")
-    assert "/job:ps" in devices
-    assert "/job:chief" in devices
-    # Perfetto drops slices that overlap in one row.
+    assert "job:ps replica" in devices
+    assert "job:chief replica" in devices
+    # Perfetto drops slices that overlap in one row, and reads row 0 as that of the device's number.
     slices = sorted(
-        (each["pid"], each["tid"], each["ts"], each["dur"]) for each in events if each["ph"] == "X"
+        (each["tid"] or each["pid"], each["ts"], each["dur"]) for each in events if each["ph"] == "X"
     )
     assert len(slices) > 100
-    assert all(one[:2] != other[:2] or one[2] + one[3] <= other[2] for one, other in pairwise(slices))
+    assert all(one[0] != other[0] or one[1] + one[2] <= other[1] for one, other in pairwise(slices))
