@@ -31,6 +31,7 @@ PICTURES, KERNEL = (2, 9, 6, 16), (3, 3, 16, 24)
 LAYERS = {
     "dense": (tf.matmul, (4, 30), (30, 7)),
     "recurrent": (in_a_loop, (4, 30), (30, 30)),
+    "1x1": (convolution(), PICTURES, (1, 1, 16, 5)),
     "3x3": (convolution(), PICTURES, KERNEL),
     "5x5": (convolution(), PICTURES, (5, 5, 16, 64)),
     "7x7": (convolution(), PICTURES, (7, 7, 16, 16)),

@@ -38,11 +38,8 @@ def _suits(op: Any) -> bool:
         return bool(plain and batch < kernel.shape.as_list()[0])
     height, width, *channels = kernel.shape.as_list()
     settings = [op.get_attr(name) for name in ("padding", "data_format", "strides", "dilations")]
-    return (
-        settings == [b"SAME", b"NHWC", _ONES, _ONES]
-        and height == width in (3, 5, 7)
-        and all(count in _CHANNELS for count in channels)
-    )
+    is_slow = height == 1 or (height in (3, 5, 7) and all(count in _CHANNELS for count in channels))
+    return bool(settings == [b"SAME", b"NHWC", _ONES, _ONES] and height == width and is_slow)
 
 
 def _of_product(op: Any, above: Any) -> list[Any]:
@@ -58,6 +55,9 @@ def _of_convolution(op: Any, above: Any) -> list[Any]:
     """Both are forward convolutions: with the kernel turned round, and with the batch as channels."""
     given, kernel = op.inputs
     turned = tf.transpose(tf.reverse(kernel, [0, 1]), [0, 1, 3, 2])
+    if kernel.shape[0] == 1:
+        rows = [tf.reshape(each, [-1, tf.shape(each)[3]]) for each in (given, above)]
+        return [tf.nn.conv2d(above, turned, _ONES, "SAME"), tf.matmul(*rows, transpose_a=True)[None, None]]
     margin = [kernel.shape.as_list()[0] // 2] * 2
     by_channel = tf.transpose(tf.pad(given, [[0, 0], margin, margin, [0, 0]]), [3, 1, 2, 0])
     of_kernel = tf.nn.conv2d(by_channel, tf.transpose(above, [1, 2, 0, 3]), _ONES, "VALID")

@@ -10,7 +10,7 @@ def layers():
 
 def test_only_layers_that_gain_have_their_gradients_replaced(layers):
     replaced = {name for name, found in layers.items() if found["replaced"]}
-    assert replaced == {"dense", "recurrent", "3x3", "5x5", "7x7"}
+    assert replaced == {"dense", "recurrent", "1x1", "3x3", "5x5", "7x7"}
 
 
 def test_the_gradients_are_those_of_stock_tensorflow(layers):
