@@ -76,8 +76,10 @@ def accuracy_by_time(source: Path, picture: Path) -> Iterator[Row | str]:
         name: [at for at, accuracy in run.curve if accuracy >= _ENOUGH][:1] for name, run in runs.items()
     }
     alone, together, *_ = reached.values()
-    if alone and together:
-        yield Row(f"Time to {_ENOUGH:.0%} test accuracy, 2 workers against 1", "s", 1, together, alone)
+    if together:
+        title = f"Time to {_ENOUGH:.0%} test accuracy, 2 workers against 1"
+        title += "" if alone else ", which had not got there by its end"
+        yield Row(title, "s", 1, together, alone or [runs["1 worker"].curve[-1][0]])
     for name, run in runs.items():
         when = f"{_ENOUGH:.0%} after {reached[name][0]:.0f} s" if reached[name] else f"never {_ENOUGH:.0%}"
         yield f"{name}: {when}; {run.accuracy:.2%} after {run.curve[-1][0]:.0f} s."
