@@ -38,6 +38,7 @@ class Progress(TypedDict, total=False):
     finetune: list[str]
     warnings: list[str]
     time_shares: dict[str, dict[str, float]]  # by worker and use
+    stopped_early: str  # when and why
     advice: str  # on speed
     local_steps: list[Document]  # the choices of `auto`
 

@@ -17,11 +17,16 @@ _BRIEF = {"max_steps": 40, "batch_size": 8}
 _MODELS: dict[str, tuple[str, dict[str, object]]] = {
     **{
         net: ("mnist", {**_BRIEF, "net": net})
-        for net in ("mnist_cnn", "squeezenet", "mobilenet", "mobilenetv2", "resnet50")
+        for net in ("mnist_cnn", "squeezenet", "mobilenet", "mobilenetv2", "resnet18", "resnet50")
     },
     **{job: (job, {"epochs": 1}) for job in ("keras-mlp", "keras-autoencoder", "keras-xception")},
     "textcnn": ("textcnn", {}),
     "ssd_light": ("ssd", {"epochs": 5}),
+    **{
+        f"{net}-pretrained": ("mnist", {**_BRIEF, "net": net, "pretrained": "true", "freeze": "backbone"})
+        for net in ("mobilenetv2", "resnet18")
+    },
+    "ssd_mobilenetv2": ("ssd-pretrained", {"epochs": 2}),
     "ssd300": ("ssd", {"net": "ssd300", "epochs": 0, "max_steps": 1, "batch_size": 1, "lr": 1e-4}),
 }
 _SAMPLES = 20

@@ -8,6 +8,8 @@ import math
 from pathlib import Path
 from typing import Any, Callable, Sequence
 
+from _tfherd_shared import flag_rules
+
 
 def switch(text: str) -> bool:
     if text.lower() in ("true", "yes", "on", "1"):
@@ -72,4 +74,13 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
             parser.error(f"--{name} must be at most {flag['maximum']}")
     if flags.local_steps != "0" and not flags.issync:
         parser.error("--local_steps keeps the workers in step, and --issync=false does not. Leave one out.")
+    flags.pretrained = "" if flags.pretrained.lower() == "false" else flags.pretrained
+    for name, problem in flag_rules.conflicts(
+        lambda name: getattr(flags, name) != known[name]["default"], kind
+    ):
+        parser.error(f"--{name}: {problem}")
+    try:
+        flag_rules.Criterion.parse(flags.best_by)
+    except ValueError as problem:
+        parser.error(f"--best_by: {problem}")
     return flags

@@ -88,6 +88,7 @@ def freeze(run: RunFolder, launch: Launch) -> None:
         progress.pop("warnings", None)
         progress.pop("time_shares", None)
         progress.pop("advice", None)
+        progress.pop("stopped_early", None)
         write_json(run.progress, progress)
 
 

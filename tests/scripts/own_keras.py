@@ -130,3 +130,17 @@ def tokens(folder, split, batch_size):
     """Some are repeated in a batch, some shared between batches, and some rare."""
     for x, y in batches(folder, split, batch_size):
         yield np.abs(8 * x).astype(np.int32), y
+
+
+def on_a_base():
+    base = keras.Sequential(
+        [
+            layers.Embedding(50, 7, input_length=4, name="table"),
+            layers.Flatten(),
+            layers.BatchNormalization(name="norm"),
+        ]
+    )
+    hidden = layers.Dense(5, "tanh", activity_regularizer=keras.regularizers.l2(0.1), name="hidden")
+    model = keras.Sequential([base, hidden, layers.Dense(3, "softmax", name="head")])
+    model.compile(keras.optimizers.Adam(0.05), "sparse_categorical_crossentropy")
+    return model

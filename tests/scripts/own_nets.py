@@ -54,3 +54,10 @@ def huge(images, classes, training):
     """One variable of 2 GiB, which is never filled."""
     table = tf.get_variable("table", [2**29])
     return linear(images, classes, training) + tf.reduce_sum(table)
+
+
+def deep(images, classes, training):
+    """Its first kernel has 64x20 numbers, and nothing else has."""
+    x = tf.layers.dense(tf.layers.flatten(images), 20, tf.nn.tanh, name="first")
+    x = tf.layers.batch_normalization(x, momentum=0.5, training=training, name="norm")
+    return tf.layers.dense(x, classes, name="head")

@@ -50,7 +50,7 @@ def main():
         "tensorflow": tf.__version__,
         "checkpoint": Path(checkpoint).name,
         "global_step": int(values["global_step"]),
-        "variables": {name: list(value.shape) for name, value in values.items()},
+        "variables": {name: list(np.shape(value)) for name, value in values.items()},
         "events": {
             "training": curves(args.folder / "train"),
             "validation": curves(args.folder / "validation"),

@@ -35,3 +35,9 @@ def probabilities(logits: np.ndarray) -> np.ndarray:
 
 def cross_entropy(logits: np.ndarray, labels: np.ndarray) -> float:
     return float(-np.log(probabilities(logits)[np.arange(len(labels)), labels]).mean())
+
+
+def waves(side: int, channels: int) -> np.ndarray:
+    """Two pictures with edges and colours, the same on any machine."""
+    picture, row, column, channel = np.indices((2, side, side, channels))
+    return ((row * (3 + picture) + column * (2 + channel) + row * column // 9) % 256).astype(np.uint8)

@@ -104,6 +104,7 @@ def only_tests(given: Given) -> bool:
 
 def build(path: Path, settings: list[str], cuda: bool) -> None:
     from tfherd._data import sample  # here, so that the other commands start sooner
+    from tfherd._pretrained import converted
     from tfherd._runtime import layers
 
     with showing():
@@ -123,8 +124,9 @@ def build(path: Path, settings: list[str], cuda: bool) -> None:
                 events.warn(f"export will need other requirements, by --set requirements=FILE. {error}")
         for layer in wanted:
             layers.archive(layer)
-        if job.sample:
-            sample.prepared(job.sample)
+        data = sample.prepared(job.sample) if job.sample else job.data_folder
+        if job._pretrained:
+            events.say("Weights", shown(converted.weights_for(job, data)))
         events.say("Done", f"{', '.join(layer.name for layer in wanted)} are in {cache_dir()}")
 
 

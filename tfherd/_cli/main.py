@@ -49,10 +49,18 @@ def _options(
 
 
 @app.command()
-def init() -> None:
+def init(
+    photos: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Prepare its class folders of photos, and write a job for them."),
+    ] = None,
+) -> None:
     """Write a job.yml and an inventory.yml to begin with, in this folder."""
-    with showing():
-        events.say("Wrote", " and ".join(starter.write(Path.cwd())))
+    with prepare._preparing():
+        written = (
+            starter._for_photos(Path.cwd(), photos.expanduser()) if photos else starter.write(Path.cwd())
+        )
+        events.say("Wrote", " and ".join(written))
         events.say("Next", "tfherd deploy job.yml -i inventory.yml")
 
 

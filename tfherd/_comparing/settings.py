@@ -52,7 +52,11 @@ def of_record(record: RunRecord, swept: Document) -> Settings:
     if not given["command"]:
         defaults |= _of_flags(_trainer_defaults(swept.get("args.kind", args.get("kind"))))
         args = {name: text for name, text in args.items() if name != "model_dir"}
-        args |= {"finetune": _short(versions["weights"])} if versions.get("weights") else {}
+        args |= (
+            {"finetune": _short(versions["weights"])}
+            if versions.get("weights") and not args.get("pretrained")
+            else {}
+        )
     given |= _of_flags(args)
     chosen = {key: value for key, value in given.items() if not _are_same(value, defaults.get(key))}
     return Settings(chosen, {key: value for key, value in defaults.items() if value is not None}, swept)

@@ -176,12 +176,30 @@ class Step:
         """None once the run has a checkpoint of its own, so that a resume does not need the source."""
 
         def find() -> Checkpoint | None:
-            resumes = self.facts_or_guesses()[self.cluster.chief].checkpoint_step is not None
-            if not self.job.finetune or self.resume_point() or (resumes and not self.start_options.fresh):
+            if not self.job._flag_of_weights or self.resume_point() or self._goes_on:
                 return None
-            return checkpoint_choice.find(self.job.finetune, "args.finetune (relative to the job file)")
+            if self.job.finetune:
+                return checkpoint_choice.find(self.job.finetune, "args.finetune (relative to the job file)")
+            from tfherd._pretrained import converted  # here, since it loads NumPy
+
+            return Checkpoint(converted.weights_for(self.job, self.data_folder()))
 
         return self.state.to_finetune.once(find)
+
+    @property
+    def _goes_on(self) -> bool:
+        """From a checkpoint on the chief's host."""
+        has_one = self.facts_or_guesses()[self.cluster.chief].checkpoint_step is not None
+        return has_one and not self.start_options.fresh
+
+    def _conventions(self) -> str | None:
+        """Of what the run starts from. Every worker needs them, and only the chief has that."""
+        about = self.facts_or_guesses()[self.cluster.chief].trainer if self._goes_on else {}
+        if point := self.resume_point():
+            about = checkpoint_choice._described(point.model / ("model" if point.spare_of else ""))
+        elif checkpoint := self.to_finetune():
+            about = checkpoint_choice._described(checkpoint.prefix.parent)
+        return json.dumps(about["conventions"]) if about.get("conventions") else None
 
     def resume_point(self) -> ResumePoint | None:
         """None if the chief's run has gone on from there already, so that a command can be repeated."""
@@ -256,7 +274,9 @@ class Step:
             versions = replace(versions, weights=f"{self.version('weights')}/{checkpoint.prefix.name}")
         elif self.resume_point():
             versions = replace(versions, weights=self.version("weights"))
-        return self.state.plan.once(lambda: self.make_plan(versions))
+        return self.state.plan.once(
+            lambda: self.make_plan(replace(versions, conventions=self._conventions()))
+        )
 
     def inputs(self) -> Document:
         required = requirements.digest(self.job.requirements) if self.job.requirements else None

@@ -22,7 +22,7 @@ from pydantic import (
 )
 
 from tfherd._base.errors import InvalidKey, suggest
-from tfherd._job import placeholders, trainer_flags
+from tfherd._job import placeholders, pretrained, trainer_flags
 from tfherd._job.sweep import LONGEST_NAME, Axis, Sweep
 from tfherd._runtime.catalog import EXPORTING, NO_TENSORFLOW
 
@@ -205,6 +205,20 @@ class Job(BaseModel):
         return self.path(given) if given and not placeholders.used(given) else None
 
     @property
+    def _pretrained(self) -> pretrained.HubModel | Path | None:
+        """As for `finetune`, a path with a placeholder is none of the laptop's business."""
+        given = self.args.get("pretrained") if self.built_in else None
+        if not given or placeholders.used(given):
+            return None
+        as_a_path = self._folder.absolute() / os.path.expanduser(given)  # a link's name tells the format
+        return pretrained.source(given, trainer_flags._net(self.args), as_a_path)
+
+    @property
+    def _flag_of_weights(self) -> str | None:
+        """The one that names first weights which the laptop ships."""
+        return "finetune" if self.finetune else "pretrained" if self._pretrained else None
+
+    @property
     def only_tests(self) -> bool:
         return self.built_in and self.args.get("mode") == "testing"
 
@@ -359,6 +373,7 @@ class Job(BaseModel):
             )
         if not (self.data or self.data_on_hosts or "dataset_dir" in args or args.get("input_fn")):
             self.data = _SAMPLES[trainer_flags.value(self.args, "kind")]
+        trainer_flags._check_together(args)
         known = trainer_flags.metrics(args)
         if self.sweep and known and self.sweep.metric not in known:
             raise InvalidKey(

@@ -3,23 +3,25 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, FiniteFloat, TypeAdapter, ValidationError
 
+from _tfherd_shared import flag_rules
 from tfherd._base.errors import InvalidKey, suggest
 from tfherd._base.paths import COLLECTION
-from tfherd._job import placeholders
+from tfherd._job import placeholders, pretrained
 from tfherd._job.sweep import Axis, distinct
 
 CLUSTER_FLAGS = ("ps_hosts", "worker_hosts", "job_name", "task_index")
-FUNCTION_FLAGS = ("net", "model_fn", "input_fn", "read_fn")  # they may name the user's code
+FUNCTION_FLAGS = ("net", "model_fn", "input_fn", "read_fn", "callbacks_fn")  # they may name the user's code
 _OF_EXPORT = ("formats", "by_its_graph", "inputs", "outputs", "examples", "samples", "tolerance")
 _OF_COMMANDS = ("output_dir", "files", *_OF_EXPORT)
 _NETS = {"classifier": "trainer/nets", "ssd": "trainer/detection/nets"}
 _OF_EVERY_KIND = ("loss", "val_loss", "examples_per_second")
-_OF_OUR_LOOP = ("learning_rate", "loss_scale")
+_OF_OUR_LOOP = ("learning_rate", "thawed_learning_rate", "loss_scale")
 _METRICS = {
     "classifier": ("accuracy", "val_accuracy", *_OF_OUR_LOOP),
     "ssd": ("val_mAP", "class_loss", "box_loss", *_OF_OUR_LOOP),
@@ -56,13 +58,28 @@ def checked(args: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
+def _check_together(args: Mapping[str, str]) -> None:
+    kind, changed = value(args, "kind"), without_defaults(args)
+    for name, problem in flag_rules.conflicts(changed.__contains__, kind):
+        raise InvalidKey(f"args.{name}", problem)
+    if "pretrained" in changed and (unfit := pretrained.problem(args["pretrained"], _net(args))):
+        raise InvalidKey("args.pretrained", unfit)
+    scores = [name.removeprefix("val_") for name in metrics(args) or () if name.startswith("val_")]
+    if scores and (score := flag_rules.Criterion.parse(value(args, "best_by")).score) not in scores:
+        raise InvalidKey("args.best_by", f"the kind {kind} has no score {score}. {suggest(score, scores)}")
+
+
+def _net(args: Mapping[str, str]) -> str:
+    return pretrained.TEXTCNN if value(args, "kind") == "estimator" else value(args, "net")
+
+
 def value(args: Mapping[str, str], name: str) -> str:
     return args.get(name, _default(name, args.get("kind")))
 
 
 def names() -> set[str]:
     """The flags that a job may set."""
-    return _flags().keys() - {*CLUSTER_FLAGS, *_OF_COMMANDS, "model_dir"}
+    return _flags().keys() - {*CLUSTER_FLAGS, *_OF_COMMANDS, "model_dir", "conventions"}
 
 
 def varied(args: Mapping[str, str], name: str, axis: Axis, is_alone: bool) -> Axis:
@@ -70,6 +87,8 @@ def varied(args: Mapping[str, str], name: str, axis: Axis, is_alone: bool) -> Ax
     kind = value(args, "kind")
     if name in ("kind", "mode") or (name == "issync" and not is_alone):
         raise ValueError("all trials of a sweep share this. Write one job for each.")
+    if name == "pretrained" or (name == "net" and args.get("pretrained")):
+        raise ValueError("a sweep sends one set of pretrained weights. Write one job for each.")
     if isinstance(axis, list):
         if name == "finetune" and not all(placeholders.used(text) for text in axis if text):
             raise ValueError("a sweep sends one checkpoint. Put them in the data, as {{ data_dir }}/NAME.")
@@ -106,6 +125,8 @@ def _checked(name: str, text: str, kind: str) -> str:
         raise InvalidKey(
             "args.model_dir", "the model is kept in the run's folder. Remove it, or set tfherd_home."
         )
+    if name == "conventions":
+        raise InvalidKey("args.conventions", "tfherd sets this from the first weights. Remove it.")
     if name in _OF_COMMANDS or (name == "mode" and text.lower() in ("predicting", "exporting", "checking")):
         raise InvalidKey(
             f"args.{name}", "`tfherd doctor`, `evaluate`, `predict` and `export` set this. Remove it."
@@ -127,6 +148,14 @@ def _checked(name: str, text: str, kind: str) -> str:
         raise InvalidKey(
             f"args.{name}", f"{text!r} will not do. Write module:function, as in nets.small:build."
         )
+    if name == "pretrained":
+        with suppress(ValidationError):
+            return "true" if TypeAdapter(bool).validate_python(text) else ""
+    if name == "best_by":
+        try:
+            flag_rules.Criterion.parse(text)
+        except ValueError as error:
+            raise InvalidKey("args.best_by", str(error)) from None
     return _parsed(name, text, flag)
 
 

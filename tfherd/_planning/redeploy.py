@@ -231,10 +231,12 @@ def _obstacles(job: Job, dataset: Document, found: Facts) -> Iterator[str]:
     if found.checkpoint_step is None:
         return
     yield from _misfits(job, dataset, {"kind": "classifier", **found.trainer})
-    if job.args.get("finetune") not in (None, "", earlier.get("finetune")):
-        yield "It has a checkpoint of its own, and finetune counts only at step 0."
+    for name in ("finetune", "pretrained"):
+        if job.args.get(name) not in (None, "", earlier.get(name)):
+            yield f"It has a checkpoint of its own, and {name} counts only at step 0."
     epochs, max_steps = (int(trainer_flags.value(job.args, name)) for name in ("epochs", "max_steps"))
-    if epochs and found.run.record["state"] == "succeeded" and epochs <= int(earlier.get("epochs", 0)):
+    is_through = found.run.record["state"] == "succeeded" and "stopped_early" not in found.run.record
+    if epochs and is_through and epochs <= int(earlier.get("epochs", 0)):
         yield f"It has no steps left: its epochs are {earlier['epochs']}. Raise args.epochs to train on."
     if not epochs and found.checkpoint_step >= max_steps:
         yield (

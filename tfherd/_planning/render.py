@@ -202,7 +202,10 @@ def _for_the_keeper(job: Job, plan: Plan, inputs: Document) -> HostPlan:
             "job": resolved,
             "ps_hosts": plan.ps_hosts,
             "worker_hosts": plan.worker_hosts,
-            "versions": {"release": VERSION, **asdict(plan.versions)},
+            "versions": {
+                "release": VERSION,
+                **{key: each for key, each in asdict(plan.versions).items() if key != "conventions"},
+            },
         },
     }
     if not (queued := plan.queued):

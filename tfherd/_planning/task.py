@@ -28,6 +28,7 @@ class Versions:
     weights: str | None = None  # to fine-tune: VERSION/PREFIX
     requirements: str | None = None
     optuna: str | None = None
+    conventions: str | None = None  # no version, but the JSON that goes with pretrained weights
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,8 @@ def of_place(
         search_first.setdefault(key, []).append(first)
     return Task(
         **vars(place),
-        argv=_argv(job, python, values, finetune if place.name == "worker-0" else ""),
+        argv=_argv(job, python, values, finetune if place.name == "worker-0" else "")
+        + ([f"--conventions={versions.conventions}"] if versions.conventions and job.built_in else []),
         env=env,
         search_first={key: ":".join(folders) for key, folders in search_first.items() if folders},
         cwd=f"{layout.run}/work",
@@ -159,9 +161,9 @@ def _argv(job: Job, python: str, values: Mapping[str, str], finetune: str) -> li
     flags = dict(job.args)
     if job.built_in:
         flags = {"dataset_dir": "{{ data_dir }}", "model_dir": "{{ model_dir }}", **flags}
-    if job.finetune:
-        del flags["finetune"]  # a path on the laptop
-        flags |= {"finetune": finetune} if finetune else {}
+    if of_weights := job._flag_of_weights:
+        del flags[of_weights]  # it names something that only the laptop has
+        flags |= {of_weights: finetune} if finetune else {}
     flags |= _swept("args", values)
     if job.cluster == "flags":
         flags |= {name: f"{{{{ {name} }}}}" for name in trainer_flags.CLUSTER_FLAGS}

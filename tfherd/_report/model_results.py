@@ -10,6 +10,7 @@ from tfherd._report.status import table
 
 _MOST_CLASSES_LISTED = 50
 _MOST_SKIPPED_LISTED = 20
+_MOST_MISTAKES_LISTED = 10
 _WIDEST_CELL = 60
 
 
@@ -24,7 +25,23 @@ def evaluation(results: Document) -> str:
     else:
         listed, scores = "", ", ".join(f"{name} {value:.4f}" for name, value in results["metrics"].items())
     examples = wording.counted(results["examples"], f"{results['split']} example")
-    return f"{listed}{results['checkpoint']} on {examples}: {scores}"
+    mistakes = _mistaken_texts(results.get("mistakes", []))
+    return f"{listed}{mistakes}{results['checkpoint']} on {examples}: {scores}"
+
+
+def _mistaken_texts(mistakes: list[Document]) -> str:
+    """Pictures are drawn instead."""
+    rows = [
+        [
+            *map(
+                printable,
+                (each["true"], each["given"], format(each["probability"], ".1%"), _cut(each["text"].strip())),
+            )
+        ]
+        for each in mistakes[:_MOST_MISTAKES_LISTED]
+        if "text" in each
+    ]
+    return f"{table(['TRUE', 'GIVEN', 'PROBABILITY', 'WORST MISTAKES'], rows)}\n\n" if rows else ""
 
 
 def _by_class(classes: list[Document], score: str, columns: dict[str, str]) -> str:

@@ -72,6 +72,7 @@ def status(record: RunRecord, facts: Mapping[str, Facts], spare: tuple[str, Spar
     lines = [headline(record)]
     if fault := record["fault"]:
         lines.append(f"{'' if record['state'] == 'failed' else 'Its last fault: '}{fault['cause']}.")
+    lines += [f"It stopped early {record['stopped_early']}."] if "stopped_early" in record else []
     lines += membership.news(membership.Membership(), record) if is_live(record) else []
     if (earned := record.get("restarts_earned")) and is_live(record):
         left = max(0, record["job"]["restarts"] - record["restarts"] + earned)

@@ -1,9 +1,12 @@
 """The checkpoint on the laptop that a path stands for. trainer/_model/weights.py does the same on a host."""
 
+import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from _tfherd_shared.records import Document
 from tfherd._base.errors import UserError
 from tfherd._base.paths import shown
 from tfherd._results import best_trial, checkpoint_files
@@ -32,7 +35,8 @@ class Checkpoint:
         parts = [name for name in parts if with_graph or not name.endswith(".meta")]
         v1 = [self.prefix.name] * checkpoint_files.is_v1(self.prefix)
         beside = [name for name in _BESIDE if name in names]
-        return ([self.prefix.name] if self.is_keras_file else v1 + parts) + beside
+        is_one_file = self.is_keras_file or self.prefix.suffix == ".npz"  # as pretrained weights are
+        return ([self.prefix.name] if is_one_file else v1 + parts) + beside
 
 
 def find(path: Path, setting: str, best: bool = True) -> Checkpoint:
@@ -57,6 +61,13 @@ def find(path: Path, setting: str, best: bool = True) -> Checkpoint:
             f"{setting}: the checkpoint {shown(prefix)} is damaged, or {doubt}. Fetch or copy it again."
         )
     return Checkpoint(prefix)
+
+
+def _described(folder: Path) -> Document:
+    """Empty for checkpoints that are not the built-in trainer's."""
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((folder / _ABOUT).read_bytes()))
+    return {}
 
 
 def _prefix_of(name: str) -> str:

@@ -13,6 +13,8 @@ from tfherd._report import model_results
 from tfherd._steps import _trained
 from tfherd._steps._one_off import OneOff
 
+_PICTURES = ("confusion.png", "mistakes.png")
+
 
 def evaluate(step: HostStep) -> bool:
     choice = _trained.choose(step)
@@ -31,10 +33,11 @@ def evaluate(step: HostStep) -> bool:
         out = one_off.run(flags | _trained.checkpoint_flag(step, one_off, choice), Path(scratch))
         results = _trained.results(step, choice, out / "evaluation.json")
         folder = step.results.folder / "evaluation"
-        (folder / "confusion.png").unlink(missing_ok=True)  # not every evaluation draws one
+        for name in _PICTURES:
+            (folder / name).unlink(missing_ok=True)  # not every evaluation draws them
         for picture in out.glob("*.png"):
             write_whole(folder / picture.name, picture.read_bytes())
     _trained.deliver(step, results, folder / "evaluation.json", model_results.evaluation(results))
-    if (folder / "confusion.png").exists():
-        events.say("", shown(folder / "confusion.png"))
+    for picture in filter(Path.exists, (folder / name for name in _PICTURES)):
+        events.say("", shown(picture))
     return True

@@ -79,11 +79,13 @@ def ship_weights(step: HostStep) -> bool:
         return False
     checkpoint = step.to_finetune()
     phase, source = ("Finetune", checkpoint.prefix) if checkpoint else ("Resume", snapshot.root)
+    named = step.job._pretrained if checkpoint else None
+    what = shown(source) if named is None else shown(named) if isinstance(named, Path) else named.id
     missing = not _verify.has_version(step, "weights", snapshot.version)
     outcome = "would be sent" if missing else "up to date"
     if missing and not step.check_mode:
         outcome = f"sent {wording.size(send(step, 'weights', snapshot))}"
-    events.say(phase, f"{step.host}: {shown(source)}; {outcome}")
+    events.say(phase, f"{step.host}: {what}; {outcome}")
     return missing
 
 

@@ -82,7 +82,7 @@ def read(step: Step) -> dict[str, object]:
     return {
         "chief": cluster.chief,
         "also_needed": [host for host in needed_hosts(step) if host not in step.batch],
-        "has_weights": bool(job.finetune or resume_from),
+        "has_weights": bool(job._flag_of_weights or resume_from),
         "detached": options.detach and step.earlier_roles.launch.exists,
         "resolves": step.may_be_anywhere and (wanted.is_one_off or wanted.name in ("logs", "shell")),
     }
@@ -170,7 +170,7 @@ def _check(job: Job, path: Path, cluster: Cluster, source_names: str, wanted: Ne
 def show_plan(step: Step) -> None:
     job = step.job
     unread = step.versions("VERSION" if job.code else None, "VERSION" if job.data else None)
-    if job.finetune:
+    if job._flag_of_weights:
         unread = replace(unread, weights="VERSION/CHECKPOINT")
     provisional = step.make_plan(unread)
     step.state.plan.write(provisional)

@@ -27,6 +27,7 @@ _SECONDS_FOR_CRON = 600  # to start the run, once sshd is up
 class _Told(Store):
     warnings = Field[list[str]]()
     finetune = Field[bool]()
+    stopped_early = Field[bool]()
     advice = Field[bool]()
     follows_the_keeper = Field[bool]()  # whose host's facts are then the freshest
 
@@ -147,6 +148,9 @@ def _pass_on_news(step: Step, now: RunRecord) -> None:
         told.finetune.write(True)
         for number, line in enumerate(now["finetune"]):
             events.say("" if number else "Finetune", line)
+    if "stopped_early" in now and not told.stopped_early.exists:
+        told.stopped_early.write(True)
+        events.say("Train", f"Stopping early {now['stopped_early']}")
     if "advice" in now and not told.advice.exists:
         told.advice.write(True)
         events.say("Speed", now["advice"])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import logging
-import math
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import tensorflow.compat.v1 as tf
 
 from _tfherd_shared.files import write_json, write_whole
+from _tfherd_shared.flag_rules import Criterion
 from trainer._base.errors import START_AFRESH, CannotTrain, Diverged, gist
 from trainer._distributed import parts
 from trainer._model.interface import Metrics, Validation
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 KEPT = 5
+_BY_LOSS = Criterion("loss", True)
 
 
 class _Saver(tf.train.Saver):  # type: ignore[misc]
@@ -99,7 +100,10 @@ class Checkpoints(_Series):
 class Best(_Series):
     """The very weights that validated best, with the graph for inference, and without the optimizer."""
 
-    def __init__(self, folder: Path, validation: Validation, about: dict[str, Any]) -> None:
+    def __init__(
+        self, folder: Path, validation: Validation, about: dict[str, Any], _criterion: Criterion = _BY_LOSS
+    ) -> None:
+        self._criterion = _criterion
         self._validation, self._session = validation, validation.session
         with self._session.graph.as_default():
             # The loss is in the checkpoint, so that no crash can part the two.
@@ -108,20 +112,24 @@ class Best(_Series):
                 tf.Variable(0.0, False, name="val_loss", dtype="float64"),
             ]
             super().__init__(folder, "/device:CPU:0", about, 1)
-        self._loss = math.inf
+        self._step = 0
+        self._scores: Metrics = {}
         with suppress(CannotTrain, OSError, ValueError):  # then the next validation replaces it
             checkpoint = self._newest()
             # Losses on other data cannot be compared.
             if checkpoint and json.loads((folder / "trainer.json").read_bytes()) == self._about:
-                self._loss = float(Saved(checkpoint)["val_loss"])
+                saved = Saved(checkpoint)
+                self._step = int(saved["global_step"])
+                self._scores = {**_noted_scores(folder, self._step), "loss": float(saved["val_loss"])}
 
     def offer(self, step: int, epoch: int, loss: float, scores: Metrics | None = None) -> None:
-        if loss < self._loss:
-            self._loss = loss
+        scores = scores or {"loss": loss}
+        if _is_better(self._criterion, scores, self._scores):
+            self._step, self._scores = step, scores
             self._validation.keep(self._folder.parent, epoch, loss)
             assign(self._session, self._marks, {"global_step": step, "val_loss": loss})
             self._write(self._session, step)
-            note_scores(self._folder, step, scores or {"loss": loss})
+            note_scores(self._folder, step, scores)
             log.info("step %d: the best so far, kept as best/model.ckpt-%d", step, step)
 
 
@@ -129,6 +137,25 @@ def note_scores(best: Path, step: int, scores: Metrics) -> None:
     """For those who cannot open a checkpoint, such as `tfherd ls`."""
     metrics = {f"val_{name}": float(value) for name, value in scores.items()}
     write_json(best / "scores.json", {"format": FORMAT, "global_step": step, "metrics": metrics})
+
+
+def _noted_scores(best: Path, step: int) -> Metrics:
+    """Empty if they are not of that step."""
+    with suppress(OSError, ValueError):
+        noted = json.loads((best / "scores.json").read_bytes())
+        if noted["global_step"] == step:
+            return {name[len("val_") :]: value for name, value in noted["metrics"].items()}
+    return {}
+
+
+def _is_better(criterion: Criterion, scores: Metrics, best: Metrics) -> bool:
+    _check_score(criterion, scores)
+    return criterion.rank(scores) < criterion.rank(best)
+
+
+def _check_score(criterion: Criterion, scores: Metrics) -> None:
+    if criterion.score not in scores:
+        raise CannotTrain(f"best_by: validation has no {criterion.score}. Choose from: {', '.join(scores)}.")
 
 
 def _restorer(checkpoint: str, saver: Any, cpu: str, variables: list[Any], optional: list[Any]) -> Any:

@@ -9,9 +9,8 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from trainer._distributed import wire
-from trainer._distributed.cluster import Member, ps_device
+from trainer._distributed.cluster import NEVER_STALE, Member, ps_device
 
-_NEVER_STALE = tf.int64.max  # a worker offers again only when it has the last mean
 _SMALLEST_SPLIT, _LARGEST_PIECE = 50_000, 4_000_000  # numbers
 _ONLY_READ = ("Identity", "ReadVariableOp", "ResourceGather", "VariableShape", "VarIsInitializedOp")
 
@@ -22,12 +21,14 @@ class Averaging:
     A worker may train during `exchange`, since `correct` keeps what it has learnt since the snapshot.
     """
 
-    def __init__(self, member: Member, trained: list[Any], others: list[Any], halved: bool) -> None:
+    def __init__(
+        self, member: Member, trained: list[Any], others: list[Any], halved: bool, phase: str = ""
+    ) -> None:
         statistics = [weight for weight in others if weight.dtype.is_floating and _changes(weight)]
         with tf.device(None), tf.device(member.cpu):
-            vectors = [_Vector(member, "weights", trained, halved)]
+            vectors = [_Vector(member, f"weights{phase}", trained, halved)]
             if statistics:  # never halved: rounding could make a small variance negative
-                vectors.append(_Vector(member, "statistics", statistics, False))
+                vectors.append(_Vector(member, f"statistics{phase}", statistics, False))
             self.begin = tf.group([each.begin for each in vectors])
             self.snapshot = tf.group([each.snapshot for each in vectors])
             self.exchange = tf.group([each.exchange for each in vectors])
@@ -69,7 +70,7 @@ def _mean(member: Member, name: str, number: int, piece: Any, halved: bool) -> t
     offered = wire._halved(piece) if halved else [piece]
     with tf.device(None), tf.device(f"{ps_device(number % member.ps_count)}/device:CPU:0"):
         accumulator = tf.ConditionalAccumulator(tf.float32, piece.shape, shared_name=f"sum_{name}")
-        sent = [accumulator.apply_grad(wire._whole(*offered) if halved else piece, _NEVER_STALE)]
+        sent = [accumulator.apply_grad(wire._whole(*offered) if halved else piece, NEVER_STALE)]
         # An accumulator gives its mean once, so the chief has the ps queue it for each worker.
         types = [each.dtype for each in offered]
         queues = {

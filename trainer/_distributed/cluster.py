@@ -18,6 +18,7 @@ from trainer._distributed import devices
 log = logging.getLogger(__name__)
 
 GO, STOP = 1, 0  # the chief's word to another task
+NEVER_STALE = tf.int64.max  # a worker offers again only after the last mean, so no offer may be dropped
 _UNBOUNDED = -1
 _SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_TO_ANSWER = 0.3
@@ -48,8 +49,8 @@ def word_queue(listener: int | str) -> Any:
 class Lights:
     """The chief's word to async workers. It is looked at and not taken, so one that restarts finds it too."""
 
-    def __init__(self) -> None:
-        queues = {word: shared_queue(f"light_{word}", 1) for word in (GO, STOP)}
+    def __init__(self, phase: str = "") -> None:
+        queues = {word: shared_queue(f"light_{word}{phase}", 1) for word in (GO, STOP)}
         self.show = {word: queue.enqueue(word) for word, queue in queues.items()}
         self.shown = {word: queue.size() > 0 for word, queue in queues.items()}
 
@@ -131,11 +132,13 @@ class Member:
         alone.device, alone.cpu, alone._has_own_copy = "", "/device:CPU:0", True
         return alone
 
-    def placement(self) -> Any:
-        """A scope that computes here and puts each variable on the ps that holds the fewest bytes.
+    @property
+    def _home(self) -> str:
+        """Of what this worker keeps for itself: its only tower's device, or the CPU if there are several."""
+        return self.cpu if len(self.towers) > 1 else f"{self.device}{self.towers[0]}"
 
-        A worker's own copy is on its only tower's device, or on the CPU if there are several.
-        """
+    def placement(self) -> Any:
+        """A scope that computes here and puts each variable on the ps that holds the fewest bytes."""
         if self._has_own_copy:
             return self._all_here()
         loads = [0] * self.ps_count
@@ -155,9 +158,8 @@ class Member:
 
     @contextmanager
     def _all_here(self) -> Iterator[None]:
-        home = self.cpu if len(self.towers) > 1 else self.towers[0]
         with tf.device(self.device), tf.device(
-            lambda op: home if op.type in devices.VARIABLE_OPS else op.device
+            lambda op: self._home if op.type in devices.VARIABLE_OPS else op.device
         ):
             yield
 

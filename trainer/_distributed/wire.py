@@ -6,6 +6,8 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from trainer._distributed.local_copies import rewire
+
 _SMALLEST = 1000  # numbers in a weight; below that, the casts cost more than they save
 _PEAK = 2.0**14  # what a gradient's largest number is scaled to, so that small ones do not vanish
 
@@ -20,21 +22,19 @@ class Copies:
     def __init__(self) -> None:
         self.by_weight: dict[Any, Any] = {}
 
-    def take_over(self, weights: list[Any]) -> None:
-        """Have the operations built so far on this worker read the copies."""
+    def take_over(self, weights: list[Any], since: int = 0) -> None:
+        """Have this worker's operations, from the graph's version `since` on, read the copies."""
         for weight in weights:
             if weight.op.type != "VariableV2" or not _is_worth_it(weight):
                 continue
             read = weight.value()
-            readers = [op for op in read.consumers() if "/job:ps" not in op.device]
+            readers = [op for op in read.consumers() if "/job:ps" not in op.device and op._id > since]
             if weight not in self.by_weight:
                 with tf.name_scope("wire/"), tf.device(weight.device):
                     half = tf.cast(tf.stop_gradient(read), tf.float16)
                 with tf.name_scope("wire/"), tf.device("/device:CPU:0"):
                     self.by_weight[weight] = tf.cast(half, tf.float32)
-            for op in readers:
-                for index in [index for index, given in enumerate(op.inputs) if given is read]:
-                    op._update_input(index, self.by_weight[weight])
+            rewire(read, self.by_weight[weight], readers)
 
 
 def gradient(value: Any, weight: Any) -> Any:

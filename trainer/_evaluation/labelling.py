@@ -12,6 +12,7 @@ import numpy as np
 from trainer._base.errors import CannotTrain
 from trainer._data import dataset, records
 from trainer._evaluation import confusion
+from trainer._evaluation.mistakes import Mislabelled
 from trainer._evaluation.trained import Progress, Trained
 
 log = logging.getLogger(__name__)
@@ -32,11 +33,12 @@ def likeliest(probabilities: Any, names: list[str]) -> list[dict[str, Any]]:
 
 
 def test(model: Trained, logarithms_of_probabilities: Any, classes: list[str]) -> dict[str, Any]:
-    """It also draws confusion.png."""
+    """It also draws confusion.png and mistakes.png."""
     examples = records.of_split(model.folder, model.flags.split)
     dataset.check_classes(model.folder, classes)
     loss, in_top, count, progress = 0.0, 0, len(examples), Progress(len(examples))
     pairs: Counter[tuple[int, int]] = Counter()  # sparse, as there may be very many classes
+    wrong = Mislabelled(classes)
     for inputs, labels in model.batches(model.flags.split):
         logarithms = model.run(inputs, logarithms_of_probabilities)
         if np.isinf(logarithms).any():
@@ -45,6 +47,7 @@ def test(model: Trained, logarithms_of_probabilities: Any, classes: list[str]) -
         loss += summed_loss(logarithms, labels)
         in_top += int((top == labels[:, None]).sum())
         pairs.update(zip(labels.tolist(), top[:, 0].tolist()))
+        wrong.add(next(iter(inputs.values())), labels, np.exp(logarithms))
         progress.add(len(labels))
     by_class = confusion.by_class(pairs, classes)
     confusion.draw(pairs, classes, Path(model.flags.output_dir, "confusion.png"))
@@ -58,4 +61,5 @@ def test(model: Trained, logarithms_of_probabilities: Any, classes: list[str]) -
         "top5": in_top / count,
         "classes": by_class,
         "confusion": [[*pair, times] for pair, times in sorted(pairs.items())],
+        "mistakes": wrong.shown(Path(model.flags.output_dir)),
     }

@@ -7,6 +7,8 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, Callable, Dict, NamedTuple, Sequence
 
+from trainer._distributed import parts
+from trainer._distributed.cluster import Member
 from trainer._model import optimizers, weights
 
 Metrics = Dict[str, float]
@@ -24,7 +26,9 @@ class Feed(NamedTuple):
 
 
 class Tower(NamedTuple):
-    scores: dict[str, Any]  # scalar means over its rows; "loss" is minimised
+    scores: dict[
+        str, Any
+    ]  # scalar means over its rows; "loss" is minimised; names that begin with _ are not shown
     statistics: list[Any]  # operations that update what is not trained, as BatchNorm's means
 
 
@@ -42,12 +46,50 @@ class Validation(ABC):
         """Called when the weights are the best so far, for a family with a file format of its own."""
 
 
+class Training(NamedTuple):
+    """What callbacks are told of the run."""
+
+    session: Any
+    first_step: int
+    max_steps: int
+    epochs: Callable[[int], float]  # that are done after a step
+    read_weights: Callable[[], dict[str, Any]]
+
+
+class Callbacks:
+    """How the chief lets a model's own code take part in training. These do nothing."""
+
+    variables: Sequence[Any] = ()  # their state, for checkpoints
+    owe_an_epochs_end = False
+    want_to_stop = False
+
+    def begin(self, training: Training) -> None:
+        pass
+
+    def before_step(self, steps_done: int) -> None:
+        pass
+
+    def after_step(self, scores: Metrics) -> None:
+        pass
+
+    def before_save(self) -> None:
+        pass
+
+    def validated(self, scores: Metrics) -> None:
+        pass
+
+    def end(self) -> bool:
+        """Once the other workers have left. Returns whether there is something new to save."""
+        return False
+
+
 class Model(ABC):
     """One instance builds one graph."""
 
     examples: int  # in an epoch
     validates_by_epoch = False  # and not by steps_to_val
     splits_its_batch = False  # over the devices, so that it is given one tower
+    _rate: Any = None  # a variable that stands for `lr`, if callbacks may change that
 
     def __init__(self, flags: argparse.Namespace) -> None:
         self.flags = flags
@@ -69,6 +111,15 @@ class Model(ABC):
     @property
     def trained(self) -> list[Any]:
         return [weight for weight in self.weights if weight.trainable]
+
+    def _is_backbone(self, name: str) -> bool:
+        """All but the last layer. While the first tower is being built, that one is still to come."""
+        return not any(
+            name.startswith(parts.name(last).rpartition("/")[0] + "/") for last in self.trained[-1:]
+        )
+
+    def _callbacks(self, member: Member) -> Callbacks:
+        return Callbacks()
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:

@@ -34,6 +34,7 @@ class LocalSteps(Updates):
         own: Contribution,
         positions: Positions,
         flags: argparse.Namespace,
+        phase: str = "",
     ) -> None:
         self._local_steps = flags.local_steps
         everyone = list(range(member.worker_count))
@@ -41,23 +42,28 @@ class LocalSteps(Updates):
         with tf.control_dependencies([applied, *readings.values()]):
             self.work = (_count_step(), {**own.scores, **readings}, positions.advance(everyone).op)
         trained = [weight for _, weight in own.gradients]
-        have_gradients = set(trained)
-        others = [weight for weight in model.weights if weight not in have_gradients]
-        self._averaging = Averaging(member, trained, others, flags.fp16_wire)
+        self._accumulations = [(each, own.statistics) for each in own.accumulations]
+        accounted_for = {*trained, *own.frozen}
+        others = [weight for weight in model.weights if weight not in accounted_for]
+        self._averaging = Averaging(member, trained, others, flags.fp16_wire, phase)
 
         self._order = tf.placeholder(tf.int64, [len(_STOP)])
         self._timing = tf.placeholder(tf.float64, [len(Timing._fields)])
+        rate = tf.zeros([]) if model._rate is None else model._rate  # the chief's goes with each order
         with tf.device(ps_device(0)):
-            orders = [tf.FIFOQueue(1, tf.int64, shared_name=f"orders_{n}") for n in everyone[1:]]
+            orders = [
+                tf.FIFOQueue(1, [tf.int64, tf.float32], shared_name=f"orders_{n}") for n in everyone[1:]
+            ]
             timings = tf.FIFOQueue(-1, tf.float64, self._timing.shape, shared_name="timings")
             if member.is_chief:
-                self._orders = tf.group([queue.enqueue(self._order) for queue in orders])
+                self._orders = tf.group([queue.enqueue([self._order, rate]) for queue in orders])
                 self._timings = timings.dequeue_many(len(orders))
             else:
-                self._orders, self._timings = (
-                    orders[member.index - 1].dequeue(),
-                    timings.enqueue(self._timing),
-                )
+                order, chiefs_rate = orders[member.index - 1].dequeue()
+                self._timings = timings.enqueue(self._timing)
+        if not member.is_chief:
+            with tf.control_dependencies([] if model._rate is None else [rate.assign(chiefs_rate)]):
+                self._orders = tf.identity(order)
 
         self._background = ThreadPoolExecutor(1)
         self._under_way: Future[tuple[float, list[Timing]]] | None = None

@@ -27,7 +27,7 @@ _SECONDS_BETWEEN_PROGRESS = 0.5
 _BUSY_SHARE_OF_A_CORE = 0.03
 _BUCKETS = 30
 _CHOICES_KEPT = 50
-_AS_GIVEN = ("learning_rate", "loss_scale")
+_AS_GIVEN = ("learning_rate", "thawed_learning_rate", "loss_scale")
 
 
 class Report:
@@ -52,7 +52,7 @@ class Report:
         self._progress_file = os.environ.get("TFHERD_PROGRESS")
         self._progress_written = 0.0
         self._notes = notes
-        self._of_speed: dict[str, Any] = {}
+        self._noted: dict[str, Any] = {}
         self._choices = [each for each in self._earlier_choices() if each["step"] <= first_step]
         self._max_steps = max_steps
         self._examples_per_step = examples_per_step
@@ -92,7 +92,12 @@ class Report:
         self._training.flush()
 
     def _note(self, key: str, value: Any) -> None:
-        self._of_speed[key] = value
+        self._noted[key] = value
+
+    def _stopped_early(self, step: int, why: str) -> None:
+        log.info("step %d: stopping early, as %s", step, why)
+        self._note("stopped_early", f"at step {step:,} of {self._max_steps:,}, as {why}")
+        self._max_steps = step
 
     def _chart(self, step: int, values: Metrics) -> None:
         _write(self._training, step, values)
@@ -149,7 +154,7 @@ class Report:
                 "validated_step": self._validated_step,
                 "metrics": self._metrics,
             }
-            write_json(Path(self._progress_file), {**progress, **self._notes, **self._of_speed})
+            write_json(Path(self._progress_file), {**progress, **self._notes, **self._noted})
 
 
 def passed(every: int, previous: int, step: int) -> bool:

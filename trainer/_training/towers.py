@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, NamedTuple, Sequence
 
 import tensorflow.compat.v1 as tf
 
 from trainer._distributed import wire
 from trainer._distributed.devices import VARIABLE_OPS
+from trainer._model.freezing import Frozen
 from trainer._model.interface import Feed, Model
 from trainer._training import cpu_gradients
 
@@ -16,21 +17,36 @@ class Contribution(NamedTuple):
     gradients: list[tuple[Any, Any]]  # with their variables
     scores: dict[str, Any]
     statistics: list[Any]
+    frozen: Sequence[Any] = ()  # weights that it only reads
+    accumulations: Sequence[Any] = ()  # to run in each step, each on a batch, before all else
+    start: Sequence[Any] = ()  # to run once, when the weights are there
 
 
 def build(
-    model: Model, feed: Feed, batch: Any, devices: list[str], loss_scale: Any = None, fp16_wire: bool = False
+    model: Model,
+    feed: Feed,
+    batch: Any,
+    devices: list[str],
+    loss_scale: Any = None,
+    fp16_wire: bool = False,
+    _frozen: Frozen | None = None,
+    _is_thawed: bool = False,
+    _locally: Callable[[Contribution], Contribution] = lambda own: own,
 ) -> Contribution:
-    copies = wire.Copies()
+    """Thawed weights train, but their BatchNorm keeps its statistics. `_locally` comes before the network."""
+    copies, since = wire.Copies(), tf.get_default_graph().version
+    frozen = _frozen or Frozen("", model._is_backbone)
     spread = model.splits_its_batch and len(devices) > 1
     devices = ["/device:CPU:0"] if spread else devices
     bounds = [feed.batch_size * index // len(devices) for index in range(len(devices) + 1)]
     towers, gradients, shares = [], [], []
     for device, start, end in zip(devices, bounds, bounds[1:]):
         with tf.device(_computing_on(device)):
-            towers.append(model.build_tower(feed, batch, slice(start, end)))
-            trained = model.trained
-            copies.take_over(trained if fp16_wire else [])
+            with frozen.with_batch_norm():
+                towers.append(model.build_tower(feed, batch, slice(start, end)))
+            frozen.check(model.trained)
+            trained = [weight for weight in model.trained if _is_thawed or weight not in frozen]
+            copies.take_over(trained if fp16_wire else [], since)
             found = _gradients(
                 towers[-1].scores["loss"], [*trained, *copies.by_weight.values()], loss_scale, spread
             )
@@ -46,11 +62,17 @@ def build(
             return tf.add_n([tf.convert_to_tensor(value) * share for value, share in zip(values, shares)])
 
     means = [(mean(parts), weight) for parts, weight in zip(zip(*gradients), trained) if parts[0] is not None]
-    return Contribution(
-        [(wire.gradient(each, weight) if fp16_wire else each, weight) for each, weight in means],
-        {name: mean([tower.scores[name] for tower in towers]) for name in towers[0].scores},
-        towers[0].statistics,  # several towers would race to update them
+    changing = set(trained)
+    own = _locally(
+        Contribution(
+            means,
+            {name: mean([tower.scores[name] for tower in towers]) for name in towers[0].scores},
+            towers[0].statistics,  # several towers would race to update them
+            [weight for weight in model.weights if weight not in changing and weight in frozen],
+        )
     )
+    sent = [(wire.gradient(each, weight), weight) for each, weight in own.gradients] if fp16_wire else []
+    return own._replace(gradients=sent or own.gradients)
 
 
 def _sum(one: Any, other: Any) -> Any:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
 import tensorflow.compat.v1 as tf
 
-from trainer._distributed.cluster import GO, STOP, Lights, Member, ps_device, word_queue
+from trainer._distributed.cluster import GO, NEVER_STALE, STOP, Lights, Member, ps_device, word_queue
 from trainer._model.interface import Metrics
 from trainer._training.descent import Descent
 from trainer._training.positions import Positions
 from trainer._training.rounds import Choice
 from trainer._training.towers import Contribution
-
-_NEVER_STALE = tf.int64.max  # no offer can be stale behind the barrier, so none may be dropped as stale
 
 
 class Updates(ABC):
@@ -24,6 +22,7 @@ class Updates(ABC):
     work: Any  # all that the chief computes in one step
     _stop: Any
     _meter: Callable[[Any, Any], Any] | None = None  # runs a batch's fetches in a session, and times them
+    _accumulations: Sequence[Any] = ()  # the fetches of each batch of a step but the last
 
     @abstractmethod
     def step(self, session: Any) -> tuple[int, Metrics]:
@@ -52,8 +51,12 @@ class Updates(ABC):
     def halt(self, session: Any) -> None:
         session.run(self._stop)
 
-    def _compute(self, session: Any, fetches: Any) -> Any:
-        return self._meter(session, fetches) if self._meter else session.run(fetches)
+    def _compute(self, session: Any, fetches: Any, at_once: Any = ()) -> Any:
+        """One step's batches. `at_once` runs with the first."""
+        for each in [*self._accumulations, fetches]:
+            values = self._meter(session, (each, at_once)) if self._meter else session.run((each, at_once))
+            at_once = ()
+        return values[0]
 
 
 class Barrier(Updates):
@@ -82,12 +85,15 @@ class Barrier(Updates):
         with tf.control_dependencies([applied, *readings.values()]):
             step = (_count_step(), {**means, **readings}, positions.advance(list(range(self._workers))).op)
         self.work = (step, self._offers)
+        self._accumulations = [
+            (each, own.statistics if member.is_chief else ()) for each in own.accumulations
+        ]
 
     def _mean(self, value: Any, device: str, name: str) -> Any:
         value = tf.convert_to_tensor(value)
         with tf.device(device):
             accumulator = tf.ConditionalAccumulator(value.dtype, value.shape, shared_name=name)
-            self._offers.append(accumulator.apply_grad(value, local_step=_NEVER_STALE))
+            self._offers.append(accumulator.apply_grad(value, local_step=NEVER_STALE))
             return accumulator.take_grad(self._workers)
 
     def _mean_gradient(self, gradient: Any, weight: Any) -> Any:
@@ -101,14 +107,14 @@ class Barrier(Updates):
             accumulator = tf.SparseConditionalAccumulator(
                 values.dtype, weight.shape, shared_name=name, reduction_type="SUM"
             )
-            self._offers.append(accumulator.apply_grad(rows, values, local_step=_NEVER_STALE))
+            self._offers.append(accumulator.apply_grad(rows, values, local_step=NEVER_STALE))
             rows, values, _ = accumulator.take_grad(self._workers)
             rows.set_shape([None])
             values.set_shape([None, *weight.shape[1:]])
             return tf.IndexedSlices(values / self._workers, rows, tf.constant(weight.shape.as_list()))
 
     def step(self, session: Any) -> tuple[int, Metrics]:
-        (global_step, scores, _), _, _ = self._compute(session, (*self.work, self._go))
+        (global_step, scores, _), _ = self._compute(session, self.work, self._go)
         return int(global_step), scores
 
     def follow(self, session: Any, begin: Callable[[], None]) -> Iterator[None]:
@@ -127,14 +133,21 @@ class Independent(Updates):
     in_step = False
 
     def __init__(
-        self, member: Member, descent: Descent, own: Contribution, positions: Positions, max_steps: int
+        self,
+        member: Member,
+        descent: Descent,
+        own: Contribution,
+        positions: Positions,
+        max_steps: int,
+        phase: str = "",
     ) -> None:
         self._go = self._stop = tf.no_op()
         if member.worker_count > 1:
-            self._lights = Lights()
+            self._lights = Lights(phase)
             self._go, self._stop = self._lights.show[GO], self._lights.show[STOP]
         self._max_steps = max_steps
         self._others_started = False
+        self._accumulations = [(each, own.statistics) for each in own.accumulations]
         applied, readings = descent.apply(own.gradients, own.statistics)
         with tf.control_dependencies([applied, *readings.values()]):
             self.work = (_count_step(), {**own.scores, **readings}, positions.advance([member.index]).op)
@@ -175,8 +188,14 @@ def _count_step() -> Any:
 
 
 def build(
-    member: Member, sync: bool, descent: Descent, own: Contribution, positions: Positions, max_steps: int
+    member: Member,
+    sync: bool,
+    descent: Descent,
+    own: Contribution,
+    positions: Positions,
+    max_steps: int,
+    phase: str = "",
 ) -> Updates:
     if sync and member.worker_count > 1:
         return Barrier(member, descent, own, positions)
-    return Independent(member, descent, own, positions, max_steps)
+    return Independent(member, descent, own, positions, max_steps, phase)

@@ -4,27 +4,37 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 from trainer._base.errors import CannotTrain
 from trainer._data.records import RecordFile
+from trainer._distributed import parts
 from trainer._distributed.cluster import Member
 from trainer._evaluation.labelling import summed_loss
+from trainer._model import losses, pretrained, weights
 from trainer._model.interface import Feed, Metrics, Tower, Validation
-from trainer._vision import draws, images
+from trainer._vision import draws, images, survey
 from trainer._vision.inference import Inference
+from trainer._vision.jitter import Jitter
 from trainer._vision.network import Network
 from trainer._vision.picture_model import PictureModel
 from trainer._vision.recipe import Recipe
+from trainer.nets._layers import FEATURE_SCALE, FEATURES
 
 _SAMPLES = 4
+_PICTURES_MEASURED = 16
+_LENGTH_OF_FEATURES = 70.0  # with which Adam at its default rate fits a head in a hundred steps
 
 
 class Classifier(PictureModel):
     def __init__(self, flags: argparse.Namespace, member: Member) -> None:
-        recipe = Recipe(net=flags.net, crop_size=flags.crop_size, **images.describe(Path(flags.dataset_dir)))
+        data = images.describe(Path(flags.dataset_dir))
+        recipe = Recipe(
+            flags.net, crop_size=flags.crop_size, conventions=pretrained.conventions_of(flags), **data
+        )
         if flags.crop_size > recipe.size:
             raise CannotTrain(
                 f"crop_size is {flags.crop_size}, but the pictures' side is {recipe.size}. Lower it."
@@ -47,9 +57,9 @@ class Classifier(PictureModel):
             labels = labels[rows]
         logits, statistics = self._network(inputs, True, draws.dropout(feed, position, rows))
         with tf.name_scope("scores"):
-            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
+            each = losses.cross_entropy(logits, labels, self.flags.label_smoothing, self._class_weights)
             hits = tf.cast(tf.equal(tf.argmax(logits, axis=1), labels), tf.float32)
-            return Tower({"loss": tf.reduce_mean(losses), "accuracy": tf.reduce_mean(hits)}, statistics)
+            return Tower({"loss": tf.reduce_mean(each), "accuracy": tf.reduce_mean(hits)}, statistics)
 
     def build_samples(self, feed: Feed) -> Any:
         _, pixels, _ = tf.data.experimental.get_single_element(self._pictures(feed).take(1))
@@ -58,9 +68,30 @@ class Classifier(PictureModel):
     def validation(self, config: Any) -> Validation | None:
         return _Validation(self._recipe, config, self._val, self.flags.batch_size) if self._val else None
 
+    def _labels(self) -> Iterable[int]:
+        return (survey.example(self._train, index)[0] for index in range(len(self._train)))
+
+    def _fit_new_head(self, session: Any) -> None:
+        """Backbones' features differ tenfold in length. Scaled alike, they all suit one learning rate."""
+        net = Inference(self._recipe, self._config)
+        weights.assign(net.session, net.weights, parts.read(session, self.weights))
+        chosen = np.linspace(0, self.examples - 1, _PICTURES_MEASURED).astype(int)
+        pixels = np.stack(
+            [survey.example(self._train, index)[1].reshape(self._recipe.shape) for index in chosen]
+        )
+        with net.session:
+            (features,) = net.session.run(net.session.graph.get_collection(FEATURES), {net.pixels: pixels})
+        scale = next(weight for weight in self.weights if weight.op.name.endswith(FEATURE_SCALE))
+        scale.load(_LENGTH_OF_FEATURES / (np.linalg.norm(features, axis=1).mean() or 1), session)
+
     def _pictures(self, feed: Feed) -> Any:
+        jitter = Jitter(self.flags.crop_area, self.flags.rotation, self.flags.color_jitter)
+        still_to_crop = self._recipe._replace(crop_size=0) if jitter.moves else self._recipe
+
         def augment(position: Any, pixels: Any, labels: Any) -> tuple[Any, Any, Any]:
-            return position, draws.augmented(pixels, feed, position, self._recipe, self.flags.flip), labels
+            if jitter != Jitter():
+                pixels = draws._jittered(pixels, feed, position, self._recipe, jitter)
+            return position, draws.augmented(pixels, feed, position, still_to_crop, self.flags.flip), labels
 
         return images.endless(self._train, self._recipe, feed).map(augment)
 

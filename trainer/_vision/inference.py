@@ -24,6 +24,7 @@ class Inference:
             with tf.name_scope("input"):
                 prepared = recipe.normalised(recipe.centred(self.pixels))
             network = Network(recipe.net, len(recipe.classes))
+            network._conventions = recipe.conventions
             logits, _ = network(prepared, False, lambda x, rate: x)
             self.probabilities = tf.nn.softmax(logits, name="probabilities")
             self.logarithms = tf.nn.log_softmax(logits)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 import tensorflow.compat.v1 as tf
 
 from trainer import nets
 from trainer._base.errors import CannotTrain, users_code
 from trainer._distributed import parts
+from trainer._model import pretrained
 
 # How BatchNorm moves its statistics. Keras layers do not list these in UPDATE_OPS.
 _MOVING_AVERAGES = ("AssignSub", "AssignSubVariableOp")
@@ -23,6 +24,7 @@ class Network:
         self._by_hand: list[Any] = []  # made without get_variable, as Keras layers make theirs
         self._in_getter = False
         self.ps_count = 0  # over which large kernels are split
+        self._conventions: Mapping[str, Any] = {}
 
     def __call__(
         self, images: Any, training: bool, dropout: Callable[[Any, float], Any]
@@ -36,7 +38,9 @@ class Network:
         )
         failure = users_code(f"The net {self._name} cannot be built for pictures of {images.shape[1:]}")
         phase = tf.keras.backend.learning_phase_scope(int(training))
-        with failure, scope, phase, tf.variable_creator_scope(self._sharing()):
+        with failure, scope, phase, pretrained.following(self._conventions), tf.variable_creator_scope(
+            self._sharing()
+        ):
             extra = {"dropout": dropout} if "dropout" in inspect.signature(self._function).parameters else {}
             logits = self._function(images, self._classes, training, **extra)
         self.weights += tf.global_variables()[known_variables:]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Mapping, NamedTuple
 
 import tensorflow.compat.v1 as tf
 
@@ -16,6 +16,7 @@ class Recipe(NamedTuple):
     channels: int
     mean_bgr: list[float]
     crop_size: int = 0  # none
+    conventions: Mapping[str, Any] = {}  # of the pretrained weights that it began with
 
     @classmethod
     def of(cls, about: dict[str, Any]) -> Recipe:
@@ -46,10 +47,14 @@ class Recipe(NamedTuple):
 
     def normalised(self, pixels: Any) -> Any:
         """The one way from pixels to a net's input. It does not divide, since int8 TFLite cannot."""
+        if self.conventions:
+            colours = tf.cast(pixels if self.channels == 3 else tf.concat([pixels] * 3, -1), tf.float32)
+            return (colours - self.conventions["mean"]) * [1 / each for each in self.conventions["deviation"]]
         return (tf.cast(pixels, tf.float32) - self.mean_bgr[::-1][: self.channels]) * (1 / 255)
 
     def preprocessing(self) -> dict[str, Any]:
         """For model.json."""
+        credit = {key: self.conventions[key] for key in ("source", "licence") if self.conventions}
         return {
             "resize": [self.size, self.size],
             "resampling": "bilinear, stretched to the square",
@@ -58,7 +63,8 @@ class Recipe(NamedTuple):
             "range": [0, 255],
             "in_the_graph": {
                 "centre_crop": self.crop_size or None,
-                "subtract": self.mean_bgr[::-1][: self.channels],
-                "divide_by": 255,
+                "subtract": self.conventions.get("mean") or self.mean_bgr[::-1][: self.channels],
+                "divide_by": self.conventions.get("deviation", 255),
             },
+            **({"pretrained": credit} if credit else {}),
         }

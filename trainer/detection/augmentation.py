@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from trainer._vision.jitter import recoloured
 from trainer.detection.boxes import Objects, overlaps
 
 _MOST_ZOOM_OUT = 2.0
@@ -63,10 +64,5 @@ def _middle_within(boxes: Any, window: Any) -> Any:
 def _relit(pixels: Any, chance: Any) -> Any:
     """Hues stay, since they may be what tells the classes apart."""
     saturation, contrast = chance.uniform(0.7, 1.3, 2)
-    mixing = contrast * (saturation * np.eye(3) + (1 - saturation) / 3)
     shift = (1 - contrast) * pixels.mean() + chance.uniform(-25, 25)
-    return (
-        (pixels.astype(np.float32) @ mixing.astype(np.float32) + np.float32(shift))
-        .clip(0, 255)
-        .astype(np.uint8)
-    )
+    return recoloured(pixels, contrast, saturation, shift)

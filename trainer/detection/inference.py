@@ -15,6 +15,7 @@ from trainer._evaluation.trained import Arrays, Batch, Progress, Source, Trained
 from trainer._model.interface import Metrics
 from trainer._vision.recipe import Recipe
 from trainer.detection import boxes, examples, loss
+from trainer.detection._mistakes import Misdetected
 from trainer.detection.network import DetectorNetwork
 from trainer.detection.precision import Tally
 
@@ -50,15 +51,23 @@ class Inference:
         rows = zip(outputs["offsets"], outputs["probabilities"])
         return [boxes.detections(self.network.defaults, *row, min_score) for row in rows]
 
-    def test(self, file: RecordFile, batch_size: int, after_each: Callable[[int], None]) -> dict[str, Any]:
+    def test(
+        self,
+        file: RecordFile,
+        batch_size: int,
+        after_each: Callable[[int], None],
+        _wrong: Misdetected | None = None,
+    ) -> dict[str, Any]:
         tally, total = Tally(self.recipe.classes), 0.0
         for pixels, truths in self.batches(file, batch_size):
             wanted = tuple(zip(*(boxes.targets(self.network.defaults, truth) for truth in truths)))
             fed = {self.pixels: pixels, self._wanted[0]: wanted[0], self._wanted[1]: wanted[1]}
             outputs, mean_loss = self.session.run((self.outputs, self._losses["loss"]), fed)
             total += float(mean_loss) * len(truths)
-            for found, truth in zip(self.detections(outputs), truths):
+            for picture, found, truth in zip(pixels, self.detections(outputs), truths):
                 tally.add(found, truth)
+                if _wrong:
+                    _wrong.add(picture, found, truth)
             after_each(len(truths))
         return {"loss": total / len(file), **tally.results()}
 
@@ -92,8 +101,10 @@ class TrainedDetector(Trained):
     def test(self) -> dict[str, Any]:
         file = records.of_split(self.folder, self.flags.split)
         dataset.check_classes(self.folder, self._classes)
-        results = self._net.test(file, self.flags.batch_size, Progress(len(file)).add)
-        return {"split": file.path.stem, "examples": len(file), **results}
+        wrong = Misdetected(self._classes, self.flags.min_score)
+        results = self._net.test(file, self.flags.batch_size, Progress(len(file)).add, wrong)
+        mistakes = wrong.shown(Path(self.flags.output_dir))
+        return {"split": file.path.stem, "examples": len(file), **results, "mistakes": mistakes}
 
     def predict(self) -> list[Any]:
         found, progress = [], Progress(len(records.of_split(self.folder, self.flags.split)))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import re
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 import numpy as np
 import tensorflow.compat.v1 as tf
@@ -13,8 +14,9 @@ from trainer._base import faults
 from trainer._data import stream
 from trainer._data.records import RecordFile
 from trainer._distributed.cluster import Member
+from trainer._model import pretrained
 from trainer._model.interface import Feed, Metrics, Tower, Validation
-from trainer._vision import images
+from trainer._vision import draws, images
 from trainer._vision.picture_model import PictureModel
 from trainer._vision.recipe import Recipe
 from trainer.detection import augmentation, boxes, examples, loss
@@ -29,7 +31,8 @@ class Detector(PictureModel):
     _network: DetectorNetwork
 
     def __init__(self, flags: argparse.Namespace, member: Member) -> None:
-        recipe = Recipe(net=flags.net, **images.describe(Path(flags.dataset_dir), "boxes"))
+        data = images.describe(Path(flags.dataset_dir), "boxes")
+        recipe = Recipe(flags.net, conventions=pretrained.conventions_of(flags), **data)
         super().__init__(flags, member, recipe, DetectorNetwork(recipe))
 
     def build_input(self, feed: Feed) -> tuple[Any, Any]:
@@ -56,7 +59,9 @@ class Detector(PictureModel):
             )
         (given_offsets, logits), statistics = self._network(inputs, True, lambda x, rate: x)
         with tf.name_scope("scores"):
-            return Tower(loss.multibox(given_offsets, logits, offsets, labels), statistics)
+            return Tower(
+                loss.multibox(given_offsets, logits, offsets, labels, self._class_weights), statistics
+            )
 
     def build_samples(self, feed: Feed) -> Any:
         def draw(position: int, batch: Any) -> Any:
@@ -68,12 +73,18 @@ class Detector(PictureModel):
     def validation(self, config: Any) -> Validation | None:
         return _Validation(self._recipe, config, self._val, self.flags.batch_size) if self._val else None
 
+    def _is_backbone(self, name: str) -> bool:
+        return bool(re.match(self._network._backbone._BACKBONE, name.partition("/")[2]))
+
+    def _labels(self) -> Iterable[int]:
+        for index in range(len(self._train)):
+            yield from examples.parsed(self._train[index], self._recipe)[1].labels
+
     def _views(self, feed: Feed, position: int, batch: Any) -> list[tuple[Any, boxes.Objects]]:
         """Chance depends on an example's place in the stream, as it does for the classifier."""
         size, views = self._network.recipe.size, []
         for row, record in enumerate(batch):
-            place = int(position) + row * feed.workers + feed.worker
-            chance = np.random.RandomState([feed.seed, *divmod(place, 1 << 32)])
+            chance = draws._for_numpy(feed, position, row)
             with faults.in_input():
                 pixels, objects = examples.parsed(record, self._recipe)
             views.append(augmentation.augmented(pixels, objects, size, self.flags.flip, chance))

@@ -20,6 +20,7 @@ class DetectorNetwork(Network):
         if recipe.net not in known:
             raise CannotTrain(f"There is no detector {recipe.net!r}. Choose from: {', '.join(known)}.")
         super().__init__(recipe.net, len(recipe.classes), self._with_heads)
+        self._conventions = recipe.conventions
         self._backbone = importlib.import_module(f"{nets.__name__}.{recipe.net}")
         self.recipe = recipe._replace(size=self._backbone.SIZE or recipe.size)  # of its input
         self.defaults = boxes.default_boxes(self._backbone.LEVELS, self.recipe.size)

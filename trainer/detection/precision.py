@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Iterator
 
 import numpy as np
 
@@ -20,13 +20,9 @@ class Tally:
     def add(self, found: Detections, truth: Objects) -> None:
         """One picture. A difficult object counts neither if it is found nor if it is missed."""
         self._objects += np.bincount(truth.labels[~truth.difficult], minlength=len(self._classes))
-        table = overlaps(found.boxes, truth.boxes) * (found.labels[:, None] == truth.labels)
-        taken, rows = set(), []
-        for row, label, score in zip(table, found.labels, found.scores):
-            nearest = row.argmax() if len(row) and row.max() >= _LEAST_OVERLAP else None
-            if nearest is None or not truth.difficult[nearest]:
-                rows.append((label, score, nearest is not None and nearest not in taken))
-                taken.add(nearest)
+        rows = [
+            (found.labels[index], found.scores[index], hit is not None) for index, hit in _hits(found, truth)
+        ]
         self._verdicts.append(np.array(rows, np.float32).reshape(-1, 3))
 
     def results(self) -> dict[str, Any]:
@@ -42,6 +38,17 @@ class Tally:
             f"m{key}": sum(each[key] for each in present) / max(1, len(present)) for key in ("AP", "AP_2007")
         }
         return {**means, "classes": by_class}
+
+
+def _hits(found: Detections, truth: Objects) -> Iterator[tuple[int, int | None]]:
+    """Each detection that counts, with the object that it is the first to find, if any."""
+    table = overlaps(found.boxes, truth.boxes) * (found.labels[:, None] == truth.labels)
+    taken = set()
+    for index, row in enumerate(table):
+        nearest = int(row.argmax()) if len(row) and row.max() >= _LEAST_OVERLAP else None
+        if nearest is None or not truth.difficult[nearest]:
+            yield index, None if nearest in taken else nearest
+            taken.add(nearest)
 
 
 def _areas(hits: Any, objects: int) -> dict[str, Any]:

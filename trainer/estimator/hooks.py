@@ -67,6 +67,7 @@ class Leading(tf.train.SessionRunHook):  # type: ignore[misc]
         self.step = 0
         self._pace = Pace(flags.batch_size)
         self._joined = self._halted = self._started = False
+        self._has_stopped_early = False
         self._report: Report | None = None
         self._time_report: TimeReport | None = None
         self._profile = Profile(estimator.folder, 0, 0)
@@ -108,7 +109,7 @@ class Leading(tf.train.SessionRunHook):  # type: ignore[misc]
             )
         scores, pictures = _sorted_out(values.results)
         check_finite("loss", scores["loss"], self.step)
-        over = self.step >= flags.max_steps or self.stop.signal
+        over = self.step >= flags.max_steps or self.stop.signal or self._stops_early()
         if over:  # before the last save, which then has every worker's last step
             self.halt()
             self.step = int(context.session.run(self._global_step))
@@ -142,6 +143,15 @@ class Leading(tf.train.SessionRunHook):  # type: ignore[misc]
         if self._time_report:
             self._time_report.update(step, is_last=True)
         self._open_report().close()
+
+    def _stops_early(self) -> bool:
+        """Each checkpoint is validated, so the steps tell how many have been since the best."""
+        if self._flags.early_stopping and self._reported:
+            best, every = self._estimator._best_step(), self._flags.save_steps
+            if self._reported["global_step"] // every - best // every >= self._flags.early_stopping:
+                self._has_stopped_early = True
+                self._open_report()._stopped_early(self.step, self._estimator._criterion.not_bettered(best))
+        return self._has_stopped_early
 
     def _await_workers(self) -> None:
         if not self._joined:

@@ -12,12 +12,14 @@ import tensorflow.compat.v1 as tf
 from trainer._base import own_code
 from trainer._base.errors import CannotTrain, users_code
 from trainer._data import dataset
+from trainer._model import pretrained
 from trainer.estimator import text, textcnn
 
 _SETTINGS = (
     *("lr", "optimizer", "moving_average_decay", "seed", "embedding_size", "filter_widths", "filters"),
     *("dropout", "token_dropout", "max_tokens", "oov_buckets"),
 )
+_OF_TRAINING = ("max_steps", "warmup_steps", "cosine_decay", "clip_norm", "label_smoothing", "class_weights")
 _BARE = "input"  # the name of features that are one tensor and no dict
 
 
@@ -27,6 +29,11 @@ def describe(flags: argparse.Namespace) -> dict[str, Any]:
     reads_text = not (flags.model_fn and flags.input_fn)
     data = dataset.prepared(folder, "text") if reads_text else flags.dataset_dir and dataset.described(folder)
     settings = {name: getattr(flags, name) for name in _SETTINGS}
+    conventions = pretrained.conventions_of(flags)
+    settings.update(
+        {key: value for key, value in (("freeze", flags.freeze), ("conventions", conventions)) if value}
+    )
+    settings["embedding_size"] = conventions.get("embedding_size", flags.embedding_size)
     functions = {"model_fn": flags.model_fn, "input_fn": flags.input_fn}
     about = {"kind": "estimator", **functions, **settings, "dataset": data or {}}
     with tf.Graph().as_default():
@@ -54,6 +61,9 @@ class Program:
         }
         self.params = {name: about[name] for name in (*_SETTINGS, "dataset")}
         self.params.update(dataset_dir=flags.dataset_dir, batch_size=flags.batch_size, worker=0, workers=1)
+        self.params.update(
+            {name: getattr(flags, name) for name in _OF_TRAINING}, freeze=about.get("freeze", "")
+        )
         self._for_our_input: dict[str, Any] = {}
         self.has_vocabulary = about["dataset"].get("content") == "text"
         if self.has_vocabulary:

@@ -15,6 +15,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from _tfherd_shared.flag_rules import Criterion
 from trainer._base import faults
 from trainer._base.errors import START_AFRESH, CannotTrain, Diverged, leave, users_code
 from trainer._base.files import make_folder
@@ -23,7 +24,7 @@ from trainer._distributed import cluster, devices, parts
 from trainer._distributed.cluster import GO, STOP
 from trainer._model import weights
 from trainer._training.pace import Pace
-from trainer.estimator import hooks, program
+from trainer.estimator import _vectors, hooks, program
 from trainer.estimator._share import Share
 from trainer.estimator._timing import Timing
 from trainer.estimator.place import Gate, Place
@@ -67,6 +68,7 @@ class _Task:
         self._program = Program(about, flags, Path(flags.dataset_dir))
         self._share = Share(place, flags.batch_size)
         self._timing = Timing(self._gate._timesheet)
+        self._copies = _vectors.FrozenCopies()
         self._program.params.update(worker=place.worker, workers=place.workers)
         if not flags.input_fn:
             self._program._for_our_input["_share"] = self._share
@@ -83,6 +85,7 @@ class _Task:
         )
         vocabulary = self._program.vocabulary if self._program.has_vocabulary else None
         self._estimator = Validating(self._model_fn, config, about, vocabulary)
+        self._estimator._criterion = Criterion.parse(flags.best_by)
         self._estimator._timed = self._gate._timesheet.saving
 
     def lead(self) -> int:
@@ -96,11 +99,11 @@ class _Task:
             estimator, self._gate, self._flags, self._validate if validates else None, self._notes
         )
         estimator._is_stopped = lambda: bool(hook.stop.signal) and hook.step < self._flags.max_steps
-        self._train_and_evaluate([self._share, self._timing, hook])
+        self._train_and_evaluate([self._share, self._timing, self._copies, hook])
         hook.halt()
         step = int(estimator.get_variable_value("global_step"))
         stopped = hook.stop.signal and step < self._flags.max_steps
-        if step < self._flags.max_steps and not stopped:
+        if step < self._flags.max_steps and not (stopped or hook._has_stopped_early):
             log.warning("the input_fn ran out at step %d, before max_steps; let it repeat to train on", step)
         self._gate.dismiss_evaluator(STOP if stopped else GO)
         if not stopped:
@@ -114,7 +117,7 @@ class _Task:
         pace = Pace(self._flags.batch_size)
         with suppress(hooks.Dismissed):
             following = hooks.Following(self._place, self._gate, pace)
-            self._train_and_evaluate([self._share, self._timing, following])
+            self._train_and_evaluate([self._share, self._timing, self._copies, following])
         pace.close()
         shutil.rmtree(self._estimator.folder)
         log.info("worker %d is done, after %d batches", self._place.worker, pace.batches)
@@ -199,11 +202,16 @@ class _Task:
             left_out = {each: f"{each.op.name} is for another vocabulary" for each in of_tokens}
             self._notes["finetune"] = weights.finetune(session, kept, self._flags.finetune, left_out)
 
-        begin = finetune if self._flags.finetune else None
+        def load_vectors(scaffold: Any, session: Any) -> None:
+            given = self._flags.pretrained, self._program.vocabulary, self._program.about["conventions"]
+            self._notes["finetune"] = _vectors.load(session, *given, self._flags.seed)
+
+        begin = finetune if self._flags.finetune else load_vectors if self._flags.pretrained else None
         own_init = spec.scaffold.init_op  # which knows nothing of our variables
         init = (
             None if own_init is None else tf.group(own_init, tf.variables_initializer(self._share.variables))
         )
+        self._copies.build(cpu)
         self._timing.build(cpu, spec)
         return spec._replace(
             train_op=tf.group(spec.train_op, advance),

@@ -59,6 +59,13 @@ def token_ids(texts: Any, vocabulary: Path, pattern: str, length: int, oov_bucke
     return ids
 
 
+def _labels(folder: str) -> Iterator[int]:
+    """Of the training set."""
+    file = records.of_split(Path(folder), "train")
+    for index in range(len(file)):
+        yield from tf.train.Example.FromString(file[index]).features.feature["label"].int64_list.value
+
+
 def _once(file: RecordFile, batch_size: int) -> Iterator[Any]:
     return (np.array([file[index] for index in batch], object) for batch in file.batches(batch_size))
 

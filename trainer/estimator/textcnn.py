@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from trainer._model import optimizers
+from trainer._model import losses, optimizers
+from trainer._model.freezing import Frozen
+from trainer.estimator import text
 
 LOGARITHMS = "logarithms"  # a collection: of the probabilities
+_EMBEDDING = "textcnn/embedding"
+_FROZEN = "frozen"  # a collection
 
 
 def model_fn(features: dict[str, Any], labels: Any, mode: str, params: dict[str, Any]) -> Any:
@@ -16,6 +21,7 @@ def model_fn(features: dict[str, Any], labels: Any, mode: str, params: dict[str,
     ids = params["token_ids"](features["text"])
     with tf.variable_scope("textcnn"):
         logits = _logits(ids, len(classes), mode == tf.estimator.ModeKeys.TRAIN, params)
+    _freeze(Frozen(params.get("freeze", ""), _EMBEDDING.__eq__))
     decay, step = params["moving_average_decay"], tf.train.get_global_step()
     averages, scaffold = decay and tf.train.ExponentialMovingAverage(decay, step), None
     if averages and mode != tf.estimator.ModeKeys.TRAIN:
@@ -25,19 +31,40 @@ def model_fn(features: dict[str, Any], labels: Any, mode: str, params: dict[str,
         names = tf.gather(classes, tf.argmax(logits, axis=1))
         predictions = {"probabilities": tf.nn.softmax(logits), "class": names}
         return tf.estimator.EstimatorSpec(mode, predictions, scaffold=scaffold)
-    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels=labels, logits=logits)
+    each = losses.cross_entropy(logits, labels, 0, ())
     hits = tf.cast(tf.equal(tf.argmax(logits, axis=1), labels), tf.float32)
-    loss = tf.reduce_mean(losses)
+    loss = tf.reduce_mean(each)
     if mode == tf.estimator.ModeKeys.EVAL:
         # The Estimator's own loss is a mean over batches, in which a short last one would weigh too much.
-        metrics = {"accuracy": tf.metrics.mean(hits), "average_loss": tf.metrics.mean(losses)}
+        metrics = {"accuracy": tf.metrics.mean(hits), "average_loss": tf.metrics.mean(each)}
         return tf.estimator.EstimatorSpec(mode, loss=loss, eval_metric_ops=metrics, scaffold=scaffold)
     tf.summary.scalar("accuracy", tf.reduce_mean(hits))
-    update = optimizers.BY_NAME[params["optimizer"]](params["lr"]).minimize(loss, step)
+    loss, update = _descend(logits, labels, params)
     if averages:
         with tf.control_dependencies([update]):
             update = averages.apply(tf.trainable_variables())
     return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=update)
+
+
+def _freeze(frozen: Frozen) -> None:
+    trainable = tf.get_collection_ref(tf.GraphKeys.TRAINABLE_VARIABLES)
+    frozen.check(trainable)
+    tf.get_collection_ref(_FROZEN).extend(weight for weight in trainable if weight in frozen)
+    trainable[:] = [weight for weight in trainable if weight not in frozen]
+
+
+def _descend(logits: Any, labels: Any, params: dict[str, Any]) -> tuple[Any, Any]:
+    """The loss that is trained on, and the operation that does it."""
+    step, training_labels = tf.train.get_global_step(), partial(text._labels, params.get("dataset_dir", ""))
+    weights = losses.class_weights(
+        params.get("class_weights", ""), params["dataset"]["classes"], training_labels
+    )
+    loss = tf.reduce_mean(losses.cross_entropy(logits, labels, params.get("label_smoothing", 0), weights))
+    done = step / params["max_steps"] if params.get("cosine_decay") else None
+    rate = optimizers.scheduled(params["lr"], params.get("warmup_steps", 0), done)
+    optimizer = optimizers.BY_NAME[params["optimizer"]](rate)
+    gradients = optimizers.clipped(optimizer.compute_gradients(loss), params.get("clip_norm", 0))
+    return loss, optimizer.apply_gradients(gradients, step)
 
 
 def _logits(ids: Any, classes: int, training: bool, params: dict[str, Any]) -> Any:

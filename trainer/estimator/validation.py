@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import logging
-import math
 import os
 import shutil
 import tempfile
@@ -17,8 +16,9 @@ from typing import Any, Callable
 import tensorflow.compat.v1 as tf
 
 from _tfherd_shared.files import link_or_copy, write_json, write_whole
+from _tfherd_shared.flag_rules import Criterion
 from trainer._base.errors import check_finite
-from trainer._checkpoint.saving import note_scores
+from trainer._checkpoint.saving import _is_better, note_scores
 from trainer._model.interface import Metrics
 from trainer._training.stopping import _Interrupted
 from trainer.estimator.text import VOCABULARY
@@ -45,6 +45,7 @@ class Validating(tf.estimator.Estimator):  # type: ignore[misc]
         self.busy = threading.RLock()
         self._is_stopped: Callable[[], bool] = lambda: False
         self._timed: Callable[[], Any] = nullcontext
+        self._criterion = Criterion.parse("loss")
 
     def _assert_members_are_not_overridden(self) -> None:
         """train_and_evaluate gives a checkpoint's path only after its evaluation, when it may be gone."""
@@ -92,18 +93,25 @@ class Validating(tf.estimator.Estimator):  # type: ignore[misc]
             write_whole(folder / VOCABULARY, self._vocabulary.read_bytes())
         write_json(folder / "trainer.json", self._about)
 
+    def _best_step(self) -> int:
+        return int(read(self.folder / "best/scores.json").get("global_step", 0))
+
     def _offer(self, checkpoint: Path, step: int, scores: Metrics) -> None:
         best, loss = self.folder / "best", scores["loss"]
         earlier = read(best / "val_loss.json")
         # Losses on other data cannot be compared.
-        if loss >= (earlier["val_loss"] if earlier.get("dataset") == self._about["dataset"] else math.inf):
+        is_comparable = earlier.get("dataset") == self._about["dataset"]
+        of_the_best = {**earlier.get("scores", {}), "loss": earlier["val_loss"]} if is_comparable else {}
+        if not _is_better(self._criterion, scores, of_the_best):
             return
         best.mkdir(exist_ok=True)
         for file in checkpoint.parent.iterdir():
             shutil.move(str(file), best / file.name)
         self.write_description(best)
         write_whole(best / "checkpoint", f'model_checkpoint_path: "{checkpoint.name}"\n'.encode())
-        write_json(best / "val_loss.json", {"val_loss": loss, "dataset": self._about["dataset"]})
+        write_json(
+            best / "val_loss.json", {"val_loss": loss, "scores": scores, "dataset": self._about["dataset"]}
+        )
         note_scores(best, step, scores)
         for file in best.glob("model.ckpt-*"):
             if not file.name.startswith(f"{checkpoint.name}."):

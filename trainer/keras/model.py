@@ -12,13 +12,16 @@ from unittest import mock
 import numpy as np
 import tensorflow.compat.v1 as tf
 
+from _tfherd_shared.flag_rules import Criterion
 from trainer._base import faults
 from trainer._base.errors import CannotTrain
+from trainer._checkpoint import saving
 from trainer._data import dataset, gaps
 from trainer._distributed.cluster import Member
-from trainer._model import weights
-from trainer._model.interface import Feed, Metrics, Model, Tower, Validation
+from trainer._model import losses, weights
+from trainer._model.interface import Callbacks, Feed, Metrics, Model, Tower, Validation
 from trainer.keras import replicas, single
+from trainer.keras._callbacks import KerasCallbacks, counting_metrics
 from trainer.keras.batches import Batches, Rows
 from trainer.keras.optimizer import Compiled
 from trainer.keras.single import Single
@@ -39,6 +42,7 @@ class KerasModel(Model):
         with mock.patch.multiple(backend, batch_set_value=mock.DEFAULT, set_value=mock.DEFAULT):
             self._model = single.build(flags.model_fn, self._dataset, training=True)
         self._weights = single.weights_of(self._model)
+        self._backbone: set[str] = set()
         self._batches = Batches(flags.input_fn, flags, self._model)
         self._batches_in_an_epoch = self._batches.count("train")
         self._first = next(self._batches.once("train", 1), None)
@@ -47,6 +51,12 @@ class KerasModel(Model):
         self.examples = self._batches_in_an_epoch * flags.batch_size
         self._optimizer = Compiled(self._model.optimizer, flags)
         self.lr = self._optimizer.lr
+        if flags.callbacks_fn and self.lr is not None:
+            self._rate = tf.Variable(
+                float(self.lr), trainable=False, collections=[], name="rate", use_resource=False
+            )
+        self._has_own_copy = member._has_own_copy
+        self._class_weights = self._weigh_classes() if flags.class_weights else []
 
     @property
     def weights(self) -> list[Any]:
@@ -92,16 +102,55 @@ class KerasModel(Model):
         shapes.inputs.update({name: tensor.shape for name, tensor in inputs.items()})
         batches = tf.data.Dataset.from_generator(read, types, shapes, args=[feed.start])
         iterator = tf.data.make_initializable_iterator(batches.prefetch(2))
-        return iterator.initializer, iterator.get_next()
+        start = iterator.initializer
+        if self.flags.callbacks_fn and self._has_own_copy:  # on a ps, the chief sees to these
+            counts = [each for metric in counting_metrics(self._model).values() for each in metric.variables]
+            start = tf.group(start, tf.variables_initializer(counts))
+        return start, iterator.get_next()
 
     def build_tower(self, feed: Feed, batch: Any, rows: slice) -> Tower:
-        return replicas.tower(self._model, batch, self._devices)
+        return replicas.tower(
+            self._model, batch, self._devices, self._class_weights, bool(self.flags.callbacks_fn)
+        )
 
     def validation(self, config: Any) -> Validation:
         assert self._first
         self._single = Single(self.flags.model_fn, self._dataset, config, self.flags.seed)
-        self._single.test([self._first], lambda rows: None)  # Keras tells if targets and loss do not agree
+        scores, _ = self._single.test(
+            [self._first], lambda rows: None
+        )  # Keras tells if the targets are unfit
+        saving._check_score(Criterion.parse(self.flags.best_by), scores)
         return _Validation(self._single, self._batches)
+
+    def _is_backbone(self, name: str) -> bool:
+        """The models within the model, as an application is used; without any, all but the last layer."""
+        layers = [layer for layer in self._model.layers if layer.weights]
+        nested = [layer for layer in layers[:-1] if isinstance(layer, tf.keras.Model)]
+        self._backbone = self._backbone or {
+            each.op.name for layer in nested or layers[:-1] for each in layer.weights
+        }
+        return name in self._backbone
+
+    def _callbacks(self, member: Member) -> Callbacks:
+        if not self.flags.callbacks_fn:
+            return Callbacks()
+        return KerasCallbacks(self, self._model, lambda: self._single, self._dataset, member)
+
+    def _weigh_classes(self) -> list[float]:
+        shapes = [output.shape for output in self._model.outputs]
+        if len(shapes) > 1 or shapes[0].ndims != 2:
+            raise CannotTrain(
+                "class_weights is for a model with one output of classes. Let the input_fn yield weights."
+            )
+        count, named = max(2, int(shapes[0][1])), self._dataset.get("classes", [])
+
+        def labels() -> Iterator[int]:
+            for rows in self._batches.once("train", self._batches_in_an_epoch):
+                for target in rows.targets.values():
+                    yield from target.argmax(axis=1) if target.shape[1] > 1 else target[:, 0]
+
+        classes = named if len(named) == count else list(map(str, range(count)))
+        return losses.class_weights(self.flags.class_weights, classes, labels)
 
 
 class _Validation(Validation):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import copy
 from numbers import Real
 from typing import Any, Callable
 
@@ -28,16 +29,19 @@ class Compiled:
         self._settings = self._optimizer.get_config() if hasattr(self._optimizer, "get_config") else {}
         own = self._settings.get("learning_rate")
         self.lr = flags.lr if flags.lr is not None else float(own) if isinstance(own, Real) else None
-        if (flags.lr is not None and not self._settings) or (flags.decay_epochs and self.lr is None):
+        of_the_rate = ("decay_epochs", "warmup_steps", "cosine_decay", "freeze_epochs")
+        given = ["lr"] * (flags.lr is not None) + [name for name in of_the_rate if getattr(flags, name)]
+        if given and (self.lr is None or not self._settings):
             raise CannotTrain(
-                f"lr and decay_epochs cannot be applied to this model's {self.name}. Remove them, or compile "
-                "with one of tf.keras.optimizers and a plain learning rate."
+                f"{' and '.join(given)} cannot be applied to this model's {self.name}. Do without, or "
+                "compile with one of tf.keras.optimizers and a plain learning rate."
             )
 
     def at(self, rate: Any) -> Compiled:
+        new = copy.copy(self)
         if rate is not None:  # as a tensor, or a resume would restore the earlier rate
-            self._optimizer = type(self._optimizer)(**{**self._settings, "learning_rate": rate})
-        return self
+            new._optimizer = type(self._optimizer)(**{**self._settings, "learning_rate": rate})
+        return new
 
     def apply_gradients(self, gradients: list[tuple[Any, Any]]) -> Any:
         """Keras clips while it computes gradients, which here is done for it."""

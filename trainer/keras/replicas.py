@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Sequence
 from unittest import mock
 
 import tensorflow.compat.v1 as tf
@@ -12,7 +12,9 @@ from trainer.keras.batches import Rows
 from trainer.keras.single import metric_name
 
 
-def tower(model: Any, batch: Rows, devices: int) -> Tower:
+def tower(
+    model: Any, batch: Rows, devices: int, _class_weights: Sequence[float] = (), _for_callbacks: bool = False
+) -> Tower:
     with tf.keras.backend.learning_phase_scope(1):
         inputs = [tf.keras.Input(tensor=batch.inputs[name]) for name in model.input_names]
         fed = replicated = tf.keras.Model(
@@ -27,7 +29,8 @@ def tower(model: Any, batch: Rows, devices: int) -> Tower:
         added = [loss / devices for loss in model.get_losses_for(inputs) if loss not in unused]
         updates = [update for update in model.get_updates_for(inputs) if update not in unused]
         with tf.name_scope("scores"):
-            losses, metrics = _scores(model, dict(zip(model.output_names, replicated.outputs)), batch)
+            outputs = dict(zip(model.output_names, replicated.outputs))
+            losses, metrics = _scores(model, outputs, batch, _class_weights, _for_callbacks)
             loss = tf.add_n([tf.reduce_mean(each) for each in [*losses, *added, *model.get_losses_for(None)]])
         return Tower({"loss": loss, **metrics}, updates + model.get_updates_for(None))
 
@@ -60,9 +63,14 @@ def _replicated(model: Any, devices: int) -> Any:
     return tf.keras.Model(model.inputs, outputs)
 
 
-def _scores(model: Any, outputs: dict[str, Any], batch: Rows) -> tuple[list[Any], dict[str, Any]]:
-    """The weighted loss of each output, and those metrics that are means over a batch."""
-    losses, metrics = [], {}
+def _scores(
+    model: Any, outputs: dict[str, Any], batch: Rows, class_weights: Sequence[float], for_callbacks: bool
+) -> tuple[list[Any], dict[str, Any]]:
+    """The weighted loss of each output, and those metrics that are means over a batch.
+
+    Callbacks also need the number of rows, each output's own loss, and the other metrics kept up to date.
+    """
+    losses, metrics, counts = [], {}, []
     for endpoint, of_output in zip(model._training_endpoints, model._per_output_metrics):
         name = endpoint.output_name
         if name not in batch.targets:
@@ -72,7 +80,12 @@ def _scores(model: Any, outputs: dict[str, Any], batch: Rows) -> tuple[list[Any]
         if mask is not None:
             mask = tf.cast(mask, output.dtype)
             weight = mask if weight is None else mask * tf.reshape(weight, [tf.shape(mask)[0], -1])
-        losses.append(endpoint.loss_weight * endpoint.loss_fn(target, output, sample_weight=weight))
+        if class_weights:
+            labels = tf.where(tf.shape(target)[1] > 1, tf.argmax(target, 1), tf.cast(target[:, 0], tf.int64))
+            weight = tf.gather(list(class_weights), labels) * (1.0 if weight is None else weight)
+        loss = endpoint.loss_fn(target, output, sample_weight=weight)
+        losses.append(endpoint.loss_weight * loss)
+        metrics.update({f"_{name}_loss": tf.reduce_mean(loss)} if for_callbacks else {})
         for label, metric in of_output.items():
             if hasattr(metric, "_fn"):
                 each = tf.cast(metric._fn(target, output, **metric._fn_kwargs), tf.float32)
@@ -80,4 +93,9 @@ def _scores(model: Any, outputs: dict[str, Any], batch: Rows) -> tuple[list[Any]
                 metrics[metric_name(label)] = tf.div_no_nan(
                     tf.reduce_sum(each * counted), tf.reduce_sum(counted)
                 )
+            elif for_callbacks:
+                counts += tf.nest.flatten(metric.update_state(target, output, mask))
+    if for_callbacks:
+        with tf.control_dependencies([each for each in counts if each is not None]):
+            metrics["_rows"] = tf.cast(tf.shape(next(iter(batch.inputs.values())))[0], tf.float32)
     return losses, metrics

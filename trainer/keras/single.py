@@ -60,6 +60,7 @@ def metric_name(name: str) -> str:
 class Single:
     def __init__(self, name: str, dataset: dict[str, Any], config: Any, seed: int) -> None:
         self.session = tf.Session(graph=tf.Graph(), config=config)
+        self._tell: Callable[..., None] = lambda hook, *arguments: None  # the callbacks, of a validation
         with self.current():
             tf.set_random_seed(seed)
             self.model = build(name, dataset, training=False)
@@ -78,8 +79,10 @@ class Single:
         sums, batch_sums = dict.fromkeys(["loss", *of_outputs], 0.0), dict.fromkeys(of_outputs, 0.0)
         examples, found = 0, {}
         with self.current():
+            self._tell("on_test_begin")
             self.model.reset_metrics()
             for count, rows in enumerate(batches, 1):
+                self._tell("on_test_batch_begin", count - 1, {"batch": count - 1, "size": rows.size})
                 with users_code("Keras cannot use a batch of the input_fn"):
                     results = tf.nest.flatten(
                         self.model.test_on_batch(
@@ -88,12 +91,14 @@ class Single:
                     )
                 # Metrics add up by themselves. The loss is this batch's, and an output's a mean of batches.
                 found = dict(zip(names, map(float, results)))
+                self._tell("on_test_batch_end", count - 1, {"batch": count - 1, "size": rows.size, **found})
                 sums["loss"] += found["loss"] * rows.size
                 for name in of_outputs:
                     sums[name] += (found[name] * count - batch_sums[name]) * rows.size
                     batch_sums[name] = found[name] * count
                 examples += rows.size
                 after_each(rows.size)
+            self._tell("on_test_end")
         found.update({name: total / max(1, examples) for name, total in sums.items()})
         return {metric_name(name): value for name, value in found.items()}, examples
 

@@ -6,8 +6,11 @@ import argparse
 from pathlib import Path
 from typing import Any, Iterator
 
+import numpy as np
+
 from trainer._base.errors import CannotTrain
 from trainer._evaluation import given_files
+from trainer._evaluation.mistakes import Mislabelled
 from trainer._evaluation.trained import Batch, Progress, Source, Trained, first_filled
 from trainer.keras.batches import Batches
 from trainer.keras.single import Single
@@ -42,10 +45,38 @@ class TrainedKeras(Trained):
         count = self._batches.count(split)
         progress = Progress(count * self.flags.batch_size)
         scores, examples = self._single.test(self._batches.once(split, count), progress.add)
-        return {"split": split, "examples": examples, "loss": scores["loss"], "metrics": scores}
+        return {
+            "split": split,
+            "examples": examples,
+            "loss": scores["loss"],
+            "metrics": scores,
+            **self._mistakes(split, count),
+        }
 
     def predict(self) -> list[Any]:
         return given_files.predict(self, self._about["dataset"].get("classes", []))
 
+    def _mistakes(self, split: str, count: int) -> dict[str, Any]:
+        """Of a model with one output, which has a score for each of the data's classes."""
+        classes, (output, *others) = self._about["dataset"].get("classes", []), self.outputs.values()
+        if others or output.shape.as_list()[1:] != [len(classes)]:
+            return {}
+        wrong = Mislabelled(classes)
+        for rows in self._batches.once(split, count):
+            for truth in rows.targets.values():
+                labels = truth.argmax(axis=1) if truth.shape[1] > 1 else truth[:, 0].astype(int)
+                wrong.add(
+                    next(iter(rows.inputs.values())), labels, _probabilities(self.run(rows.inputs, output))
+                )
+        return {"mistakes": wrong.shown(Path(self.flags.output_dir))}
+
     def _filled(self, split: str) -> str:
         return first_filled(split, lambda each: next(self._batches.once(each, 1), None))
+
+
+def _probabilities(scores: Any) -> Any:
+    """The model may give logits."""
+    if scores.min() >= 0 and scores.max() <= 1:
+        return scores
+    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)

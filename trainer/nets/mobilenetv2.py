@@ -21,13 +21,19 @@ _STAGES = [
 
 
 def logits(images: Any, classes: int, training: bool, dropout: Dropout) -> Any:
+    x = norm(conv(_stages(images, training)[-1], 1280, 1, "conv2"), training, "norm2", tf.nn.relu6)
+    return head(dropout(average(x), 0.2), classes)
+
+
+def _stages(images: Any, training: bool) -> list[Any]:
+    maps = []
     x = norm(conv(images, 32, 3, "conv1", stride=2), training, "norm1", tf.nn.relu6)
     for stage, (expansion, filters, blocks, stride) in enumerate(_STAGES, 1):
         for block in range(1, blocks + 1):
             with tf.variable_scope(f"stage{stage}/block{block}"):
                 x = _inverted_residual(x, expansion, filters, stride if block == 1 else 1, training)
-    x = norm(conv(x, 1280, 1, "conv2"), training, "norm2", tf.nn.relu6)
-    return head(dropout(average(x), 0.2), classes)
+        maps.append(x)
+    return maps
 
 
 def _inverted_residual(x: Any, expansion: int, filters: int, stride: int, training: bool) -> Any:

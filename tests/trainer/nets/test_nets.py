@@ -6,12 +6,13 @@ import pytest
 from tests.trainer.harness import OWN, ROOT, run_script
 from tests.trainer.reference import batch, cross_entropy, examples
 
-# SqueezeNet's is that of torchvision's squeezenet1_1. The others are those of keras_applications:
+# SqueezeNet's and ResNet-18's are those of torchvision. The others are those of keras_applications:
 # MobileNet, MobileNetV2, ResNet50V2 to ResNet152V2, and its ResNet with stacks of 3, 24, 36 and 3.
 PUBLISHED = {
     "squeezenet": 1_235_496,
     "mobilenet": 4_231_976,
     "mobilenetv2": 3_504_872,
+    "resnet18": 11_689_512,
     "resnet50": 25_568_360,
     "resnet101": 44_577_896,
     "resnet152": 60_236_904,

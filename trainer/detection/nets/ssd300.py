@@ -17,6 +17,7 @@ LEVELS = [
     Level(100, 0.71, 0.88, (2,)),
     Level(300, 0.88, 1.05, (2,)),
 ]
+_BACKBONE = r"(conv[1-5]_\d|fc[67])/"
 _VGG = [(64, 2), (128, 2), (256, 3), (512, 3), (512, 3)]  # filters and convolutions
 _STAGES = [(512, 2, "same"), (256, 2, "same"), (256, 1, "valid"), (256, 1, "valid")]
 

@@ -16,6 +16,7 @@ LEVELS = [
     Level(32, 0.3, 0.55, (2,)),
     Level(64, 0.55, 1.0, (2,)),
 ]
+_BACKBONE = r"stage\d/"
 _STAGES = [(16, 1), (32, 1), (64, 2), (96, 2), (128, 2), (128, 1)]  # filters and convolutions; each halves
 
 
