@@ -11,6 +11,6 @@ args:
   lr: 0.001
   cosine_decay: true
   batch_size: 50
-  max_steps: 900
-  save_steps: 300
+  max_steps: 800
+  save_steps: 400
   checkpoint: latest # a few hundred sentences are too few to choose by

@@ -31,3 +31,22 @@ def clipped(gradients: list[tuple[Any, Any]], norm: float) -> list[tuple[Any, An
         return gradients
     values, weights = zip(*gradients)
     return list(zip(tf.clip_by_global_norm(values, norm)[0], weights))
+
+
+class _AdamByRows(tf.train.AdamOptimizer):  # type: ignore[misc]
+    """For async workers, it touches only an embedding's rows that have a gradient.
+
+    The stock one rewrites both whole moments. One worker then wipes out another's new second moment,
+    and that row's next step is divided by almost nothing.
+    """
+
+    def _apply_sparse(self, gradient: Any, weight: Any) -> Any:
+        rows, moments, stored = gradient.indices, [], []
+        for name, decay, new in (("m", self._beta1, gradient.values), ("v", self._beta2, gradient.values**2)):
+            slot = self.get_slot(weight, name)
+            moments.append(decay * tf.gather(slot, rows) + (1 - decay) * new)
+            stored.append(tf.scatter_update(slot, rows, moments[-1]))
+        first_power, second_power = self._get_beta_accumulators()
+        rate = self._lr_t * tf.sqrt(1 - second_power) / (1 - first_power)
+        step = rate * moments[0] / (tf.sqrt(moments[1]) + self._epsilon)
+        return tf.group(tf.scatter_sub(weight, rows, step), *stored)

@@ -62,7 +62,8 @@ def _descend(logits: Any, labels: Any, params: dict[str, Any]) -> tuple[Any, Any
     loss = tf.reduce_mean(losses.cross_entropy(logits, labels, params.get("label_smoothing", 0), weights))
     done = step / params["max_steps"] if params.get("cosine_decay") else None
     rate = optimizers.scheduled(params["lr"], params.get("warmup_steps", 0), done)
-    optimizer = optimizers.BY_NAME[params["optimizer"]](rate)
+    races = params["optimizer"] == "adam" and params.get("workers", 1) > 1
+    optimizer = (optimizers._AdamByRows if races else optimizers.BY_NAME[params["optimizer"]])(rate)
     gradients = optimizers.clipped(optimizer.compute_gradients(loss), params.get("clip_norm", 0))
     return loss, optimizer.apply_gradients(gradients, step)
 

@@ -55,3 +55,10 @@ def test_trained_vectors_move_and_the_recipe_applies(new_run, reviews, given):
     run = new_run(pretrained=given[1], dataset_dir=reviews, **flags, **SMALL).complete()
     moved = run.results.values["textcnn/embedding"][1 : len(given[0]) + 1] - given[0]
     assert 0 < np.linalg.norm(moved) < 2 / 4 * 0.01
+
+
+def test_async_workers_with_adam_move_no_row_further_than_its_steps_allow(new_run, reviews, given):
+    flags = {"optimizer": "adam", "lr": 0.001, "max_steps": 150, "batch_size": 2, "dataset_dir": reviews}
+    run = new_run(ps=1, workers=2, pretrained=given[1], **flags, **SMALL).complete()
+    moved = np.abs(run.results.values["textcnn/embedding"][1 : len(given[0]) + 1] - given[0])
+    assert 0.01 < moved.max() < 150 * 0.001
