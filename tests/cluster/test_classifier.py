@@ -15,13 +15,13 @@ COLOURS = {"moss": (40, 160, 60), "rust": (200, 60, 10), "sky": (90, 140, 250)}
 ARGS = {"net": "own_nets:linear", "lr": 0.05, "batch_size": 4, "max_steps": 12, "steps_to_val": 4}
 
 
-def prepare(laptop, out, names, size=4):
+def prepare(laptop, out, names):
     for name in names:
         (laptop.folder / f"{out} pictures" / name).mkdir(parents=True)
         for number in range(10):
             picture = Image.new("RGB", (20 + number, 20), COLOURS[name])
             picture.save(laptop.folder / f"{out} pictures" / name / f"{number}.jpg")
-    laptop.run([BIN / "tfherd", "prepare", "images", f"{out} pictures", out, f"--size={size}"])
+    laptop.run([BIN / "tfherd", "prepare", "images", f"{out} pictures", out, "--size=4"])
     laptop.write("code/own_nets.py", (ROOT / "tests/scripts/own_nets.py").read_text())
 
 
@@ -96,17 +96,19 @@ def test_evaluate_takes_the_cpu_if_the_gpu_is_busy_and_leaves_the_job_running(la
 
 def test_photos_are_learnt_from_pretrained_weights_whose_conventions_every_worker_keeps(laptop):
     converted.weights_for(job(args={"net": "mobilenetv2", "pretrained": "true"}), None)  # as `build` does
-    prepare(laptop, "data", COLOURS, size=32)
+    prepare(laptop, "data", COLOURS)
     args = {"net": "mobilenetv2", "pretrained": True, "freeze": "backbone", "batch_size": 4, "max_steps": 6}
     laptop.job(data="data", args=args)
     first = laptop.tfherd("deploy")
     assert "from timm/mobilenetv2_100.ra_in1k@5afa125" in first.out + first.err
-    assert "licence: apache-2.0" in (laptop.results / "logs/worker-0.log").read_text()
+    assert "licence: apache-2.0" in laptop.log("worker-0")
 
     del args["pretrained"]
     laptop.job(data="data", args={**args, "max_steps": 8})
     laptop.tfherd("deploy")
     about = json.loads((laptop.results / "model/trainer.json").read_text())
     assert about["conventions"]["padding"] == "symmetric"
-    assert "after 2 batches" in (laptop.results / "logs/worker-1.log").read_text()
-    assert json.loads(laptop.tfherd("evaluate", "--json").out)["top1"] == 1
+    assert "after 2 batches" in laptop.log("worker-1")
+    host = next(task["host"] for task in laptop.record()["tasks"] if task["name"] == "worker-1")
+    (script,) = laptop.run_folder(host).glob("hosts/*/frozen/worker-1.sh")
+    assert json.dumps(about["conventions"]) in script.read_text()

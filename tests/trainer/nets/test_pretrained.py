@@ -65,7 +65,7 @@ def test_a_detector_learns_on_the_frozen_backbone_and_exports_to_int8(new_run):
     assert about["exports"]["tflite-int8"]["check"]["export"] > 0.25
     assert about["preprocessing"]["in_the_graph"]["divide_by"] == [58.395, 57.12, 57.375]
 
-    tested = new_run(after=trained, mode="testing", min_score=0.3, **data).complete()
+    tested = new_run(after=trained, kind="ssd", mode="testing", min_score=0.3, **data).complete()
     counts = [
         len(each["missed"]) + len(each["false"]) for each in tested.written("evaluation.json")["mistakes"]
     ]
