@@ -1,4 +1,4 @@
-"""Hold the logits of pretrained nets against their publishers' own code. It needs timm and transformers beside tfherd."""
+"""Hold pretrained nets' logits against their publishers' own code. It needs timm and transformers."""
 
 import sys
 import tempfile

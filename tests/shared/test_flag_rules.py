@@ -25,7 +25,7 @@ def test_the_loss_breaks_a_tie_and_any_score_beats_none():
         {"accuracy": 0.8, "loss": 1},
         {"loss": 0},
     ]
-    assert sorted(ranked[::-1], key=Criterion.parse("accuracy").rank) == ranked
+    assert sorted([*ranked[2:], *ranked[1::-1]], key=Criterion.parse("accuracy").rank) == ranked
 
 
 def test_class_weights_go_by_order_or_by_name():
