@@ -27,7 +27,7 @@ from tfherd._runtime.lock import Lock
 _RECIPE = 1
 _MEGABYTES_ON_A_HOST = {
     "tools": 150,
-    "tfherd": 2,
+    "tfherd": 3,
     "optuna": 100,
     "python3.11": 250,
     "tf1.14": 1900,
