@@ -133,6 +133,10 @@ class Member:
         return alone
 
     @property
+    def _averages_copies(self) -> bool:
+        return self._has_own_copy and self.worker_count > 1
+
+    @property
     def _home(self) -> str:
         """Of what this worker keeps for itself: its only tower's device, or the CPU if there are several."""
         return self.cpu if len(self.towers) > 1 else f"{self.device}{self.towers[0]}"

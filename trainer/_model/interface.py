@@ -26,9 +26,7 @@ class Feed(NamedTuple):
 
 
 class Tower(NamedTuple):
-    scores: dict[
-        str, Any
-    ]  # scalar means over its rows; "loss" is minimised; names that begin with _ are not shown
+    scores: dict[str, Any]  # scalar means over its rows; "loss" is minimised, and "_name" is not shown
     statistics: list[Any]  # operations that update what is not trained, as BatchNorm's means
 
 

@@ -86,15 +86,10 @@ def load(
 ) -> list[Any]:
     """All of the backbone, or nothing; and the publisher's head if it fits. Returns the variables loaded."""
     own = {variable: parts.name(variable).partition("/")[2] for variable in variables}
+    shapes = {name: list(array.shape) for name, array in arrays.items()}
 
-    def misfit(variable: Any) -> str:
-        name, shape = own[variable], parts.shape(variable)
-        found = f"has shape {list(arrays[name].shape)}" if name in arrays else "is missing"
-        return (
-            ""
-            if name in arrays and list(arrays[name].shape) == shape
-            else f"{name} {found}, and should be {shape}"
-        )
+    def misfit(variable: Any) -> str | None:
+        return weights._misfit(own[variable], parts.shape(variable), shapes)
 
     backbone = [each for each in variables if is_backbone(parts.name(each))]
     unused = sorted(name for name in arrays.keys() - set(own.values()) if not name.startswith(HEAD))

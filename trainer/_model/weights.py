@@ -46,6 +46,13 @@ def is_keras_file(path: Path) -> bool:
     return path.suffix.lower() in (".h5", ".hdf5")
 
 
+def _misfit(name: str, shape: list[int], stored: Mapping[str, list[int]]) -> str | None:
+    if stored.get(name) == shape:
+        return None
+    found = f"has shape {stored[name]}" if name in stored else "is missing"
+    return f"{name} {found}, and should be {shape}"
+
+
 class Saved:
     def __init__(self, checkpoint: str) -> None:
         self.checkpoint = checkpoint
@@ -64,11 +71,7 @@ class Saved:
             raise self._unreadable(error) from None
 
     def misfit(self, variable: Any) -> str | None:
-        name, shape = parts.name(variable), parts.shape(variable)
-        if self.shapes.get(name) == shape:
-            return None
-        found = f"has shape {self.shapes[name]}" if name in self.shapes else "is missing"
-        return f"{name} {found}, and should be {shape}"
+        return _misfit(parts.name(variable), parts.shape(variable), self.shapes)
 
     def load(self, session: Any, variables: list[Any]) -> None:
         for misfit in filter(None, map(self.misfit, variables)):

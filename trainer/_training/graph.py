@@ -32,7 +32,6 @@ class Graph:
 
     def __init__(self, member: Member, new_model: Callable[[], Model], flags: argparse.Namespace) -> None:
         self._member, self._flags = member, flags
-        self._averages = member._has_own_copy and member.worker_count > 1
         self._own_examples = flags.batch_size * flags.accumulate  # in a step
         tf.set_random_seed(flags.seed)
         with member.placement():
@@ -60,10 +59,10 @@ class Graph:
             self._resizing = Resizing(self.positions, member.worker_count, self._own_examples, flags.issync)
             self._validation_owed = tf.Variable(False, False, name="validation_owed")  # by a stop
             self._optional = [*self.descent.optional, *self._resizing.variables, self._validation_owed]
-        self._has_traffic = self._averages or not member._has_own_copy
+        self._has_traffic = member._averages_copies or not member._has_own_copy
         if self._has_traffic:
             parts.check_sizes(tf.global_variables())
-        self._handover = Handover(member, self.descent.state) if self._averages else None
+        self._handover = Handover(member, self.descent.state) if member._averages_copies else None
         self._timesheet = Timesheet(member.index, member.worker_count)
         for own, way in phases:
             gradients = [getattr(each, "values", each) for each, _ in own.gradients]
@@ -96,7 +95,7 @@ class Graph:
             locally,
         )
         with tf.name_scope("update/"):
-            if self._averages:
+            if member._averages_copies:
                 return own, LocalSteps(member, self.model, descent, own, self.positions, flags, name)
             return own, updates.build(
                 member, flags.issync, descent, own, self.positions, self.max_steps, name

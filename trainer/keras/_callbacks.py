@@ -36,7 +36,7 @@ class KerasCallbacks(Callbacks):
     ) -> None:
         """`compiled` is the model in the training graph. `single` is ready only when training begins."""
         self._model, self._find_single, self._dataset = model, single, dataset
-        self._has_copies = member._has_own_copy and member.worker_count > 1
+        self._has_copies = member._averages_copies
         counting = counting_metrics(compiled)
         self._counted = {name: metric.result() for name, metric in counting.items()}
         self._count_anew = [each.initializer for metric in counting.values() for each in metric.variables]

@@ -42,7 +42,7 @@ class KerasModel(Model):
         with mock.patch.multiple(backend, batch_set_value=mock.DEFAULT, set_value=mock.DEFAULT):
             self._model = single.build(flags.model_fn, self._dataset, training=True)
         self._weights = single.weights_of(self._model)
-        self._backbone: set[str] = set()
+        self._backbone = _names_in_the_backbone(self._model)
         self._batches = Batches(flags.input_fn, flags, self._model)
         self._batches_in_an_epoch = self._batches.count("train")
         self._first = next(self._batches.once("train", 1), None)
@@ -116,19 +116,12 @@ class KerasModel(Model):
     def validation(self, config: Any) -> Validation:
         assert self._first
         self._single = Single(self.flags.model_fn, self._dataset, config, self.flags.seed)
-        scores, _ = self._single.test(
-            [self._first], lambda rows: None
-        )  # Keras tells if the targets are unfit
+        # Keras tells if targets and loss do not agree.
+        scores, _ = self._single.test([self._first], lambda rows: None)
         saving._check_score(Criterion.parse(self.flags.best_by), scores)
         return _Validation(self._single, self._batches)
 
     def _is_backbone(self, name: str) -> bool:
-        """The models within the model, as an application is used; without any, all but the last layer."""
-        layers = [layer for layer in self._model.layers if layer.weights]
-        nested = [layer for layer in layers[:-1] if isinstance(layer, tf.keras.Model)]
-        self._backbone = self._backbone or {
-            each.op.name for layer in nested or layers[:-1] for each in layer.weights
-        }
         return name in self._backbone
 
     def _callbacks(self, member: Member) -> Callbacks:
@@ -151,6 +144,13 @@ class KerasModel(Model):
 
         classes = named if len(named) == count else list(map(str, range(count)))
         return losses.class_weights(self.flags.class_weights, classes, labels)
+
+
+def _names_in_the_backbone(model: Any) -> set[str]:
+    """The models within the model, as an application is used; without any, all but the last layer."""
+    layers = [layer for layer in model.layers if layer.weights][:-1]
+    nested = [layer for layer in layers if isinstance(layer, tf.keras.Model)]
+    return {weight.op.name for layer in nested or layers for weight in layer.weights}
 
 
 class _Validation(Validation):
