@@ -40,8 +40,9 @@ _FEW: dict[str, object] = {**_SHORT, "max_steps": 3, "batch_size": 4, "optimizer
 _ASYNC = {"issync": "false", "max_steps": 5000, "moving_average_decay": 0.9975, "steps_to_val": 1000}
 _LIGHT = {"batch_size": 8, "epochs": 100, "decay_epochs": 80, "moving_average_decay": 0.99}
 _SSD300 = {"net": "ssd300", "batch_size": 2, "epochs": 0, "max_steps": 20, "lr": 1e-4, "log_frequency": 1}
+_FROZEN: dict[str, object] = {"freeze_epochs": 0, "epochs": 10, "steps_to_val": 40}
 _NO_RECIPE: dict[str, object] = {
-    "freeze_epochs": 0,
+    **_FROZEN,
     "batch_size": 32,
     "cosine_decay": "false",
     "flip": "false",
@@ -69,7 +70,7 @@ _CASES = {
         for seed in (1, 2, 3)
     },
     "frozen-defaults": Case("vegetables", _NO_RECIPE, _LINEAR_CLASSIFIER - 0.05),
-    "frozen": Case("vegetables", {"freeze_epochs": 0}, 0.88),
+    "frozen": Case("vegetables", _FROZEN, 0.88),
     "thawed": Case("vegetables", {}, 0.92),
     "ssd_mobilenetv2": Case("bccd", {}, 0.90, ["--size=320"], "ssd-pretrained"),
     "ssd_light": Case("bccd", dict(_LIGHT), 0.70, ["--size=192"]),

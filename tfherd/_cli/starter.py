@@ -13,7 +13,7 @@ from tfherd._planning import render
 
 FILES = ("job.yml", "inventory.yml")
 _PHOTO_DATA, _PHOTO_SIDE, _PHOTO_BATCH = "data", 224, 16
-_EPOCHS, _FEWEST_STEPS = 10, 100  # with two workers
+_EPOCHS, _FEWEST_STEPS = 10, 400  # with two workers
 
 
 def write(folder: Path, _photos: dict[str, object] | None = None) -> list[str]:
