@@ -36,7 +36,7 @@ def explained(dataset_dir: str) -> Iterator[None]:
             ) from None
         if isinstance(error, tf.errors.ResourceExhaustedError):
             raise TrainerError(
-                f"Out of memory or disk ({gist(error)}). Lower batch_size, or free some."
+                f"Out of memory or disk ({gist(error)}). Lower batch_size, or free some memory or disk space."
             ) from None
         if re.search(r"cuDNN|Blas \w+ launch|CUDA|ptxas|libdevice", gist(error)):
             raise TrainerError(

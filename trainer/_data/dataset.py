@@ -45,5 +45,6 @@ def check_classes(folder: Path, classes: list[str]) -> None:
     if about and about.get("classes") != classes:
         raise CannotTrain(
             f"{folder / 'dataset.json'} lists other classes than the checkpoint was trained on "
-            f"({', '.join(map(str, classes[:5]))}{', ...' if classes[5:] else ''}). Use data with those."
+            f"({', '.join(map(str, classes[:5]))}{', ...' if classes[5:] else ''}). Use data with the "
+            "checkpoint's classes."
         )

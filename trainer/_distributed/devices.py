@@ -56,9 +56,14 @@ def of_towers(flags: argparse.Namespace, config: Any) -> list[str]:
     seen = gpus(config)
     count = flags.towers or seen or 1
     if 0 < seen < count:
-        raise CannotTrain(f"towers is {count}, but this worker has {seen} GPU. Leave towers out.")
+        raise CannotTrain(
+            f"towers is {count}, but this worker has {seen} GPU. "
+            "Remove the flag towers: the default is one per GPU."
+        )
     if count > flags.batch_size:
-        raise CannotTrain(f"A batch of {flags.batch_size} cannot feed {count} towers. Raise batch_size.")
+        raise CannotTrain(
+            f"A batch of {flags.batch_size} cannot feed {count} towers (one per device). Raise batch_size."
+        )
     devices = [f"/device:{'GPU' if seen else 'CPU'}:{index}" for index in range(count)]
     if count > 1:
         check_copies(list(dict.fromkeys(["/device:CPU:0", *devices])), config)

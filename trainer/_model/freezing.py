@@ -39,7 +39,10 @@ class Frozen:
                     "Write a part of a name, with * for any letters."
                 )
         if self._patterns and all(map(self.has_name, names)):
-            raise CannotTrain(f"freeze: no weight is left to train. Leave out at least {names[-1]}.")
+            raise CannotTrain(
+                "freeze: no weight is left to train. "
+                f"Change freeze so that it leaves out at least {names[-1]}."
+            )
 
     @contextmanager
     def with_batch_norm(self) -> Iterator[None]:

@@ -23,7 +23,10 @@ log = logging.getLogger(__name__)
 
 HEAD = "logits/"
 _FORMAT = 1
-_BY_HAND = "By hand, name the weights.npz that `tfherd build JOB` prints, with its trainer.json beside it."
+_BY_HAND = (
+    "If you run the trainer by hand, give --pretrained the weights.npz that `tfherd build JOB` prints, "
+    "with its trainer.json beside it."
+)
 _followed: list[Mapping[str, Any]] = [{}]
 
 
@@ -33,7 +36,7 @@ def conventions_of(flags: argparse.Namespace) -> dict[str, Any]:
         try:
             return dict(json.loads(flags.conventions))
         except (ValueError, TypeError):
-            raise CannotTrain("--conventions is no JSON object. Copy it from a trainer.json.") from None
+            raise CannotTrain("--conventions is not a JSON object. Copy it from a trainer.json.") from None
     if Path(flags.model_dir, "checkpoint").exists():
         return _beside(Path(flags.model_dir, "checkpoint"))
     if flags.pretrained:
@@ -71,7 +74,7 @@ def read(path: str) -> dict[str, Any]:
         with np.load(Path(path).expanduser()) as file:
             arrays = dict(file)
         if arrays.pop("format") != _FORMAT:
-            raise CannotTrain(f"{path} is of a later format. Upgrade tfherd.")
+            raise CannotTrain(f"{path} has a newer format. Upgrade tfherd.")
     except (OSError, ValueError, KeyError, TypeError, AttributeError, zipfile.BadZipFile):
         raise CannotTrain(f"The pretrained weights {path} cannot be read. {_BY_HAND}") from None
     return arrays
@@ -94,7 +97,10 @@ def load(
     backbone = [each for each in variables if is_backbone(parts.name(each))]
     unused = sorted(name for name in arrays.keys() - set(own.values()) if not name.startswith(HEAD))
     for problem in filter(None, [*map(misfit, backbone), *(f"the net has no {name}" for name in unused)]):
-        raise CannotTrain(f"pretrained: {source} does not fit this net: {problem}. Name weights of this net.")
+        raise CannotTrain(
+            f"pretrained: {source} does not fit this net: {problem}. "
+            "Set pretrained to weights that were made for this net."
+        )
     head = [each for each in variables if own[each].startswith(HEAD) and own[each] in arrays]
     loaded = backbone + ([] if any(map(misfit, head)) else head)
     weights.assign(session, loaded, {parts.name(each): arrays[own[each]] for each in loaded})

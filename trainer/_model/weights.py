@@ -38,7 +38,10 @@ def locate(given: str, best: bool = True) -> str:
                 return str(state.model_checkpoint_path)
     prefix = re.sub(r"\.(index|meta|data-\d+-of-\d+)$", "", str(path))
     if not (Path(f"{prefix}.index").is_file() or Path(prefix).is_file()):
-        raise CannotTrain(f"There is no checkpoint at {given}. Name one, or a model folder or run folder.")
+        raise CannotTrain(
+            f"There is no checkpoint at {given}. "
+            "Give the path of a checkpoint, a model folder or a run folder."
+        )
     return prefix
 
 
@@ -82,7 +85,10 @@ class Saved:
         assign(session, variables, {name: self[name] for name in set(map(parts.name, variables))})
 
     def _unreadable(self, error: Exception) -> CannotTrain:
-        return CannotTrain(f"The checkpoint {self.checkpoint} cannot be read: {gist(error)}. Name another.")
+        return CannotTrain(
+            f"The checkpoint {self.checkpoint} cannot be read: {gist(error)}. "
+            "Fetch or copy it again, or use another checkpoint."
+        )
 
 
 def finetune(session: Any, weights: list[Any], source: str, left_out: Mapping[Any, str] = {}) -> list[str]:
@@ -95,8 +101,8 @@ def finetune(session: Any, weights: list[Any], source: str, left_out: Mapping[An
     if not fitting:
         examples = sorted(saved.shapes, key=lambda each: not each.endswith(("kernel", "weights")))[:1]
         raise CannotTrain(
-            f"finetune: nothing in {name} matches this net. It has names such as {''.join(examples)}, and "
-            f"{skipped[0]}. Use the net that it was made with."
+            f"finetune: nothing in {name} matches this net. The checkpoint has names such as "
+            f"{''.join(examples)}, and {skipped[0]}. Use the net that it was made with."
         )
     saved.load(session, fitting)
     restored, of_all = (len(set(map(parts.name, each))) for each in (fitting, weights))

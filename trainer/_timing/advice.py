@@ -33,7 +33,7 @@ def of(flags: argparse.Namespace, shares: Mapping[int, Shares], gain: float) -> 
     if gain < _CLEARLY_SLOWER:
         network = sum(each.network for each in shares.values()) / len(shares)
         who = f"These {len(shares)} workers train" if len(shares) > 1 else "With a ps, this worker trains"
-        alone = "one of them alone" if len(shares) > 1 else "it would without"
+        alone = "one of them alone" if len(shares) > 1 else "it would without a ps"
         return (
             f"{who} about {gain:.2g} times as fast as {alone}: the network takes {network:.0%} of the time. "
             + _for_the_network(flags, len(shares))
@@ -45,7 +45,7 @@ def _for_input(flags: argparse.Namespace) -> str:
     if flags.kind == "keras":
         return "Have the input_fn do less for each batch: decode and resize the data once, beforehand."
     if flags.input_fn:
-        return "Give the input_fn's Dataset a prefetch, and its map num_parallel_calls."
+        return "Add .prefetch() to the input_fn's Dataset, and pass num_parallel_calls to its .map()."
     smaller = "" if flags.kind == "estimator" else ", or prepare the pictures with a smaller --size"
     return f"Set tfherd_home to a folder on a fast local disk{smaller}."
 
@@ -60,5 +60,6 @@ def _for_the_network(flags: argparse.Namespace, workers: int) -> str:
     pauses = "save_steps" if flags.kind == "keras" else "save_steps and steps_to_val"
     halving = "" if flags.fp16_wire else ", and set fp16_wire: true"
     return (
-        f"In args, raise {pauses}, at which all wait for the network{halving}. Or set workers: 1 in the job."
+        f"In args, raise {pauses} (all workers wait for the network at those steps){halving}. "
+        "Or set workers: 1 in the job."
     )

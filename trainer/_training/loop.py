@@ -100,7 +100,7 @@ class Chief:
             self._checkpoints.meta_graph = unsplit.meta_graph
         self._validation = model.validation(member.local_config)
         if flags.early_stopping and not self._validation:
-            raise CannotTrain("early_stopping needs validation data. Prepare some, or remove it.")
+            raise CannotTrain("early_stopping needs validation data. Prepare some, or remove early_stopping.")
         criterion = Criterion.parse(flags.best_by)
         self._best = self._validation and Best(folder / "best", self._validation, about, criterion)
         self._validated_step: int | None = None

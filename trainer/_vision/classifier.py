@@ -37,7 +37,7 @@ class Classifier(PictureModel):
         )
         if flags.crop_size > recipe.size:
             raise CannotTrain(
-                f"crop_size is {flags.crop_size}, but the pictures' side is {recipe.size}. Lower it."
+                f"crop_size is {flags.crop_size}, but the pictures' side is {recipe.size}. Lower crop_size."
             )
         super().__init__(flags, member, recipe, Network(flags.net, len(recipe.classes)))
 

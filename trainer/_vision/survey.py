@@ -15,7 +15,7 @@ from trainer._data.records import RecordFile, if_any
 
 log = logging.getLogger(__name__)
 
-_LAYOUT = "Each needs a label (int64, from 0) and img_raw (the RGB or grey bytes of a square picture)."
+_LAYOUT = "Each record needs a label (int64, from 0) and img_raw (the RGB or grey bytes of a square picture)."
 
 
 def describe(folder: Path) -> dict[str, Any]:
@@ -49,5 +49,5 @@ def example(records: RecordFile, index: int) -> tuple[int, Any]:
     except (DecodeError, ValueError):
         label, pixels = -1, b""
     if not (0 <= label < 100_000 and pixels):
-        raise CannotTrain(f"Record {index} of {records.path.name} is not in the layout. {_LAYOUT}")
+        raise CannotTrain(f"Record {index} of {records.path.name} is not in the expected layout. {_LAYOUT}")
     return label, np.frombuffer(pixels, np.uint8)

@@ -133,7 +133,8 @@ class KerasModel(Model):
         shapes = [output.shape for output in self._model.outputs]
         if len(shapes) > 1 or shapes[0].ndims != 2:
             raise CannotTrain(
-                "class_weights is for a model with one output of classes. Let the input_fn yield weights."
+                "class_weights is for a model with one output, of shape (batch, classes). "
+                "Remove it, and let the input_fn yield sample weights."
             )
         count, named = max(2, int(shapes[0][1])), self._dataset.get("classes", [])
 
@@ -159,7 +160,7 @@ class _Validation(Validation):
         self._model, self._batches, self._count = model, batches, batches.count("val")
         if not self._count:
             raise CannotTrain(
-                "The input_fn gives no val batches. Give some: the best model is chosen by val_loss."
+                "The input_fn gives no val batches. Make it yield some: the best model is chosen by val_loss."
             )
 
     def scores(self, alive: Callable[[], None]) -> Metrics:

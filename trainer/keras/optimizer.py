@@ -33,8 +33,8 @@ class Compiled:
         given = ["lr"] * (flags.lr is not None) + [name for name in of_the_rate if getattr(flags, name)]
         if given and (self.lr is None or not self._settings):
             raise CannotTrain(
-                f"{' and '.join(given)} cannot be applied to this model's {self.name}. Do without, or "
-                "compile with one of tf.keras.optimizers and a plain learning rate."
+                f"{' and '.join(given)} cannot be applied to this model's {self.name}. Remove that from "
+                "args, or compile with one of tf.keras.optimizers and a plain learning rate."
             )
 
     def at(self, rate: Any) -> Compiled:
