@@ -14,7 +14,7 @@ _BETTER_WHEN_LOWER = re.compile(
 def conflicts(is_set: Callable[[str], bool], kind: str) -> Iterator[tuple[str, str]]:
     """Each flag that cannot do its work, with the reason. A flag is set if it differs from its default."""
     if is_set("pretrained") and is_set("finetune"):
-        yield "pretrained", "finetune gives the first weights too. Remove one."
+        yield "pretrained", "finetune gives the first weights too. Remove one of the two flags."
     for name in ("freeze_epochs", "thaw_factor"):
         if is_set(name) and not is_set("freeze"):
             yield name, "nothing is frozen. Add freeze: backbone, or remove this."
@@ -23,7 +23,8 @@ def conflicts(is_set: Callable[[str], bool], kind: str) -> Iterator[tuple[str, s
         for name in filter(is_set, (*of_the_textcnn, "label_smoothing", "class_weights")):
             yield (
                 name,
-                "your model_fn makes its own weights, loss and train_op. Do it there, and remove this.",
+                "your model_fn makes its own weights, loss and train_op. "
+                "Do this in the model_fn, and remove the flag.",
             )
 
 

@@ -18,8 +18,8 @@ def without_keeper(record: RunRecord) -> RunRecord:
 def until_keeper_is_back(record: RunRecord) -> RunRecord:
     """For a run that goes on, and that cron starts again."""
     cause = (
-        f"The run's keeper on {keeper_of(record)} is gone, and is expected back after a reboot; "
-        "deploy brings it back at once"
+        f"The run's keeper on {keeper_of(record)} is gone, and is expected back after a reboot; deploy "
+        "again to bring it back at once"
     )
     return {**_interrupted(record, cause), "phase": "waiting"}
 

@@ -85,7 +85,7 @@ class Keeper:
             if (state.phase, state.restarts) != (before.phase, before.restarts):
                 self._log.info("%s%s", state.phase, f": {state.fault.cause}" if state.fault else "")
             if state.earned != before.earned:
-                self._log.info("steady progress has earned a restart back")
+                self._log.info("steady progress has earned a restart back: one more is allowed")
             if state.attempt != before.attempt:
                 self._tasks.clear()
                 self._started_at.clear()
@@ -137,7 +137,9 @@ class Keeper:
             launch = self._disk.note_the_model()
             if launch["id"] != self._launch["id"]:
                 self._launch, self._curve = launch, []
-                self._log.info("the model folder was lost, so the run goes on as %s", launch["id"])
+                self._log.info(
+                    "the model folder was lost, so the run goes on under the new id %s", launch["id"]
+                )
 
     def _pause(self, state: State) -> None:
         time.sleep(self._seconds_between_looks if state.phase == "running" else _SECONDS_BETWEEN_STARTS)

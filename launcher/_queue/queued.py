@@ -84,7 +84,7 @@ class QueuedKeeper(loop.Keeper):
             self._has_room_since = None
         elif self._has_room_since is None:
             self._has_room_since = loop._now()
-            self._log.info("there is room for more of its tasks, which it takes at a checkpoint")
+            self._log.info("there is room for more of its tasks, which it adds at the next checkpoint")
         return self._has_room_since
 
     def _opening(self) -> Document:

@@ -156,7 +156,7 @@ class Scheduler:
         """The host that is to blame, and the cause."""
         if self._unknown_to_all_for() > BOOT:
             first = self._others()[0]
-            why = f"no other host has the run, as after a deploy without {self._own_host}"
+            why = f"no other host has the run (was it deployed again without {self._own_host}?)"
             return first.name, f"It cannot do without {first.name}: {first.why_absent}, and {why}"
         gone = {name: host.why_left_out for name, host in self.hosts.items() if host.why_left_out}
         if self._if_idle(frozenset(self.hosts.keys() - gone.keys()), chief):

@@ -33,7 +33,10 @@ def lead_to_model(run: Path, writes_to: str) -> list[str]:
         own = _work.merge(link, model)
         shutil.rmtree(link)
     elif os.path.lexists(link):
-        raise FileExistsError(f"writes_to: {link} holds something already. Move it away, and deploy again.")
+        raise FileExistsError(
+            f"writes_to: {link} holds something already, and tfherd must put a link to model_dir there. "
+            "Move it away, and deploy again."
+        )
     link.parent.mkdir(parents=True, exist_ok=True)
     link.symlink_to(model)
     return own

@@ -176,7 +176,7 @@ class Claimant:
         candidate, found = self._candidate, []
         if not candidate.gpus:
             holders = sorted(_name(live) for live, each in self._runs.items() if candidate.host in each.slots)
-            return [f"its slots are held by {', '.join(holders)}"] if holders else []
+            return [f"its worker slots are held by {', '.join(holders)}"] if holders else []
         unclaimed = {*candidate.gpus} - self._all_claims().gpus
         by_cause = {f"held by {_name(live)}": {*each.gpus} for live, each in sorted(self._runs.items())}
         if not candidate.shares_gpus:

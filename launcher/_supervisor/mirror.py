@@ -94,7 +94,9 @@ class Receiver:
             shutil.rmtree(self._copies, ignore_errors=True)
 
     def _note(self, error: OSError) -> None:
-        self._error = f"{error.strerror} in {self._copies}. Make room there, or move tfherd_home"
+        self._error = (
+            f"{error.strerror} in {self._copies}. Make room there, or set tfherd_home to a larger disk"
+        )
 
     def _drop_offer(self) -> None:
         for path, _ in self._offered:

@@ -129,7 +129,10 @@ class _Arriving:
         shutil.rmtree(self._arrivals, ignore_errors=True)  # what a killed supervisord has left
         disk, needed = shutil.disk_usage(self._run.parent), sum(files[name]["size"] for name in lacking)
         if needed and disk.free - needed < min(_MOST_ROOM_KEPT, _SHARE_KEPT * disk.total):
-            raise OSError(f"{self._run.parents[1]} has too little room. Make some there, or move tfherd_home")
+            raise OSError(
+                f"{self._run.parents[1]} has too little room. "
+                "Free some space there, or set tfherd_home to a larger disk"
+            )
         self.folder.mkdir(parents=True)
         for name in lacking:
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)

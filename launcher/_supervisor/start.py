@@ -21,7 +21,7 @@ from launcher._supervisor import crontab
 
 _SECONDS_TO_COME_UP = 60
 _ENVIRONMENT = "environment.json"
-_STARTED_ALREADY = "Another deploy has just started this run. Deploy again to attach."
+_STARTED_ALREADY = "Another deploy has just started this run. Deploy again to follow its progress."
 
 
 class CannotStart(Exception):
@@ -69,7 +69,9 @@ def come_back(run: RunFolder) -> None:
         if taken := _spawn_supervisord(
             run, environment | {"TFHERD_RESTARTED": f"{run.host} was rebooted"}, lock
         ):
-            raise CannotStart(f"The run cannot come back, since its {taken[0].replace('=', ' ')} is taken.")
+            raise CannotStart(
+                f"The run cannot resume after the reboot, since its {taken[0].replace('=', ' ')} is taken."
+            )
 
 
 def freeze(run: RunFolder, launch: Launch) -> None:
@@ -103,7 +105,7 @@ def start_keeper(run: RunFolder) -> None:
         raise CannotStart(f"supervisord did not answer ({error}). Deploy again.") from None
     _wait_for(
         lambda: bool(history.own_record(run)),
-        f"The keeper did not come up. See {run.root / 'logs/keeper.log'}.",
+        f"The keeper, which supervises the run, did not come up. See {run.root / 'logs/keeper.log'}.",
     )
 
 

@@ -28,7 +28,8 @@ class _End(NamedTuple):
 def lost(run: RunFolder, names: Iterable[str]) -> dict[str, Document]:
     """A report of tasks that this supervisord does not have."""
     why = (
-        os.environ.get("TFHERD_RESTARTED") or f"{run.host} gave up the run's tasks while it was out of touch"
+        os.environ.get("TFHERD_RESTARTED")
+        or f"{run.host} gave up the run's tasks while it was out of touch with the keeper"
     )
     return {name: {"code": _KILLED, "diagnosis": ["", False, why]} for name in names}
 

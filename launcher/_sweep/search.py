@@ -253,7 +253,9 @@ class Search:
         study = optuna.load_study(study_name=_STUDY, storage=journal.opened(path))
         about = study.user_attrs["tfherd"]
         if about["format"] != _FORMAT:
-            raise ValueError(f"{path} is of a later tfherd. Use that release, or start over with --fresh.")
+            raise ValueError(
+                f"{path} was written by a later tfherd. Use that release, or start over with --fresh."
+            )
         drawn = [each for each in study.get_trials(deepcopy=False) if "tfherd" in each.user_attrs]
         found = [(_Entry(**each.user_attrs["tfherd"]), each.intermediate_values) for each in drawn]
         numbers = (entry.trial["number"] + 1 for entry, _ in found)

@@ -81,8 +81,8 @@ def _use_the_runs_addresses(server_def: Any) -> None:
     counts = [{job: len(tasks) for job, tasks in each.items()} for each in (theirs, ours["cluster"])]
     if counts[0] != counts[1]:
         tell(
-            f"the script names its own cluster, {theirs}, and may wait for ever. "
-            f"Give the inventory as many tasks ({counts[0]}), and this run's addresses take their place."
+            f"the script names its own cluster, {theirs}, and may wait for ever. Give the inventory as many "
+            f"tasks ({counts[0]}), and tfherd will replace the script's addresses with the run's."
         )
         return
     tell(f"this run's addresses take the place of the script's own, {theirs}")
@@ -134,8 +134,8 @@ def _require_guard() -> None:
 
     if "TFHERD_PEERS" in os.environ and not hasattr(ctypes.CDLL(None), "tfherd_guard"):
         refuse(
-            "The port guard is not loaded, so anyone could reach this server. "
-            "Let the script add to LD_PRELOAD and LD_LIBRARY_PATH, and not replace them.",
+            "The port guard is not loaded, so anyone could reach this server. The guard is a library that "
+            "tfherd preloads: make the script add to LD_PRELOAD and LD_LIBRARY_PATH, and not replace them.",
             "it has unloaded the port guard",
         )
 

@@ -26,7 +26,7 @@ def _filters(tasks: Set[str]) -> List[str]:
         if task in tasks and not task.startswith("/job:ps/") and cluster.listens(address) is False
     }
     if gone:
-        tell(f"this session goes without the tasks that have ended: {', '.join(sorted(gone))}")
+        tell(f"this session leaves out the tasks that have ended: {', '.join(sorted(gone))}")
     return sorted(tasks - gone) if gone else []
 
 

@@ -74,7 +74,7 @@ def _ask(request: Request) -> Answer:
             if stirred != os.stat(_REQUESTS).st_mtime_ns:  # each piece of a copy touches the folder
                 stirred, since = os.stat(_REQUESTS).st_mtime_ns, time.monotonic()
             if time.monotonic() - since > _SECONDS_OF_SILENCE:
-                _give_up(request, f"nothing came for {_SECONDS_OF_SILENCE} s. See the keeper's log")
+                _give_up(request, f"nothing came for {_SECONDS_OF_SILENCE} s. See `tfherd logs JOB keeper`")
             time.sleep(_SECONDS_BETWEEN_LOOKS)
         with open(stem + requests.ANSWERED) as file:
             answer = Answer(**json.load(file))

@@ -53,7 +53,8 @@ def _keeping(prefix: str) -> Iterator[None]:
         except OSError as error:  # the save must go on
             shutil.rmtree(scratch, ignore_errors=True)
             _warn_once(
-                f"{name} is saved over with no copy kept, so a kill could damage it: {error.strerror}."
+                f"{name} is overwritten with no backup, so a kill during the save could damage it. "
+                f"The backup failed: {error.strerror}."
             )
         yield
         shutil.rmtree(scratch, ignore_errors=True)

@@ -150,8 +150,9 @@ def _refuse_what_cannot_pass(graph: Any, ops: List[Any], fetches: List[Any]) -> 
     for finding in filter(None, (known.too_large.get(op.name) for op in ops)):
         refuse(
             f"{finding}, and gRPC carries at most 2 GiB in one tensor, so it cannot pass between its ps and "
-            "a checkpoint on this host. Split it, as with partitioner=tf.fixed_size_partitioner(N). "
-            "If all hosts share tfherd_home, shim: false has each ps save its own variables.",
+            "a checkpoint on this host. Split it, as with partitioner=tf.fixed_size_partitioner(N). If all "
+            "hosts share tfherd_home, you can instead set shim: false in the job, so that each ps saves "
+            "its own variables.",
             _TOO_LARGE,
         )
     if not known.has_unpinned:
@@ -165,7 +166,7 @@ def _refuse_what_cannot_pass(graph: Any, ops: List[Any], fetches: List[Any]) -> 
     saves = {op.type for op in ops} & _SAVES
     if saves and (saves != {"SaveV2"} or [each.dtype.name for each in fetches] not in ([], ["string"])):
         refuse(
-            f"This task has no Server, so this way to save would leave the weights on another host. {cure}",
+            f"This task has no Server, so saving in this way would leave the weights on another host. {cure}",
             "it cannot save on its own host",
         )
 

@@ -84,7 +84,9 @@ class Copier:
         if self._thread.ident:
             self._thread.join(_SECONDS_FOR_THE_LAST)
             if self._thread.is_alive() and not self._is_closed:
-                log.info("the last save got no spare within %g s", _SECONDS_FOR_THE_LAST)
+                log.info(
+                    "the last save got no spare (a copy on another host) within %g s", _SECONDS_FOR_THE_LAST
+                )
         self.close()
 
     def close(self) -> None:
@@ -105,7 +107,10 @@ class Copier:
             except _Superseded:
                 pass
             except (OSError, ValueError) as error:
-                self._warn(f"No spare of the checkpoint was made: on {self._run.host}, {error}.")
+                self._warn(
+                    f"No spare of the checkpoint (a copy on another host) was made: on {self._run.host}, "
+                    f"{error}."
+                )
             least, most = _SECONDS_BETWEEN_LOOKS
             self._rest(min(most, max(least, looking / _SHARE_FOR_LOOKS)))
 
@@ -152,7 +157,7 @@ class Copier:
                 self._failed_at[host] = time.monotonic()
                 refusals += [f"on {host}, {error}"] * isinstance(error, Failed)
         if refusals:
-            self._warn(f"The newest checkpoint has no spare: {'; '.join(refusals)}.")
+            self._warn(f"The newest checkpoint has no spare copy on another host: {'; '.join(refusals)}.")
 
     def _candidates(self) -> list[str]:
         last = ""
