@@ -118,15 +118,15 @@ class StepAction(ActionBase):
         strategy = plain(self._task.get_play().strategy).rpartition(".")[2]
         if strategy.endswith(("free", "host_pinned")):
             raise UserError(
-                f"tfherd's roles take all hosts through a task together, and strategy: {strategy} does not. "
-                "Give this play strategy: linear."
+                f"tfherd's roles need all hosts to run each task together, and strategy: {strategy} does "
+                "not do that. Give this play strategy: linear."
             )
         # The state would then be an earlier role's, and perhaps another job's.
         read = {} if self._reads_the_job else task_vars.get("_tfherd_cluster", {})
         if read.get("skipped"):
             raise UserError(
                 "A `when` skips this role on the play's first host, which has to read the job. "
-                "Put the condition on include_role, or choose the hosts with the play's hosts."
+                "Put the condition on include_role, or leave that host out of the play's `hosts:`."
             )
         if read.get("failed"):  # and ignore_errors has let the role go on
             raise UserError("The job could not be read, so this role does nothing.")

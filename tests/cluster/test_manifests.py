@@ -77,7 +77,7 @@ def test_a_layer_that_has_lost_files_is_repaired_and_one_that_was_only_touched_d
         (ours / "launcher/_keeper/machine.py").write_text("")
         assert "tools layer is damaged" in laptop.tfherd("clean", code=1).err
         said = laptop.tfherd("deploy", "--fresh").out
-        assert "the layer tools does not work any more" in said
+        assert "the tools layer (tfherd's own Python and rsync) does not work any more" in said
         assert "launcher/_keeper/machine.py" in said
         assert laptop.record()["state"] == "succeeded"
 

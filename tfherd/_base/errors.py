@@ -39,7 +39,7 @@ def message_of(error: UserError | OSError) -> str:
     if isinstance(error, UserError):
         return inert(str(error))
     place = error.filename or "This machine"
-    return inert(f"{place}: {error.strerror or error}. Put that right, then try again.")
+    return inert(f"{place}: {error.strerror or error}. Fix that, then try again.")
 
 
 def raise_all(problems: Iterable[str]) -> None:

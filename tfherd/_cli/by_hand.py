@@ -30,8 +30,8 @@ def rules(arguments: Sequence[str], environment: Mapping[str, str]) -> str:
     if others:
         events.warn(
             f"Any user of {', '.join(others)} can reach this task and run code as you, and traffic is not "
-            "encrypted. `tfherd deploy` closes both. All other callers are reset: if a host calls from "
-            f"another address, list that in {_ALLOW_FROM}."
+            "encrypted. `tfherd deploy` has neither risk. Connections from all other addresses are reset: "
+            f"if a host connects from another address, list that address in {_ALLOW_FROM}."
         )
     ports = sorted({port for _, port in tasks})
     lines = [f"port {port}" for port in ports]

@@ -29,8 +29,14 @@ def compare(
             autocompletion=completion.runs,
         ),
     ] = None,
-    maximize: Annotated[str, typer.Option(metavar="METRIC", help="The best has the highest of this.")] = "",
-    minimize: Annotated[str, typer.Option(metavar="METRIC", help="The best has the lowest of this.")] = "",
+    maximize: Annotated[
+        str,
+        typer.Option(metavar="METRIC", help="The best run is the one with the highest value of this metric."),
+    ] = "",
+    minimize: Annotated[
+        str,
+        typer.Option(metavar="METRIC", help="The best run is the one with the lowest value of this metric."),
+    ] = "",
     picture: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the curves there, as .png, .svg or .pdf.")
     ] = None,

@@ -82,7 +82,8 @@ def run(
         raise UserError(f"{inventory}: there is no such inventory. Name one with -i (make: INVENTORY=).")
     if options and not options[0].startswith("-"):
         raise UserError(
-            f"{options[0]} is one word too many. Put -i before an inventory, and --set before each setting."
+            f"{options[0]} is an unexpected argument. "
+            "Put -i before an inventory, and --set before each setting."
         )
     # To follow a host takes a worker for good.
     forks = MOST_TASKS if name in ("logs", "fetch", "tensorboard") else _FORKS

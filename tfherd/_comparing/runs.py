@@ -117,7 +117,7 @@ def named(words: Sequence[str], runs: Path, job_settings: Sequence[str] = ()) ->
         try:
             found += in_folder(folder, runs)
         except UserError as error:
-            events.warn(f"{error} It is left out.")
+            events.warn(f"{error} That run is left out.")
     if not found and words:
         raise UserError(f"{words[0]} had begun no trial when it was fetched. Fetch it again later.")
     if not found:

@@ -295,7 +295,10 @@ class Step:
         try:
             return dict(json.loads((root / "dataset.json").read_bytes()))
         except (ValueError, TypeError) as error:
-            raise UserError(f"{root / 'dataset.json'} is not a JSON object ({error}). Mend it.") from None
+            raise UserError(
+                f"{root / 'dataset.json'} is not a JSON object ({error}). "
+                "Correct the file, or make it again with `tfherd prepare`."
+            ) from None
 
     @staticmethod
     def _from_preflight(value: Value[_T]) -> _T:

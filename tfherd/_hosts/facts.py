@@ -199,7 +199,7 @@ def _spares(lines: str) -> Iterator[Spare]:
     for document in filter(None, map(_mapping, lines.splitlines())):
         if document.get("format") != spares.FORMAT:
             raise Unreadable(
-                f"A spare of the run has format {document.get('format')}", "Upgrade tfherd to read it."
+                f"A spare copy of the run has format {document.get('format')}", "Upgrade tfherd to read it."
             )
         yield cast(Spare, document)
 
@@ -215,7 +215,9 @@ def _mapping(text: str) -> Document | None:
 def _document(found: dict[str, str], name: str) -> Document:
     document = _mapping(found[name])
     if document is None:
-        raise Unreadable(f"The run's {name} on the host is damaged", "Delete it there, or use a new name.")
+        raise Unreadable(
+            f"The run's {name} on the host is damaged", "Delete it there, or give the job a new name."
+        )
     if document.get("format", 1) not in READABLE_FORMATS:
         raise Unreadable(f"The run's {name} has format {document['format']}", "Upgrade tfherd to read it.")
     return document

@@ -80,7 +80,7 @@ class Settings(BaseModel):
         if path is not None and not re.fullmatch(r"[^:\x00-\x1f]*[^:/\x00-\x1f]/*", path):
             raise ValueError(f"{path!r} will not do. Write a path with no ':' or line break in it.")
         if path and re.search(r"\s[#;]", path):  # under [GROUP:vars], Ansible takes the whole line
-            raise ValueError(f"{path!r} seems to end in a comment. Put that on a line of its own.")
+            raise ValueError(f"{path!r} seems to end in a comment. Put the comment on a line of its own.")
         return path and path.rstrip("/")
 
 
@@ -166,7 +166,10 @@ def read(
     _check_groups(source, groups, worker_hosts, evaluators)
     tasks = len(ps) + len(evaluators) + sum(hosts[name].settings.workers for name in worker_hosts)
     if tasks > MOST_TASKS:
-        raise UserError(f"{source}: that is {tasks:,} tasks, and the limit is {MOST_TASKS:,}. Use fewer.")
+        raise UserError(
+            f"{source}: that is {tasks:,} tasks, and the limit is {MOST_TASKS:,}. "
+            "Use fewer hosts, or lower tfherd_workers."
+        )
     workers = [name for name in worker_hosts for _ in range(hosts[name].settings.workers)]
     return Cluster(hosts, ps, workers, bool(evaluators))
 
@@ -174,7 +177,13 @@ def read(
 def _host(name: str, given: Mapping[str, Any], other_variables: Collection[str]) -> Host:
     if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.@:+-]*", name):
         raise _Invalid(
-            [("", "a host's name may hold letters, digits and _.@:+- only. Rename it; set ansible_host.")]
+            [
+                (
+                    "",
+                    "a host's name may hold letters, digits and _.@:+- only. "
+                    "Rename it, and put its address in ansible_host.",
+                )
+            ]
         )
     ours = {key: value for key, value in given.items() if looks_like_ours(key) and key not in other_variables}
     try:

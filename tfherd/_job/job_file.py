@@ -58,7 +58,9 @@ class _TextLoader(yaml.BaseLoader):
         self.constructed_objects.pop(node, None)  # so that each use of an alias counts
         self._size += len(node.value) + 1
         if self._size > 2 * _LARGEST_FILE:
-            raise _Refused("its aliases make the job larger than the limit of 1 MB. Use fewer.", node)
+            raise _Refused(
+                "its YAML aliases make the job larger than the limit of 1 MB. Use fewer aliases.", node
+            )
         if node.tag.startswith("!") and node.tag != "!unsafe":
             raise _Refused(f"a job file cannot use {node.tag}. Write the value itself, in quotes.", node)
         return super().construct_object(node, deep)
@@ -159,10 +161,17 @@ def _problems_of_code(job: Job) -> Iterator[str]:
     for flag, text in job._given("args"):
         module, colon, _ = text.partition(":")
         if flag in trainer_flags.FUNCTION_FLAGS and colon and not has(path := module.replace(".", "/")):
-            cure = f"{job.code} has no {path}.py. Correct it." if job.code else "Add code, with its folder."
+            cure = (
+                f"{job.code} has no {path}.py. Correct the module's name, or add that file."
+                if job.code
+                else "Add `code: FOLDER` to the job, naming the folder that holds it."
+            )
             yield f"args.{flag}: {module} must be a module in the job's code. {cure}"
     if job.code and has("trainer") and not (job.code / "trainer/flags.json").exists():
-        yield "code: its module named trainer would hide the built-in trainer. Rename it, or add command."
+        yield (
+            "code: its module named trainer would hide the built-in trainer. "
+            "Rename that module, or add `command` to run your own script."
+        )
 
 
 def _parse(path: Path) -> dict[str, Any]:
@@ -236,7 +245,10 @@ def _doubts(job: Job) -> Iterator[str]:
         yield f"sweep.trials: there are only {sweep.size:.0f} different trials, and each runs once."
     if sweep and re.search("loss$" if sweep.maximize else "(accuracy|mAP)$", sweep.metric):
         other = "minimize" if sweep.maximize else "maximize"
-        yield f"sweep.{sweep.direction}: this looks for the worst {sweep.metric}. Did you mean {other}?"
+        yield (
+            f"sweep.{sweep.direction}: this would pick the trial with the worst {sweep.metric}. "
+            f"Did you mean {other}?"
+        )
 
 
 def _apply(setting: str, document: dict[str, Any]) -> str:

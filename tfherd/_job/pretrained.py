@@ -30,7 +30,10 @@ def problem(text: str, net: str) -> str | None:
         nets = ", ".join(name for name in PUBLISHED if name != TEXTCNN)
         return f"there are no published weights for {net}. Set net to one of {nets}; or use finetune."
     if text == "true" and net not in PUBLISHED:
-        return f"{net} has no default. Name timm's mobilenetv1_100 by its hub id, or Keras's .h5 file."
+        return (
+            f"{net} has no default weights. In place of true, write the Hugging Face id of timm's "
+            "mobilenetv1_100, or the path of Keras's .h5 file."
+        )
     return None
 
 

@@ -265,7 +265,8 @@ class Job(BaseModel):
             return shlex.split(placeholders.without_spaces(_on_one_line(command)))
         except ValueError:
             raise ValueError(
-                "a quote is never closed, or a backslash comes last. Mend it, or write the command as a list."
+                "a quote is never closed, or a backslash comes last. "
+                "Close the quote or remove the backslash, or write the command as a list."
             ) from None
 
     @field_validator("command", "on_end")
@@ -274,7 +275,11 @@ class Job(BaseModel):
         if command[:1] == [""]:
             raise ValueError("its first word is empty. Begin with the program, as in python train.py.")
         if command and (variable := re.match(r"([A-Za-z_]\w*)=", command[0])):
-            cure = "Move that to env." if info.field_name == "command" else "Put the word env before it."
+            cure = (
+                "Set that variable under env: in the job."
+                if info.field_name == "command"
+                else "Put the word env before it, as in env NAME=value program."
+            )
             raise ValueError(f"no shell runs it, so it cannot set {variable[1]}. {cure}")
         return command
 
@@ -329,7 +334,7 @@ class Job(BaseModel):
                 "min_workers", f"it is {self.min_workers}, but {has}. Lower it, or raise workers."
             )
         if self.chief_name != "chief" and self.cluster != "tf_config":
-            raise ValueError("chief_name is for TF_CONFIG. Add cluster: tf_config, or remove it.")
+            raise ValueError("chief_name is for TF_CONFIG. Add cluster: tf_config, or remove chief_name.")
         if not (self.data or self.data_on_hosts) and "data_dir" in self._placeholders:
             raise ValueError("{{ data_dir }} is used, but the job has no data. Add data or data_on_hosts.")
         if self.stall_timeout is None:
@@ -338,9 +343,15 @@ class Job(BaseModel):
 
     def _settle_without_tensorflow(self) -> None:
         if self.built_in:
-            raise InvalidKey("runtime", "the built-in trainer needs TensorFlow. Add command, or remove this.")
+            raise InvalidKey(
+                "runtime",
+                "the built-in trainer needs TensorFlow. "
+                "Add `command` to run your own script, or remove runtime.",
+            )
         if self.compat_v1:
-            raise InvalidKey("compat_v1", "it is for runtime: tf2.15. Remove it.")
+            raise InvalidKey(
+                "compat_v1", "it is for runtime: tf2.15 only. Set that runtime, or remove compat_v1."
+            )
         if "cluster" not in self.model_fields_set:
             self.cluster = "manual"
 
@@ -348,12 +359,13 @@ class Job(BaseModel):
         args = dict(self._given("args"))
         for key in ("chief_name", "writes_to"):
             if getattr(self, key) != Job.model_fields[key].default:
-                raise ValueError(f"{key} is for your own script. Add command, or remove it.")
+                raise ValueError(f"{key} is for your own script. Add `command` to run one, or remove {key}.")
         if self.kind == "estimator" and self.cluster != "manual":
             self.cluster = "tf_config"
         elif self.cluster != "flags":
             raise InvalidKey(
-                "cluster", f"{self.cluster} is for your own script. Add command, or remove cluster."
+                "cluster",
+                f"{self.cluster} is for your own script. Add `command` to run one, or remove cluster.",
             )
         if self.kind == "estimator" and self.gpus_per_worker > 1:
             raise InvalidKey(
@@ -387,7 +399,9 @@ class Job(BaseModel):
                 "name", f"its trials' names would be too long. Use up to {LONGEST_NAME} letters."
             )
         if self.only_tests:
-            raise InvalidKey("sweep", "args.mode is testing, so no trial would train. Remove one of them.")
+            raise InvalidKey(
+                "sweep", "args.mode is testing, so no trial would train. Remove either args.mode or sweep."
+            )
         for key, axis in sweep.over.items():
             try:
                 section, _, name = passable(key).partition(".")

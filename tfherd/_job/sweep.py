@@ -58,7 +58,7 @@ class Sweep(BaseModel):
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict | Sweep):
-            raise ValueError("write over and maximize, or minimize, on indented lines below it.")
+            raise ValueError("write the keys over: and maximize: (or minimize:) on indented lines below it.")
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 is_varied = str(key).partition(".")[0] in SECTIONS
@@ -93,14 +93,17 @@ class Sweep(BaseModel):
         if not self.metric:
             raise ValueError("name the score, as in maximize: val_accuracy or minimize: val_loss.")
         if not self.metric.isprintable():
-            raise InvalidKey(f"sweep.{self.direction}", "this cannot name a score. Type it again.")
+            raise InvalidKey(
+                f"sweep.{self.direction}",
+                "this cannot name a score, as it holds an unprintable character. Type it again.",
+            )
         if not self.trials and any(isinstance(axis, dict) for axis in self.over.values()):
             raise InvalidKey("sweep.trials", "missing. With a range, say how many trials to run.")
         if not self.trials and self.size > MOST_TRIALS:
             raise InvalidKey(
                 "sweep.over",
                 f"this grid has more than {MOST_TRIALS:,} trials, the limit. "
-                "List fewer choices, or add trials to run only so many.",
+                "List fewer choices, or set sweep.trials to run only some of them.",
             )
         return self
 
@@ -148,7 +151,7 @@ def _range(given: dict[str, Any]) -> Axis:
     if not (abs(low) < largest and abs(high) < largest):
         raise ValueError(f"a range is two numbers below {largest:.0e}. Write as in {{{word}: [1, 8]}}.")
     if low >= high:
-        raise ValueError("a range goes from a lower number to a higher one. Correct its ends.")
+        raise ValueError("a range goes from a lower number to a higher one. Write the lower number first.")
     if scale == "log" and low <= 0:
         raise ValueError("a log range cannot reach 0. Begin above it, as with 1e-6, or use linear.")
     if scale == "int" and not (low.is_integer() and high.is_integer()):

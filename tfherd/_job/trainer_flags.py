@@ -53,7 +53,8 @@ def checked(args: Mapping[str, str]) -> dict[str, str]:
     found = {name: _checked(name, text, kind) for name, text in args.items()}
     if value(found, "local_steps") != "0" and value(found, "issync") == "false":
         raise InvalidKey(
-            "args.local_steps", "this keeps the workers in step, and issync: false does not. Remove one."
+            "args.local_steps",
+            "this keeps the workers in step, and issync: false does not. Remove one of the two flags.",
         )
     return found
 
@@ -86,12 +87,18 @@ def varied(args: Mapping[str, str], name: str, axis: Axis, is_alone: bool) -> Ax
     """A sweep's choices or range for one flag, checked and spelt as `checked` does."""
     kind = value(args, "kind")
     if name in ("kind", "mode") or (name == "issync" and not is_alone):
-        raise ValueError("all trials of a sweep share this. Write one job for each.")
+        raise ValueError("all trials of a sweep share this. To compare values, write one job for each.")
     if name == "pretrained" or (name == "net" and args.get("pretrained")):
-        raise ValueError("a sweep sends one set of pretrained weights. Write one job for each.")
+        raise ValueError(
+            "a sweep sends one set of pretrained weights to the hosts, so this cannot vary. "
+            "Write one job for each value."
+        )
     if isinstance(axis, list):
         if name == "finetune" and not all(placeholders.used(text) for text in axis if text):
-            raise ValueError("a sweep sends one checkpoint. Put them in the data, as {{ data_dir }}/NAME.")
+            raise ValueError(
+                "a sweep sends one checkpoint. "
+                "To try several, put them in the data folder, and list each as {{ data_dir }}/NAME."
+            )
         return distinct([_checked(name, text, kind) for text in axis])
     [(scale, ends)] = axis.items()
     takes = _flags().get(name, {"type": "number"})["type"]
@@ -123,10 +130,13 @@ def _checked(name: str, text: str, kind: str) -> str:
         raise InvalidKey(f"args.{name}", "tfherd sets this from the inventory. Remove it.")
     if name == "model_dir" and placeholders.without_spaces(text) != "{{model_dir}}":
         raise InvalidKey(
-            "args.model_dir", "the model is kept in the run's folder. Remove it, or set tfherd_home."
+            "args.model_dir",
+            "the model is kept in the run's folder. Remove this flag. To use another disk, set tfherd_home.",
         )
     if name == "conventions":
-        raise InvalidKey("args.conventions", "tfherd sets this from the first weights. Remove it.")
+        raise InvalidKey(
+            "args.conventions", "tfherd sets this from the pretrained or finetune weights. Remove it."
+        )
     if name in _OF_COMMANDS or (name == "mode" and text.lower() in ("predicting", "exporting", "checking")):
         raise InvalidKey(
             f"args.{name}", "`tfherd doctor`, `evaluate`, `predict` and `export` set this. Remove it."

@@ -64,10 +64,10 @@ def refuse_what_never_fits(job: Job, demand: Demand, chief: str | None, left_out
         listed = ", ".join(f"{host}: {count}" for host, count in room.items())
         raise UserError(
             "".join(f"{line}\n" for line in left_out)
-            + f"{job.name} {'cannot' if left_out else 'could never'} start: "
-            f"it needs {wording.counted(least, 'worker')}, and "
-            f"the hosts have room for {sum(room.values())} even when idle ({listed}).\n"
-            f"Lower {key}, or add hosts. A host with no GPU has room for its tfherd_workers."
+            + f"{job.name} {'cannot' if left_out else 'could never'} start: it needs "
+            f"{wording.counted(least, 'worker')}, and the hosts have room for {sum(room.values())} even "
+            f"when idle ({listed}).\nLower {key}, or add hosts. A host with no GPU has room for as many "
+            "workers as its tfherd_workers says."
         )
 
 
@@ -78,7 +78,7 @@ def refuse_what_must_wait(job: Job, demand: Demand, facts: Mapping[str, Facts], 
         listed = ", ".join(f"{host}: {count}" for host, count in free.items())
         raise UserError(
             f"{job.name} needs {demand.in_words(chief)}, and too few workers are free ({listed}).\n"
-            "Deploy with --wait to queue it; tfherd gpus shows who holds them."
+            "Deploy with --wait to queue it; tfherd gpus shows who is using the GPUs."
         )
 
 

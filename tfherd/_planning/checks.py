@@ -18,7 +18,7 @@ _ANOTHER_HOME = "Set tfherd_home to a folder"
 _WITHOUT_CRON = {
     "missing": ("it has no cron", "install cron or cronie"),
     "denied": ("it does not let you use crontab", "allow that (see /etc/cron.allow and /etc/cron.deny)"),
-    "stopped": ("its cron is not running", "enable and start that"),
+    "stopped": ("its cron is not running", "enable and start cron"),
 }
 
 
@@ -118,7 +118,10 @@ def _home(case: Case) -> Iterator[Problem]:
             "home", f"{found.home} holds a ':', which breaks PATH", f"{_ANOTHER_HOME} without one."
         )
     if ";" in found.home and " " in found.home:
-        cause = f"{found.home} holds both a space and a ';', so the port guard cannot be loaded from it"
+        cause = (
+            f"{found.home} holds both a space and a ';', so the port guard (a library that tasks preload) "
+            "cannot be loaded from it"
+        )
         yield case.problem("home", cause, f"{_ANOTHER_HOME} without them.")
     if "ro" in found.mount_options or not found.home_writable:
         cause = f"{found.home} is read-only for this user"
@@ -169,8 +172,9 @@ def _fits_the_requirements(case: Case) -> Iterator[Problem]:
     for package, libraries in case.required.libraries.items():
         if lacking := ", ".join(name for name in libraries if name not in case.found.libraries):
             cure = (
-                "If the job imports it, choose a build of it that needs less, such as a headless one, "
-                "or have tfherd_setup add a folder with that to LD_LIBRARY_PATH."
+                "If the job imports it, choose a build of it that needs fewer libraries, such as a "
+                "headless one, or have tfherd_setup add a folder with the missing library to "
+                "LD_LIBRARY_PATH."
             )
             cause = f"it has no {lacking}, without which {package} cannot be imported"
             yield case.problem("libraries", cause, cure, blocks=False)
@@ -198,7 +202,9 @@ def _limits(case: Case) -> Iterator[Problem]:
 
 def _tar(case: Case) -> Iterator[Problem]:
     if "tar" in case.found.missing:
-        yield case.problem("tar", "it has no tar, which unpacks the runtime", "Put one on its PATH.")
+        yield case.problem(
+            "tar", "it has no tar, which unpacks the runtime", "Install tar there, on the PATH."
+        )
 
 
 def _cron(case: Case) -> Iterator[Problem]:

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from tfherd._hosts.problems import Problem
 from tfherd._planning.addresses import Addresses, is_loopback
 
-_CURE = "Set tfherd_address to one that they reach, or tfherd_port to ports that a firewall allows."
+_CURE = (
+    "Set tfherd_address to an address that the other hosts reach, or tfherd_port to ports that a firewall "
+    "allows."
+)
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,7 @@ class _Choice:
             return
         if found.gpu_error and found.gpu_error.strip() != nvidia.NO_GPU:
             cause = f"nvidia-smi failed ({last_lines(found.gpu_error, 2).splitlines()[0].rstrip('.')})"
-            yield self._problem("driver", cause, f"Have the NVIDIA driver mended, or {_USE_THE_CPU}.")
+            yield self._problem("driver", cause, f"Have the NVIDIA driver fixed, or {_USE_THE_CPU}.")
             return
         driver, limits = next((gpu.driver for gpu in found.gpus if gpu.driver), None), self._limits
         if driver and limits and driver < limits.oldest_driver:
@@ -136,7 +136,7 @@ class _Choice:
     def _problems_of_named(self, named: Sequence[int]) -> Iterator[Problem]:
         if len(named) < self._count:
             cause = f"{self._need()}, and tfherd_gpus lists {len(named)}"
-            yield self._problem("gpu", cause, "List more; an id that is listed twice is shared.")
+            yield self._problem("gpu", cause, "List more GPU ids; an id that is listed twice is shared.")
         shares = [named[at : at + self._per_worker] for at in range(0, len(named), self._per_worker)]
         if any(len(set(share)) < len(share) for share in shares):
             cause = "tfherd_gpus gives one worker the same GPU twice"
@@ -151,7 +151,7 @@ class _Choice:
             elif gpu not in self._drivable:
                 yield self._undrivable(gpu)
             elif index not in self._free and not self._host.settings.share_gpus:
-                cure = f"{_QUEUE}, or {instead}; tfherd_share_gpus=true takes it all the same."
+                cure = f"{_QUEUE}, or {instead}; tfherd_share_gpus=true shares the busy GPU."
                 yield self._problem("gpu", self._use(gpu), f"{_MIG_CURE}{instead}." if gpu.is_mig else cure)
 
     def _cannot_drive(self, gpu: Gpu) -> Runtime | None:
@@ -164,13 +164,16 @@ class _Choice:
             if other.drives(gpu.capability or ()):
                 is_old = gpu.driver and gpu.driver < other.oldest_driver
                 upgrade = f" That needs driver {dotted(other.oldest_driver)} or later." if is_old else ""
-                return f"Set runtime: {name} in the job, which drives it and still exports for 1.14.{upgrade}"
+                return (
+                    f"Set runtime: {name} in the job, which supports this GPU and still exports models for "
+                    f"TensorFlow 1.14.{upgrade}"
+                )
         return ""
 
     def _undrivable(self, gpu: Gpu) -> Problem:
         runtime = self._cannot_drive(gpu)
         if gpu.out_of_order or not runtime:
-            return self._problem("gpu", self._use(gpu), f"Have it reset, use another, or {_USE_THE_CPU}.")
+            return self._problem("gpu", self._use(gpu), f"Have it reset, use another GPU, or {_USE_THE_CPU}.")
         cause = (
             f"GPU {gpu.index} ({gpu.name}{', split by MIG' if gpu.is_mig else ''}) has compute capability "
             f"{dotted(gpu.capability or ())}, and {runtime.title} drives only "

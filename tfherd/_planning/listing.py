@@ -108,7 +108,7 @@ class Listing:
     def _damaged(self, name: str, hosts: Collection[str]) -> None:
         self.warnings.append(
             f"{', '.join(hosts)}: {name}: The run's run.json on the host is damaged. "
-            "Delete it there, or use a new name."
+            "Delete it there, or give the job a new name."
         )
 
     def _histories(

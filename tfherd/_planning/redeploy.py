@@ -68,8 +68,8 @@ def out_of_sight(name: str, facts: Mapping[str, Facts]) -> str | None:
         address = next(placed, "in a queue")
         if chief not in facts and address not in addresses and not is_loopback(address):
             return (
-                f"{host}: {name} may still be running on {chief} ({address}), which shares this "
-                "tfherd_home and was not asked. Stop it there, with an inventory that reaches that host."
+                f"{host}: {name} may still be running on {chief} ({address}), which shares this tfherd_home "
+                "and was not contacted. Stop the run there, with an inventory that reaches that host."
             )
     return None
 
@@ -124,7 +124,7 @@ def decide(
         changed += [f"hosts ({host} is added)" for host in _outside(wanted, facts)]
     named = ", ".join(changed[:_MOST_CHANGES_NAMED]) + (", ..." if changed[_MOST_CHANGES_NAMED:] else "")
     if bool(job.sweep) != ("sweep" in found.run.record):
-        was = "is no sweep" if job.sweep else "is a sweep"
+        was = "is not a sweep" if job.sweep else "is a sweep"
         raise UserError(f"The run {job.name} on {chief} {was}, and cannot go on as this job.\n{_START_OVER}")
     if not changed and running and not former:
         return Decision("attach", f"{job.name} is {state} and nothing changed; attaching to it")
@@ -215,9 +215,9 @@ def _refuse_moved_chief(job: Job, chief: str, holders: list[str]) -> None:
 def _refuse_trials_without_their_sweep(job: Job, facts: Mapping[str, Facts]) -> None:
     if job.sweep and (holders := [host for host, found in facts.items() if found.trials]):
         raise UserError(
-            f"{job.name} has trials on {holders[0]}, but the host that kept the sweep is not in this "
-            "inventory, or has lost its record.\n"
-            "To resume, add that host again. Or deploy with --fresh to run all trials anew."
+            f"{job.name} has trials on {holders[0]}, but the host that managed the sweep is not in this "
+            "inventory, or has lost its record.\nTo resume, add that host again. Or deploy with --fresh to "
+            "run all trials anew."
         )
 
 
@@ -233,11 +233,14 @@ def _obstacles(job: Job, dataset: Document, found: Facts) -> Iterator[str]:
     yield from _misfits(job, dataset, {"kind": "classifier", **found.trainer})
     for name in ("finetune", "pretrained"):
         if job.args.get(name) not in (None, "", earlier.get(name)):
-            yield f"It has a checkpoint of its own, and {name} counts only at step 0."
+            yield f"It has a checkpoint of its own, and {name} applies only to a run that starts at step 0."
     epochs, max_steps = (int(trainer_flags.value(job.args, name)) for name in ("epochs", "max_steps"))
     is_through = found.run.record["state"] == "succeeded" and "stopped_early" not in found.run.record
     if epochs and is_through and epochs <= int(earlier.get("epochs", 0)):
-        yield f"It has no steps left: its epochs are {earlier['epochs']}. Raise args.epochs to train on."
+        yield (
+            f"It has no steps left: it has trained all its {earlier['epochs']} epochs. "
+            "Raise args.epochs to train on."
+        )
     if not epochs and found.checkpoint_step >= max_steps:
         yield (
             f"It has no steps left: it is at step {found.checkpoint_step:,}, and max_steps is {max_steps:,}. "

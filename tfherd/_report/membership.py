@@ -27,13 +27,14 @@ def news(before: Membership, record: RunRecord) -> list[str]:
     lines = [f"{host} is absent: {why}." for host, why in now.absent.items() if host not in before.absent]
     lines += [f"{host} is back." for host in before.absent if host not in now.absent]
     if now.is_waiting and not before.is_waiting and (job := record["job"]).get("resume_after_reboot"):
-        others = ", unless others will do" * any(map(job.get, ("workers", "min_workers", "sweep")))
+        others = ", unless other hosts can take over" * any(map(job.get, ("workers", "min_workers", "sweep")))
         lines.append(f"It waits up to a day for {', '.join(now.absent)} to come back{others}.")
     if now.workers is None and before.workers:
         lines.append(f"It has all its {wanted} workers again.")
     elif now.workers and now.workers != before.workers:
         how = "has grown to" if before.workers and now.workers > before.workers else "goes on with"
         lines.append(
-            f"It {how} {now.workers} of its {wanted} workers, and takes more at a checkpoint if it can."
+            f"It {how} {now.workers} of its {wanted} workers, and adds more at a checkpoint if there is "
+            "room for them."
         )
     return lines

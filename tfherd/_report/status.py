@@ -110,10 +110,10 @@ def _where_the_time_goes(record: RunRecord) -> list[str]:
 
 def spare_in_words(spare: Spare) -> str:
     if "sweep" in spare["record"]:
-        return "the spare of the sweep's state"
+        return "the spare copy of the sweep's state"
     if spare["step"] is not None:
         return f"the spare of step {spare['step']:,}"
-    return f"the spare of {wording.printable(spare['checkpoint'] or 'the model folder')}"
+    return f"the spare copy of {wording.printable(spare['checkpoint'] or 'the model folder')}"
 
 
 def place_in_the_queue(waiting: Waiting, is_a_sweep: bool = False) -> str:

@@ -19,8 +19,8 @@ from tfherd._runtime.lock import CONDA_CHANNEL, CONDA_PLATFORM, PYPI_PLATFORM, L
 
 _CURE = "Check this machine's internet connection and free disk space, then try again."
 _CURE_FOR_ANOTHER_HASH = (
-    "What was downloaded is not what the lock file names, so it was not installed. Try again; "
-    "if it happens again, a mirror or proxy serves another file, so use another one."
+    "What was downloaded is not what the lock file names, so it was not installed. "
+    "Try again; if it happens again, a mirror or proxy serves another file, so use another mirror or proxy."
 )
 # With no compiler, a setup.py leaves out its optional C parts, which might not load on the hosts.
 _NO_COMPILER = dict.fromkeys(("CC", "CXX", "LDSHARED"), "false")

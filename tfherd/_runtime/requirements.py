@@ -123,10 +123,12 @@ def _contents(path: Path, including: tuple[Path, ...]) -> Iterator[bytes]:
         if (included := _INCLUDE.fullmatch(line)) and "://" not in line:
             yield from _contents(path.parent / included[1], (*including, path.resolve()))
         elif local := _LOCAL.fullmatch(line):
-            yield _package_digest(path, local[1], "Name one, or put the package in the job's code.")
+            yield _package_digest(
+                path, local[1], "Give the path of one, or put the package in the job's code."
+            )
         elif url := _FILE_URL.match(line):
             cure = "If pip freeze wrote this line under conda, use `pip list --format=freeze` instead."
-            yield _package_digest(path, unquote(url[1]), f"Name one. {cure}")
+            yield _package_digest(path, unquote(url[1]), f"Give the path of one. {cure}")
 
 
 def _package_digest(path: Path, name: str, cure: str) -> bytes:
@@ -244,9 +246,12 @@ def _explained(refusal: PackagesRefused, path: Path, python: str, runtime: str |
             "A source package is built only if it needs no compiler."
         )
     elif re.search("No solution|not compatible|parse", said):
-        cure = f"Correct it, or choose a version that has a wheel for Python {python} on Linux."
+        cure = f"Correct that requirement, or choose a version that has a wheel for Python {python} on Linux."
     else:
         return UserError(f"{shown(path)}: {refusal}")
     cause = re.sub(r"^.*?(?=Because|Failed to)", "", said).partition(" [stdout]")[0]
     cause = re.split(r" \[stderr\]| hint:", cause)[0][-600:]
-    return UserError(f"{shown(path)}: it cannot be had for the hosts' Python {python}. {cause}\n{cure}")
+    return UserError(
+        f"{shown(path)}: these requirements cannot be installed for the hosts' Python {python}. {cause}\n"
+        f"{cure}"
+    )

@@ -13,7 +13,7 @@ Extent = Literal["events", "curves", "fetch", "all"]  # curves are a trial's eve
 
 class LeftOut(Enum):
     UNREADABLE = "it cannot be read there"
-    DIFFERENT = "it did not arrive as it is there"
+    DIFFERENT = "the copy that arrived differs from the host's file"
     LINK = "it is a link that leads out of the run"
     EMPTY_LIST = "it names no whole checkpoint"
     BROKEN = "the checkpoint is not whole there"

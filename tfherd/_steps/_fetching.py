@@ -236,7 +236,8 @@ class Pass:
         for kept in settled.kept:
             events.say(
                 "Collect",
-                f"{self._step.host} has another file of that name, so ours is kept as {shown(kept)}",
+                f"{self._step.host} has a different file of the same name, so this machine's is kept as "
+                f"{shown(kept)}",
             )
         return settled
 

@@ -8,7 +8,7 @@ from tfherd._context.step import HostStep
 
 _WORDS = {
     "repaired": "repaired {files} that had been changed or lost: {names}",
-    "moved": "kept {files} that no laptop sent ({names}) in {where}/",
+    "moved": "moved {files} that no deploy had sent ({names}) to {where}/",
     "earlier": "moved the earlier results to {where}/",
     "own": "the run goes on with its own {names}, which it saved over the shipped code's",
     "saved over": "the shipped code takes the place of {names}; what was there is kept, as in {where}",

@@ -55,7 +55,7 @@ def leave_out(step: Step, problems: Collection[Problem]) -> list[Problem]:
     if not workers or not (step.job._takes_any_hosts or cluster.chief in workers):
         raise_blocking(problems)
     if not workers:
-        raise UserError("This play has none of the inventory's workers. Check its hosts, and any --limit.")
+        raise UserError("This play has none of the inventory's workers. Check its `hosts:`, and any --limit.")
     chief = step.bound_chief()
     if chief and chief not in workers:
         why = "".join(f"{problem}\n" for problem in problems if problem.host == chief and problem.blocks)

@@ -58,7 +58,11 @@ def check_layers(step: HostStep, needed: list[Layer]) -> None:
     except _calls.NoTools:
         if step.has_tools:
             _note_damaged(step, step.layers.tools)
-            events.say("Runtime", f"{step.host}: the layer tools does not work any more, so it is repaired")
+            events.say(
+                "Runtime",
+                f"{step.host}: the tools layer (tfherd's own Python and rsync) does not work any more, so "
+                "it is repaired",
+            )
         _note(step, {layer_folder(step.layers.tools.id): False})
     checked = _checked(step)
     sound = {folder for folder in map(layer_folder, (layer.id for layer in needed)) if checked.get(folder)}

@@ -146,7 +146,8 @@ def conclude(step: Step) -> None:
     lock.release_and_wait(step)
     if not step.reached(step.cluster.chief):
         raise UserError(
-            f"{step.cluster.chief}: it was not reached, and keeps the run. Run clean when it is back."
+            f"{step.cluster.chief}: it was not reached, so the run's files stay on it. "
+            "Run clean when it is back."
         )
     name, kept = step.job.name, _kept(step, step.play_hosts)
     if kept:
@@ -158,7 +159,7 @@ def conclude(step: Step) -> None:
     if hosts := _Cleaning(step.state.folder).out_of_reach.get():
         events.warn(
             f"{name} stays on the hosts, since it had trials on {', '.join(hosts)}, which was not reached. "
-            f"Run clean again when that is back; {_FORCE}"
+            f"Run clean again when that host is back; {_FORCE}"
         )
     findings = [
         found
@@ -305,7 +306,7 @@ def _objections(step: HostStep, survey: Survey, held: set[str]) -> Iterator[str]
         if closed := [history.path(each) for each, file in history.files.items() if not file.key]:
             yield (
                 f"{step.host}: {_notes.named(closed)} in {step.layout.run} cannot be read. "
-                f"Allow that there, and run fetch --all; {_FORCE}"
+                f"Make that readable on the host, and run fetch --all; {_FORCE}"
             )
         if not history.was_collected and any(each.startswith("logs/") for each in lacking):
             which = f"an earlier run of {name}" if history.folder else name
@@ -315,6 +316,6 @@ def _objections(step: HostStep, survey: Survey, held: set[str]) -> Iterator[str]
         others += map(history.path, lacking)
     if others:
         yield (
-            f"{step.host}: no laptop holds {_notes.named(others)}, in {step.layout.run}. "
-            f"Run fetch --all first; {_FORCE}"
+            f"{step.host}: no laptop holds {_notes.named(others)}, in {step.layout.run}, so cleaning would "
+            f"lose data. Run fetch --all first; {_FORCE}"
         )

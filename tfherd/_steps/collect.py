@@ -36,7 +36,7 @@ class _Collecting(Store):
 
 def prepare(step: Step) -> dict[str, object]:
     if step.options.events_only and step.options.all:
-        raise UserError("--events-only fetches less, and --all more. Keep one.")
+        raise UserError("--events-only and --all contradict each other. Keep one.")
     wanted: Extent = "events" if step.options.events_only else "all" if step.options.all else "fetch"
     _Collecting(step.state.folder).extent.write(wanted)
     if step.check_mode:
@@ -180,7 +180,7 @@ def conclude(step: Step) -> bool:
     step.state.collected.write(record)
     is_ours = step.state.decision.exists or step.earlier_roles.launch.get() == record["launch"]
     if (held := spares.standing_in(step)) and any(each.left_out for each in by_host.values()):
-        raise UserError(f"{held.host}: the spare did not arrive whole. Fetch again.")
+        raise UserError(f"{held.host}: the spare copy of the run did not arrive whole. Fetch again.")
     deploying = is_ours and not is_live(record)
     if deploying and record["state"] != "succeeded":
         places = f"{folder}/ and {_trial_folders(step)}" if "sweep" in record else f"{folder}/"
@@ -226,13 +226,14 @@ def _tell_of_the_sweep(step: Step, record: RunRecord, unfetched: set[str]) -> No
         is_reached = bool(best["host"] and step.reached(best["host"]))
         if not is_reached and any(is_weights(path.name) for path in model.rglob("*")):
             events.warn(
-                f"{best['host']} was not reached, so the best trial is from its spare or an earlier fetch."
+                f"{best['host']} was not reached, so the best trial is from its spare copy on another host "
+                "or an earlier fetch."
             )
             is_reached = True
         if _wanted(step) != "events" and is_reached and model.is_dir() and best["name"] not in unfetched:
             lines.append((f"{shown(model)}/", "the best trial's weights"))
         elif _wanted(step) != "events":
-            cure = "Has it been cleaned there?" if is_reached else "Fetch again when that is reached."
+            cure = "Has it been cleaned there?" if is_reached else "Fetch again when that host is back."
             events.warn(f"The best trial did not come from {best['host']}. {cure}")
     what = "curves" if _wanted(step) == "events" else "curves, logs"
     lines.append((_trial_folders(step), f"each trial's {what} and run.json"))
@@ -270,7 +271,7 @@ def _tell_what_did_not(step: Step, record: RunRecord, by_host: dict[str, Fetched
                 [name for name, why in fetched.left_out.items() if why == reason], _MOST_NAMED
             )
             is_hopeless = _wanted(step) == "all" or reason is LeftOut.UNREADABLE
-            cure = "Look at it there." if is_hopeless else "fetch --all brings what there is."
+            cure = "Check it on the host." if is_hopeless else "fetch --all brings it as it is."
             events.warn(f"{host}: left out, as {reason.value}: {named}. {cure}")
     elsewhere = [f"{name} on {host}" for host, fetched in by_host.items() for name in fetched.elsewhere]
     in_work = [name for fetched in by_host.values() for name in fetched.elsewhere if name.startswith("work/")]

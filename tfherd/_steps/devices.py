@@ -25,7 +25,7 @@ from tfherd._steps._one_off import GpuTaken, OneOff
 _NO_HINDRANCE = ("driver", "gpu_model", "gpu", "address", "network")
 _CURES = {
     "wrong": "Do not train on it, and report this with the output of doctor --train.",
-    "failed": "If you cannot mend that, report it with the output of doctor --train.",
+    "failed": "If you cannot fix that, report it with the output of doctor --train.",
 }
 # Claiming layers has made the run's folder, which would pass for a run.
 _TIDY = """

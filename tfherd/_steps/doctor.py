@@ -27,7 +27,7 @@ def examine(step: Step) -> dict[str, object]:
         return preflight.nothing_to_do(step.batch[0])
     if needs.checks_devices and not step.job._has_tensorflow:
         raise UserError(
-            f"--train checks TensorFlow, and the job has runtime: {step.job.runtime}. Leave it out."
+            f"--train checks TensorFlow, and the job has runtime: {step.job.runtime}. Leave out --train."
         )
     step.state.start_options.write(step.options)
     unreached = list(filter(None, (step.state.host(host).problem.get() for host in step.cluster.hosts)))
@@ -133,7 +133,8 @@ def _note_skipped_hosts(step: Step, unreached: list[str]) -> None:
     skipped = [host for host in step.batch if not step.reached(host) and host not in unreached]
     if needed := [host for host in preflight.needed_hosts(step) if host in skipped]:
         raise UserError(
-            f"{needed[0]}: the role is skipped there, and {step.job.name} needs that host. Run it there too."
+            f"{needed[0]}: the role is skipped there, and {step.job.name} needs that host. "
+            "Run the role there too."
         )
     step.state.skipped_hosts.write(skipped)
 

@@ -61,7 +61,11 @@ def _refuse_beside(step: Step, found: dict[str, str]) -> None:
 
 
 def _cure(step: Step) -> str:
-    return "Nothing was removed." if step.needs.cleans else "Deploy again to attach, or to start it."
+    return (
+        "Nothing was removed."
+        if step.needs.cleans
+        else "Wait for it to finish, then deploy again to follow the run or to start it."
+    )
 
 
 def release(step: Step) -> None:

@@ -39,7 +39,8 @@ def choose(step: Step) -> None:
     record = watch.record(step)
     if "trial" in record and wanted in OF_THE_KEEPER:
         raise UserError(
-            f"{name} is a trial, and has its sweep's keeper. Run logs {record['trial']['sweep']} {wanted}."
+            f"{name} is a trial, and has no keeper log of its own. "
+            f"For its sweep's, run logs {record['trial']['sweep']} {wanted}."
         )
     if "sweep" in record and wanted not in OF_THE_KEEPER:
         events.say("Logs", f"{name} has no best trial, since none has a score yet. This is its keeper's log.")

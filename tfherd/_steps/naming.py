@@ -85,8 +85,8 @@ def _rebuilt(step: Step, record: RunRecord, name: str, swept: Document) -> Job:
         refuse_a_script(job, record["name"], step.needs.name)
     if rebuilt.unknown_env and job.built_in:
         events.warn(
-            f"{name}: its job file is not here, and no record has the values of env. It goes without "
-            f"{', '.join(rebuilt.unknown_env)}; give any that it needs as --set env.NAME=VALUE."
+            f"{name}: its job file is not here, and no record has the values of env. The command runs "
+            f"without {', '.join(rebuilt.unknown_env)}; give any that it needs as --set env.NAME=VALUE."
         )
     # Without the job file, nothing says that what is at these paths now has to do with the run.
     given = {each.partition("=")[0] for each in step.options.set}

@@ -146,7 +146,10 @@ def _with_those_of_configure(
     """A start is of what was configured, so host variables given to that role alone hold for it too."""
     for host, own in given.get("role_variables", {}).items():
         for name in (name for name in own if configured.get(host, {}).get(name, own[name]) != own[name]):
-            raise UserError(f"{host}: the roles configure and start are given different {name}. Keep one.")
+            raise UserError(
+                f"{host}: the roles configure and start are given different {name} values. "
+                "Give both the same."
+            )
     return {host: own | configured.get(host, {}) for host, own in given["variables"].items()}
 
 

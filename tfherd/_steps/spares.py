@@ -53,7 +53,7 @@ def stand_in(step: Step) -> None:
     _Spare(step.state.folder).standing_in.write(held)
     is_unknown = is_live(redeploy.standing(step.facts(host).run))
     events.warn(
-        f"{_what_became_of_the_chief(step, held)}, so this is from the spare on {held.host}."
+        f"{_what_became_of_the_chief(step, held)}, so this is from the spare copy on {held.host}."
         + " The run may have ended since." * is_unknown
     )
 
@@ -68,13 +68,14 @@ def host_to_resume_from(step: Step) -> str | None:
     chief = held.spare["chief"]
     if step.request.resume_from:
         events.warn(
-            f"{held.host} has {status.spare_in_words(held.spare)}. Without --resume-from, it is used."
+            f"{held.host} has {status.spare_in_words(held.spare)}. "
+            "To resume from that instead, leave out --resume-from."
         )
         return None
     if chief in step.cluster.hosts and not (step.reached(chief) or step.job._takes_any_hosts):
         events.warn(
-            f"{held.host} has {status.spare_in_words(held.spare)}. fetch brings it, and a deploy with an "
-            f"inventory that lacks {chief} resumes from it."
+            f"{held.host} has {status.spare_in_words(held.spare)}. Run fetch to bring it here. "
+            f"To resume from it, take {chief} out of the inventory and deploy again."
         )
         return None
     _Spare(step.state.folder).standing_in.write(held)
@@ -93,8 +94,8 @@ def fetch_to_resume(step: HostStep) -> None:
     results = bringing.bring(held.spare, is_present=True)
     if damaged := bringing.fetched.left_out:
         raise UserError(
-            f"{held.host}: {min(damaged)} of the spare did not arrive whole. Deploy again; or with "
-            f"--resume-from {shown(results.folder)} to go on from what was fetched, or with --fresh."
+            f"{held.host}: {min(damaged)} of the spare checkpoint did not arrive whole. Deploy again; or "
+            f"with --resume-from {shown(results.folder)} to go on from what was fetched, or with --fresh."
         )
     names = spares.to_resume_from(dict(times_in(results.folder)))
     _resume_from(step, held, results, [_path_on_the_laptop(name, held.spare) for name in names])
@@ -113,8 +114,8 @@ def reason_to_start(step: Step, held: Held) -> str:
 def warn_of_former_chiefs(step: Step) -> None:
     for host in redeploy.former_chiefs_at_work(step.all_facts()):
         events.warn(
-            f"{host} is back, and still runs the start from before {step.job.name} went on from its spare. "
-            "stop ends both, and deploy --restart goes on with the later one alone."
+            f"{host} is back, and still runs {step.job.name}, which has since resumed elsewhere from a "
+            "spare checkpoint. Run stop to end both, or deploy with --restart to keep only the later one."
         )
 
 
@@ -126,8 +127,8 @@ def warn_of_a_return(step: Step) -> None:
     job = held.spare["record"].get("job", {})
     if is_live(held.spare["record"]) and (job.get("min_workers") or job.get("resume_after_reboot")):
         events.warn(
-            f"If {chief} comes back, it may go on with the earlier start by itself. To end that, "
-            f"list {chief} last in the group workers then, and deploy with --restart."
+            f"If {chief} comes back, it may resume its old copy of the run by itself. "
+            f"If it does, list {chief} last in the group workers, and deploy with --restart."
         )
 
 
@@ -143,8 +144,8 @@ def warn_of_lost_training(step: Step, resumes: bool) -> None:
         )
     if not resumes and (earlier := next((each.run_id for each in facts.values() if each.run_id), "")):
         events.warn(
-            f"This starts at step 0: no host that was reached has the checkpoints of the run {earlier}, "
-            "or a spare of them."
+            f"This starts at step 0: no host that was reached has the checkpoints of the run {earlier}, or "
+            "a spare copy of them."
         )
 
 

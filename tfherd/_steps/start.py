@@ -65,7 +65,7 @@ def decide(step: Step) -> Decision:
         )
         left_out = [host for host in step.cluster.task_hosts if host not in step.play_hosts]
         if decision.action == "start" and left_out:
-            raise UserError(f"A run starts on all its hosts, and {stop.leaving_out(step, left_out)}")
+            raise UserError(f"A run must start on all its hosts, but {stop.leaving_out(step, left_out)}")
         held = spares.standing_in(step)
         return replace(decision, reason=spares.reason_to_start(step, held)) if held else decision
 
@@ -80,12 +80,16 @@ def prepare(step: Step) -> dict[str, bool]:
     events.say("Start", decision.reason + (" (check mode: not done)" if starts and step.check_mode else ""))
     if step.request.resume_from and not step.resume_point():
         source = shown(step.request.resume_from)
-        events.say("", f"The run has gone on from {source} already. A new name would start from there again.")
+        events.say(
+            "",
+            f"The run has gone on from {source} already, so --resume-from is ignored. "
+            "To start from there again, give the job a new name.",
+        )
     if decision.resumes and order.precedes(step.facts(step.cluster.chief).run.record, step.results.record()):
         folder = f"runs/{step.job.name}"
         events.warn(
             f"{folder}/ has a later state of this run than {step.cluster.chief}, and is kept. "
-            f"--resume-from {folder} would go on from that one."
+            f"To resume from that later state, deploy with --resume-from {folder}."
         )
     if decision.action == "collect" and step.facts(step.cluster.chief).model_is_lost:
         events.warn(f"{step.cluster.chief}: its model folder has been changed or lost since the run ended.")
@@ -135,7 +139,10 @@ def bring_up(step: HostStep) -> bool:
         configure.stage(step)
     only_by_keyword = step.environment.keys() - {*step.job.env, *step.cluster.hosts[step.host].settings.env}
     if only_by_keyword and (lost := render.overridden(sorted(only_by_keyword), step.plan().on(step.host))):
-        events.warn(f"{step.host}: the tasks do not get {', '.join(lost)} from environment:. Use tfherd_env.")
+        events.warn(
+            f"{step.host}: the tasks do not get {', '.join(lost)} from environment:, Ansible's keyword. "
+            "Use tfherd_env."
+        )
     runtime.make_sound(step)
     may_be_chief = step.is_chief or (step.job._takes_any_hosts and step.to_finetune())
     for kind in ("code", "data", "weights") if may_be_chief else ("code", "data"):
@@ -161,7 +168,9 @@ def review(step: Step) -> dict[str, bool]:
         _Starting(step.state.folder).tries.write(tries)
         what = "; ".join(f"{host}: {', '.join(found).replace('=', ' ')}" for host, found in taken.items())
         if tries == _MOST_TRIES:
-            raise UserError(f"Others keep taking what was planned for this run ({what}). Deploy again.")
+            raise UserError(
+                f"Other processes keep taking the ports or GPUs planned for this run ({what}). Deploy again."
+            )
         events.say("Start", f"Planning again, since others were quicker to take {what}")
         step.state.plan.forget()
     return {"again": bool(taken)}
@@ -205,7 +214,7 @@ def _launch(step: Step, decision: Decision) -> Launch:
             if chief.run_id and chief.run.record
             else "id or record is lost"
         )
-        events.say("", f"On {step.cluster.chief}, its {lost}, so it goes on under the new id {new_id}")
+        events.say("", f"On {step.cluster.chief}, the run's {lost}, so it goes on under the new id {new_id}")
     is_anothers = chief.claim and not origin.is_same(chief.claim["origin"], claim["origin"])
     claim = claim | {"origin": chief.claim["origin"]} if is_anothers and not _adopts(step) else claim
     return order.of_a_resume(chief, launch, new_id if decision.branches else None) | {"claim": claim}
@@ -243,7 +252,7 @@ def _rejoin(step: HostStep) -> bool:
     if not (is_wanted and decide(step).action == "attach") or step.found.run.launches:
         return False
     if not (step.found.run.may_come_back and _reboots.come_back(step) and watch.look(step).launches):
-        events.warn(f"{step.host} takes no part in this start of the run. Deploy with --restart to add it.")
+        events.warn(f"{step.host} is not taking part in the run at present. Deploy with --restart to add it.")
         return False
     events.say("", f"{step.host} is back, and joins the run again")
     return True
@@ -267,7 +276,9 @@ def _mention_collected_results(step: Step) -> None:
     if (step.results.folder / "model/checkpoint").exists():
         folder = f"runs/{step.job.name}"
         events.say(
-            "", f"{step.cluster.chief} has no checkpoint; --resume-from {folder} would go on from that one"
+            "",
+            f"{step.cluster.chief} has no checkpoint; to resume from the fetched one, use --resume-from "
+            f"{folder}",
         )
 
 

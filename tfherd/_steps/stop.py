@@ -22,13 +22,16 @@ def check(step: Step) -> None:
         and not step.job._takes_any_hosts
         and any(found.run.launches for found in step.all_facts().values())
     ):
-        raise UserError(f"A run stops on all its hosts, and {leaving_out(step, left_out)}")
+        raise UserError(f"A run must stop on all its hosts, but {leaving_out(step, left_out)}")
 
 
 def leaving_out(step: Step, hosts: list[str]) -> str:
     if step.state.may_be_limited.get():
-        return f"--limit leaves out {', '.join(hosts)}. Remove it."
-    return f"this play leaves out {', '.join(hosts)}. Check its hosts, serial and earlier failures."
+        return f"--limit leaves out {', '.join(hosts)}. Remove --limit."
+    return (
+        f"this play leaves out {', '.join(hosts)}. "
+        "Check the play's `hosts:` and `serial:`, and whether an earlier task failed there."
+    )
 
 
 def ask_keeper(step: HostStep) -> bool:
@@ -65,7 +68,7 @@ def conclude(step: Step) -> None:
         rest = (
             "Run stop again when it is back."
             if step.job._outlives_hosts or step.request.is_by_name
-            else "If that host is up, it stops the rest within a few minutes."
+            else "If that host is up, its own tasks stop within a few minutes."
         )
         raise UserError(
             f"{step.cluster.chief}: it was not reached, so the run was stopped only on the other hosts. "

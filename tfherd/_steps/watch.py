@@ -42,7 +42,9 @@ def record(step: Step) -> RunRecord:
         holder = step.host_with_the_record()
         unseen = [host for host in step.cluster.workers if step.may_be_anywhere and not step.reached(host)]
         cure = f"It may be on {unseen[0]}, which was not reached." if unseen else "Deploy it first."
-        cure = f"{holder} has one: list it first in the group workers." if holder else cure
+        cure = (
+            f"{holder} has a run of that name: list that host first in the group workers." if holder else cure
+        )
         raise UserError(f"{chief}: there is no run named {step.job.name} in {step.facts(chief).home}. {cure}")
     return found
 
@@ -121,7 +123,7 @@ def until_gone(step: HostStep, label: str, tells_of_hosts: bool = False) -> None
             run = look_patiently(step)
             if run.record.get("launch") != launch:
                 raise UserError(
-                    f"Another deploy has restarted {step.job.name}. Deploy again to attach to it."
+                    f"Another deploy has restarted {step.job.name}. Deploy again to follow its progress."
                 )
             if run.record["id"] != now["id"]:
                 events.warn(f"Its model folder was lost, so it starts over with the id {run.record['id']}.")
@@ -172,7 +174,9 @@ def look_patiently(step: HostStep, for_good: bool = False) -> RunOnHost:
         events.say("Hosts", f"Waiting for cron to start the run again on {step.host}")
     while redeploy.is_expected_back(run):
         if time.monotonic() > deadline:
-            raise UserError(f"{step.host} is up, but cron has not started the run again. Deploy, which does.")
+            raise UserError(
+                f"{step.host} is up, but cron has not started the run again. Deploy again to start it."
+            )
         time.sleep(_SECONDS_WHILE_QUEUED)
         try:
             run = look(step)
@@ -193,6 +197,7 @@ def _look_until_reached(step: HostStep, for_good: bool) -> RunOnHost:
                 events.warn(f"Lost touch with {step.host}. Trying again {how_long}.")
             elif time.monotonic() > deadline and not for_good:
                 raise UserError(
-                    f"{error}\nThe run does not need this laptop. Run the same command again to go on."
+                    f"{error}\nThe run does not need this laptop. "
+                    "Run the same command again to go on following it."
                 ) from None
             time.sleep(2)

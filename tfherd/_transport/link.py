@@ -57,8 +57,8 @@ _CURES = {
     "Could not resolve": _UNKNOWN_NAME,
 }
 _ONLY_WITH_A_TERMINAL = (
-    "In that file (~/.bashrc, ~/.zshenv or ~/.cshrc), keep such lines for interactive shells: "
-    "in ~/.bashrc, put `case $- in *i*) ;; *) return ;; esac` above them."
+    "In that file (~/.bashrc, ~/.zshenv or ~/.cshrc), run such lines only in interactive shells: in "
+    "~/.bashrc, put `case $- in *i*) ;; *) return ;; esac` above them."
 )
 
 

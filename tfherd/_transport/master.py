@@ -56,10 +56,10 @@ class Master:
         )
         how = f"{setting}open a master connection with `{self._command('-fNM')}`, and try again."
         if jump := self._config.get("proxyjump"):
-            how += f" If it is the jump host {jump} that asks, open one to that."
+            how += f" If it is the jump host {jump} that asks, open a master connection to that host."
         if "publickey" in denied[1]:
             raise _CannotConnect(denied[0], f"{_NOT_LET_IN} If its login needs a second factor, {how}")
-        plain = "For a plain password, give the right one by `-- --ask-pass`."
+        plain = "For a plain password, give the right one with `-- --ask-pass`."
         raise _CannotConnect(denied[0], f"Its login asks for a second factor, so {how} {plain}")
 
     def _silence(self) -> ConnectionError:

@@ -23,10 +23,11 @@ _FAILURES = (paramiko.SSHException, OSError, EOFError)
 _KEY_CURES = {
     "unknown": _UNKNOWN_KEY,
     "changed": _CHANGED_KEY,
-    "revoked": "Your known_hosts file marks its host key as revoked. Ask who runs the host.",
+    "revoked": "Your known_hosts file marks its host key as revoked. Ask the host's administrator.",
 }
 _SECOND_FACTOR = (
-    "paramiko cannot give one. Remove ansible_connection, so that tfherd uses ssh and your master connection."
+    "paramiko cannot give a second factor. "
+    "Remove ansible_connection, so that tfherd uses ssh and your master connection."
 )
 
 

@@ -65,7 +65,7 @@ def code(root: Path, leave_out: Collection[Path], anyway: Collection[str] = ()) 
     left_out = {path.resolve() for path in [*leave_out, root / "runs"]}
     left_out -= {root.resolve(), *root.resolve().parents}  # these would take all of the code with them
     walked = _walk(root, "", (), _ignores_above(root), left_out, False)
-    names = _limited(root, walked, "Name data in .gitignore, and pack it with `tfherd prepare`")
+    names = _limited(root, walked, "List data folders in .gitignore, and pack them with `tfherd prepare`")
     wanted = {name for given in anyway for name in _with_its_folders(root, given)}
     files = [name for name in names if not name.endswith("/") and name not in wanted]
     secrets = {name: why for name in files if (why := _secret_in(f"{root}/{name}"))}
@@ -73,8 +73,8 @@ def code(root: Path, leave_out: Collection[Path], anyway: Collection[str] = ()) 
         more = f" and {len(keys) - _MOST_KEYS_NAMED:,} more" if keys[_MOST_KEYS_NAMED:] else ""
         named = ", ".join(shown(root / name) for name in keys[:_MOST_KEYS_NAMED])
         events.warn(
-            f"Not shipped, as it holds a private key: {named}{more}. "
-            "If the tasks need it, list it under ship_anyway in the job file. If not, name it in .gitignore."
+            f"Not shipped, as it holds a private key: {named}{more}. If the tasks need it, list it under "
+            "ship_anyway in the job file. If not, list it in .gitignore."
         )
     return sorted({*names, *wanted} - secrets.keys(), key=lambda name: name.rstrip("/").split("/"))
 
@@ -135,7 +135,7 @@ def _walk(
             yield prefix + entry.name
         elif entry.is_symlink() and not target.exists():
             raise UserError(
-                f"{path} is a link to {os.readlink(path)}, which is not there. Mend or remove it."
+                f"{path} is a link to {os.readlink(path)}, which is not there. Correct or remove the link."
             )
 
 
@@ -177,7 +177,9 @@ def _ignores_in(folder: Path) -> _Ignores:
             try:
                 rules.append(_Rule.parse(folder, line))
             except (ValueError, re.error):
-                raise UserError(f"{file}, line {number}: {line} is no valid pattern. Correct it.") from None
+                raise UserError(
+                    f"{file}, line {number}: {line} is not a valid pattern. Correct it."
+                ) from None
     return rules
 
 

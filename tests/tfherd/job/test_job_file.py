@@ -149,7 +149,7 @@ def test_paths_are_relative_to_the_job_file(tmp_path):
         ("command: python 'a", "command: a quote is never closed"),
         (
             "command: SEED=1 python a.py",
-            "command: no shell runs it, so it cannot set SEED. Move that to env.",
+            "command: no shell runs it, so it cannot set SEED. Set that variable under env: in the job.",
         ),
         ("command: ['', a]", "command: its first word is empty."),
         ("command: cat {{ data_dir }}", "{{ data_dir }} is used, but the job has no data."),
