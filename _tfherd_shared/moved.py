@@ -60,6 +60,7 @@ MOVED = {
     "tfherd.commands:tensorboard": "tfherd._cli.tensorboard:show",
     "tfherd.data.annotations": "tfherd._data.annotations",
     "tfherd.data.data_folder": "tfherd._data.data_folder",
+    "tfherd.data.data_folder:tell_classes": "tfherd.legacy.data:tell_classes",
     "tfherd.data.decoders": "tfherd._data.decoders",
     "tfherd.data.idx": "tfherd._data.idx",
     "tfherd.data.image_set": "tfherd._data.image_set",

@@ -11,6 +11,7 @@ import typer
 
 from tfherd._base import events
 from tfherd._cli.commands import showing
+from tfherd._data.orientation import Exif
 from tfherd._data.splits import Shares
 from tfherd._data.text_tables import Reading
 from tfherd._data.tokens import Tokens, Unit
@@ -19,9 +20,20 @@ app = typer.Typer(help="Turn raw data into a data folder.", no_args_is_help=True
 
 Source = Annotated[Path, typer.Argument(metavar="SOURCE")]
 Out = Annotated[Path, typer.Argument(metavar="OUT", help="The data folder to write.")]
-Val = Annotated[float, typer.Option(metavar="SHARE", help="Of each class, if the source has no val.")]
-Test = Annotated[float, typer.Option(metavar="SHARE", help="Of each class, if it has no val and no test.")]
+Val = Annotated[
+    float, typer.Option(metavar="SHARE", help="The share to validate on, if the source has no val.")
+]
+Test = Annotated[
+    float, typer.Option(metavar="SHARE", help="The share to test on, if it has no val and no test.")
+]
 Seed = Annotated[int, typer.Option(help="Sets the split and the order.")]
+_Labels = Annotated[Path | None, typer.Option(help="Where the label files are, if not in SOURCE.")]
+_Size = Annotated[int, typer.Option(min=32, max=4096, help="The side of the square pictures.")]
+_Encoding = Annotated[str, typer.Option(help="Of the label files, as in gbk. The default is UTF-8.")]
+_Exif = Annotated[
+    Exif,
+    typer.Option(case_sensitive=False, help="Whether the labelling tool turned photos by their EXIF tag."),
+]
 
 
 @app.command()
@@ -59,14 +71,20 @@ def text(
     source: Source,
     out: Out,
     text_columns: Annotated[
-        list[str] | None, typer.Option("--text", metavar="COLUMN", help="In the header; may be repeated.")
+        list[str] | None, typer.Option("--text", metavar="COLUMN", help="The text's column; may be repeated.")
     ] = None,
-    label: Annotated[str, typer.Option(metavar="COLUMN", help="In the header.")] = "",
+    label: Annotated[str, typer.Option(metavar="COLUMN", help="The label's column.")] = "",
     by: Annotated[Unit, typer.Option(case_sensitive=False, help="What a token is.")] = Unit.WORD,
-    encoding: Annotated[str, typer.Option(help="As in latin-1, gb18030 or utf-16.")] = Reading.encoding,
-    vocabulary: Annotated[Path | None, typer.Option(help="Your own, with a token on each line.")] = None,
-    min_count: Annotated[int, typer.Option(min=1, help="Of a token in the vocabulary.")] = Tokens.min_count,
-    max_vocabulary: Annotated[int, typer.Option(min=1, help="The most tokens in it.")] = Tokens.most,
+    encoding: Annotated[str, typer.Option(help="Of the files, as in latin-1 or gb18030.")] = Reading.encoding,
+    vocabulary: Annotated[
+        Path | None, typer.Option(help="Your own vocabulary, with a token on each line.")
+    ] = None,
+    min_count: Annotated[
+        int, typer.Option(min=1, help="How often a token must occur to get an id.")
+    ] = Tokens.min_count,
+    max_vocabulary: Annotated[
+        int, typer.Option(min=1, help="The most tokens in the vocabulary.")
+    ] = Tokens.most,
     val: Val = Shares.val,
     test: Test = Shares.test,
     seed: Seed = Shares.seed,
@@ -88,20 +106,48 @@ def text(
 def voc(
     source: Source,
     out: Out,
-    annotations: Annotated[
-        Path | None, typer.Option(help="The XML files, if SOURCE has only pictures.")
-    ] = None,
-    size: Annotated[int, typer.Option(min=32, max=4096, help="The side of the square pictures.")] = 300,
+    annotations: _Labels = None,
+    size: _Size = 300,
     val: Val = Shares.val,
     test: Test = Shares.test,
     seed: Seed = Shares.seed,
+    encoding: _Encoding = "",
+    exif: _Exif = Exif.AUTO,
 ) -> None:
-    """From a PASCAL VOC tree, or pictures with an XML file each."""
+    """Boxes, from a PASCAL VOC tree, or pictures with an XML file each."""
     from tfherd._data.voc import prepare
 
     with _preparing():
-        shares = Shares(val, test, seed)
-        prepare(source.expanduser(), out.expanduser(), size, shares, annotations and annotations.expanduser())
+        shares, labels = Shares(val, test, seed), annotations and annotations.expanduser()
+        prepare(source.expanduser(), out.expanduser(), size, shares, labels, True, encoding, exif)
+
+
+@app.command("coco", help="Boxes, from a folder with pictures and COCO's JSON files.")
+@app.command("yolo", help="Boxes, from pictures with a .txt file each, and data.yaml or classes.txt.")
+def _boxes(
+    context: typer.Context,
+    source: Source,
+    out: Out,
+    annotations: _Labels = None,
+    size: _Size = 300,
+    val: Val = Shares.val,
+    test: Test = Shares.test,
+    seed: Seed = Shares.seed,
+    encoding: _Encoding = "",
+    exif: _Exif = Exif.AUTO,
+) -> None:
+    from tfherd._data import box_set, coco, yolo
+
+    with _preparing():
+        settings = box_set.Settings(size, Shares(val, test, seed), exif)
+        prepare = coco.prepare if context.info_name == "coco" else yolo.prepare
+        prepare(
+            source.expanduser(),
+            out.expanduser(),
+            settings,
+            annotations and annotations.expanduser(),
+            encoding,
+        )
 
 
 def sample(

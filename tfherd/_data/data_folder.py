@@ -3,7 +3,6 @@
 import json
 import shutil
 import tempfile
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +16,6 @@ Finding = dict[str, str]  # a `file` that was skipped or changed, and the `reaso
 VOCABULARY = "vocabulary.txt"
 _FORMAT = 1
 _MOST_FINDINGS_SHOWN = 10
-_CLASSES_AT_EACH_END = 5
 
 
 @contextmanager
@@ -56,14 +54,6 @@ def describe(folder: Path, classes: list[str], counts: Mapping[str, int], **more
 def tell(out: Path, classes: list[str], counts: Mapping[str, int], detail: str) -> None:
     shares = ", ".join(f"{count:,} {split}" for split, count in counts.items())
     events.say("Wrote", f"{out}/: {shares}; {len(classes):,} class{'es' * (len(classes) != 1)}; {detail}")
-
-
-def tell_classes(counts: Counter[str]) -> None:
-    """The rarest are always among them, since a misspelt label makes a class of its own."""
-    listed = [f"{name} ({count:,})" for name, count in counts.most_common()]
-    if len(listed) > 2 * _CLASSES_AT_EACH_END:
-        listed[_CLASSES_AT_EACH_END:-_CLASSES_AT_EACH_END] = ["..."]
-    events.say("Classes", wording.printable(", ".join(listed)))
 
 
 def tell_findings(label: str, noun: str, findings: list[Finding], count: int | None = None) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tfherd._base.errors import UserError
-from tfherd._data import records, splits
+from tfherd._data import listing, records, splits
 from tfherd._data.image_set import ImageSet
 
 _NAME = re.compile(
@@ -43,10 +43,12 @@ def prepare(source: Path, out: Path, shares: splits.Shares) -> None:
 
     def stream(split: str) -> Iterator[records.Features]:
         for label, origin, row in examples[split]:
-            yield records.labelled(label, pictures[origin][row].tobytes())
+            example = records.labelled(label, pictures[origin][row].tobytes())
+            yield written.surveyed(split, f"{origin} row {row}", example)
 
     count = 1 + max((label for split in given.values() for label, _, _ in split), default=0)
-    written = ImageSet(source, [str(label) for label in range(count)], side, channels=1)
+    unread = listing.unread((path for path in listing.entries(source) if not _NAME.fullmatch(path.name)), ())
+    written = ImageSet(source, [str(label) for label in range(count)], side, channels=1, _unread=unread)
     written.write(out, {split: stream(split) for split in examples}, sum(map(len, examples.values())))
 
 

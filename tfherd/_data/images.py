@@ -19,11 +19,11 @@ def prepare(source: Path, out: Path, size: int, shares: splits.Shares, root: Pat
             read = partial(_read, found.root, size)
             for (name, label), outcome in decoders.decoded(pool, read, examples[split], size):
                 if isinstance(outcome, bytes):
-                    yield records.labelled(label, outcome)
+                    yield written.surveyed(split, name, records.labelled(label, outcome))
                 else:
                     skipped.append({"file": name, "reason": str(outcome)})
 
-        written = ImageSet(source, found.classes, size, 3, skipped)
+        written = ImageSet(source, found.classes, size, 3, skipped, {}, found._unread)
         written.write(out, {split: usable(split) for split in examples}, sum(map(len, examples.values())))
 
 

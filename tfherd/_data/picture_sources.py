@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tfherd._base import events
@@ -22,6 +22,7 @@ class Source:
     classes: list[str]
     splits: dict[str, list[Example]]
     unlabelled: list[str] = field(default_factory=list)
+    _unread: list[Path] = field(default_factory=list)
 
 
 def find(source: Path, root: Path | None, out: Path) -> Source:
@@ -32,7 +33,7 @@ def find(source: Path, root: Path | None, out: Path) -> Source:
     entries = [path for path in listing.entries(source) if path.resolve() != out.resolve()]
     lists = listing.by_split([path for path in entries if path.suffix.lower() == ".txt"])
     if "train" in lists:
-        return _from_lists(lists, root or source)
+        return replace(_from_lists(lists, root or source), _unread=listing.unread(entries, lists.values()))
     if root:
         raise UserError(f"{source}: --root is for lists, and this folder has no train.txt. Leave it out.")
     parts = listing.by_split([path for path in entries if path.is_dir()])
@@ -40,8 +41,11 @@ def find(source: Path, root: Path | None, out: Path) -> Source:
     if "train" in parts and any(path.is_dir() for path in listing.entries(parts["train"])):
         if others := [path.name for path in entries if path.is_dir() and path not in parts.values()]:
             events.warn(f"{source}: only train, val and test are read, not {', '.join(others)}.")
-        return _from_folders(source, {split: listing.entries(folder) for split, folder in parts.items()})
-    return _from_folders(source, {"train": entries})
+        by_split = {split: listing.entries(folder) for split, folder in parts.items()}
+    else:
+        by_split = {"train": entries}
+    beside = dict.fromkeys(path for paths in (entries, *by_split.values()) for path in paths)
+    return replace(_from_folders(source, by_split), _unread=listing.unread(beside, ()))
 
 
 def _from_folders(root: Path, entries: dict[str, list[Path]]) -> Source:

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from tfherd._data import orientation
 
 _TOO_MANY_PIXELS = 100_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "JPEG2000", "AVIF")  # none starts a program
@@ -35,7 +37,7 @@ def upright(picture: Image.Image) -> Image.Image:
 
 
 def lies_on_its_side(picture: Image.Image) -> bool:
-    return picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return orientation.is_on_its_side(picture)
 
 
 @contextmanager

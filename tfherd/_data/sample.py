@@ -24,7 +24,7 @@ def prepared(name: str) -> Path:
 
 
 def _generate(name: str, folder: Path) -> None:
-    from tfherd._data import reviews, shapes, text, voc  # only here: they import NumPy and Pillow
+    from tfherd._data import reviews, shapes, survey, text, voc  # only here: they import NumPy and Pillow
 
     events.say("Data", f"Generating the sample {name} (once)")
     with tempfile.TemporaryDirectory() as scratch, events.listening(lambda event: None):
@@ -35,6 +35,8 @@ def _generate(name: str, folder: Path) -> None:
         else:
             reviews.write(Path(scratch))
             text.prepare(Path(scratch), folder, Shares())
+    for file in (survey.SHEET, survey.COUNTS):  # a sample is the same on every laptop, and in every release
+        (folder / file).unlink()
 
 
 def mnist() -> Path:

@@ -1,7 +1,8 @@
 """Share examples out among train, val and test."""
 
 import random
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -9,6 +10,7 @@ from tfherd._base.errors import UserError
 
 NAMES = ("train", "val", "test")
 _SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "dev": "val", "testing": "test"}
+_AROUND_THE_NAME = re.compile("[^a-z]|obj|data(set)?|images?|imgs?|labels?|annotations?|set")
 _T = TypeVar("_T")
 
 
@@ -28,6 +30,11 @@ class Shares:
 def named(word: str) -> str | None:
     name = _SPELLINGS.get(word.lower(), word.lower())
     return name if name in NAMES else None
+
+
+def of_folders(names: Iterable[str]) -> str | None:
+    """By the first that is named as one, as are `valid`, `train2017` and `obj_Test_data`."""
+    return next(filter(None, (named(_AROUND_THE_NAME.sub("", name.lower())) for name in names)), None)
 
 
 def completed(

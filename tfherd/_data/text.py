@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from tfherd._base import events
 from tfherd._base.errors import UserError
-from tfherd._data import data_folder, records, splits, text_sources, tokens
+from tfherd._data import data_folder, drawing, fonts, listing, records, splits, survey, text_sources, tokens
 from tfherd._data.text_tables import Reading
 from tfherd._data.tokens import Tokens, Unit
 
@@ -19,6 +19,7 @@ _MOST_SKIPPED_LISTED = 1000
 _SHARE_LEFT_WHOLE = 0.99
 _MOST_TOKENS = 1000
 _FEWEST_ROWS_JUDGED = 20
+_TEXTS_ON_A_SHEET, _LETTERS_NAMED = 32, 30
 _UNSPACED = re.compile("[\u3040-\u30ff\u4e00-\u9fff]{5}")  # Chinese or Japanese
 
 
@@ -65,22 +66,42 @@ def prepare(
         classes, numbers = found.classes()
         _check_labels(source, spool)
         rows = splits.completed(spool.splits, lambda row: numbers[spool.labels[row]], shares)
+        surveyed = _surveyed(spool, rows, classes, numbers, _unread(source, out, found, how))
+        surveyed.write_counts(folder)
+        drawing.sheet_of_texts(surveyed.samples(), folder / survey.SHEET)
         seen, lengths = _write_records(folder, spool, rows, numbers, how)
         vocabulary = own or how.commonest(seen)
         (folder / data_folder.VOCABULARY).write_bytes("".join(f"{each}\n" for each in vocabulary).encode())
         counts, longest = {split: len(each) for split, each in rows.items()}, _usual_longest(lengths)
         about = {"content": "text", "by": how.unit, "token_pattern": how.pattern, "max_tokens": longest}
-        data_folder.describe(folder, classes, counts, **about, skipped=spool.skipped)
+        data_folder.describe(folder, classes, counts, **about, skipped=spool.skipped, **surveyed.findings())
     known = sum(seen[token] for token in vocabulary) / max(1, seen.total())
     data_folder.tell(out, classes, counts, f"texts are cut to {longest:,} {how.unit}s")
     events.say(
         "Tokens", f"{len(vocabulary):,} in {data_folder.VOCABULARY}, which make up {known:.1%} of train"
     )
-    by_class = Counter(classes[numbers[label]] for label in spool.labels)
-    data_folder.tell_classes(Counter({name: by_class[name] for name in classes}))
     data_folder.tell_findings("Skipped", "row", spool.skipped, spool.skipped_count)
+    surveyed.tell(out)
     if how.unit is Unit.WORD and sum(bool(_UNSPACED.search(token)) for token in seen) > len(seen) / 4:
         events.warn("This text seems to have no spaces between its words. Prepare it with --by character.")
+
+
+def _unread(source: Path, out: Path, found: text_sources.Source, how: Tokens) -> list[Path]:
+    read = [*(path for _, path, _ in found.parts), found.names_file if found.is_numbered else None]
+    others = listing.unread(listing.all_but(out, source), filter(None, read))
+    return [path for path in others if not (how.own_vocabulary and path.samefile(how.own_vocabulary))]
+
+
+def _surveyed(
+    spool: _Spool, rows: dict[str, list[int]], classes: list[str], numbers: dict[str, int], unread: list[Path]
+) -> survey.Survey[tuple[int, str, str]]:
+    surveyed = survey.Survey[tuple[int, str, str]](classes, "text", _TEXTS_ON_A_SHEET, unread)
+    for split, row in ((name, row) for name in splits.NAMES for row in rows[name]):
+        text, label = spool[row], numbers[spool.labels[row]]
+        surveyed.add(split, repr(text.decode()[:_LETTERS_NAMED]), text, [label])
+        if surveyed.wants(label):
+            surveyed.keep(label, (label, fonts.name_or_number(classes, label), text.decode()))
+    return surveyed
 
 
 def _check_labels(source: Path, spool: _Spool) -> None:

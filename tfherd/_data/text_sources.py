@@ -9,7 +9,6 @@ from tfherd._data import listing, text_tables
 from tfherd._data.text_tables import Reading, Row, Table
 
 _TABLES = (".csv", ".tsv")
-_NOT_CLASSES = {"readme", "license", "licence", "copying", "notice"}
 _MOST_CLASSES = 10_000
 
 
@@ -64,9 +63,7 @@ def find(source: Path, out: Path, reading: Reading, ignored: Path | None) -> Sou
     by_split = {split: listing.entries(each) for split, each in folders.items()} if "train" in folders else {}
     parts: list[tuple[str, Path, Iterable[Row]]] = []
     for split, paths in (by_split or {"train": entries}).items():
-        files = [
-            path for path in paths if path.is_file() and not _NOT_CLASSES & {*path.name.lower().split(".")}
-        ]
+        files = [path for path in paths if path.is_file() and not listing.is_about_the_data(path)]
         names = _class_names(files)
         if split == "train":
             _check_class_files(folders.get(split, source), files, reading)

@@ -37,7 +37,7 @@ class Row(NamedTuple):
 
 
 def lines(path: Path, label: str, encoding: str) -> Iterator[Row]:
-    with _opened(path, encoding) as file:
+    with opened(path, encoding) as file:
         for number, line in enumerate(_lines(file, path), 1):
             if text := line.strip():
                 yield Row(number, label, text)
@@ -51,7 +51,7 @@ class Table:
         if path.suffix.lower() in (".json", ".jsonl", ".xlsx", ".xls", ".parquet"):
             raise UserError(f"{path}: this kind of file is not read. Save it as CSV.")
         delimiters = sorted(_DELIMITERS, key=lambda each: each != "\t" or path.suffix.lower() != ".tsv")
-        with _opened(path, reading.encoding) as file:
+        with opened(path, reading.encoding) as file:
             beginning = list(islice(_lines(file, path), _ROWS_SEARCHED))
         tries = {each: [_cells(line, each) for line in beginning] for each in delimiters}
         layouts = [(each, self._header(rows)) for each, rows in tries.items()]
@@ -93,7 +93,7 @@ class Table:
 
     def _rows(self, quoted: bool) -> Iterator[tuple[int, list[str]]]:
         csv.field_size_limit(_LONGEST_ROW)
-        with _opened(self._path, self._reading.encoding) as file:
+        with opened(self._path, self._reading.encoding) as file:
             reader = csv.reader(
                 islice(_lines(file, self._path), self._lines_before, None),
                 delimiter=self._delimiter,
@@ -176,17 +176,20 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line[:10_000].rstrip()], delimiter=delimiter, skipinitialspace=True), [])
 
 
-@contextmanager
-def _opened(path: Path, encoding: str) -> Iterator[TextIO]:
+def codec(encoding: str) -> str:
     try:
-        is_utf8 = codecs.lookup(encoding).name == "utf-8"
-        file = path.open(encoding="utf-8-sig" if is_utf8 else encoding)
+        "".encode(encoding)  # some codecs, such as hex, are not for text
+        return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     except LookupError:
         raise UserError(
             f"--encoding: there is no {encoding!r}. Write one such as latin-1 or gb18030."
         ) from None
+
+
+@contextmanager
+def opened(path: Path, encoding: str) -> Iterator[TextIO]:
     try:
-        with file:
+        with path.open(encoding=codec(encoding)) as file:
             yield file
     except UnicodeError:
         raise UserError(

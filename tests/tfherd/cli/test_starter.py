@@ -39,5 +39,5 @@ def test_a_job_for_photos_has_its_data_and_enough_steps(tmp_path):
     job = job_file.load(tmp_path / "job.yml", [])
     job_file.check_folders(job, tmp_path / "job.yml")
     assert job._pretrained
-    assert int(job.args["epochs"]) * 4 / (2 * int(job.args["batch_size"])) == 100
+    assert int(job.args["epochs"]) * 4 / (2 * int(job.args["batch_size"])) == 400
     assert "job.yml is here already" in refusal(starter._for_photos, tmp_path, tmp_path / "my photos")

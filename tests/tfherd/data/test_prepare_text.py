@@ -72,7 +72,8 @@ def test_spellings_of_one_label_are_one_class_and_a_stray_one_shows(tmp_path):
     heard = []
     with events.listening(heard.append):
         prepared(tmp_path, "text,label\na,Caf\xe9\nb,cafe\u0301\nc,tea\nd,TEA\ne,tea.\n")
-    assert heard[-1].text == "Caf\xe9 (2), tea (2), tea. (1)"
+    assert [each.text.split()[0] for each in heard[-5:-2]] == ["Caf\xe9", "tea", "tea."]
+    assert "'tea' (2) and 'tea.' (1) are nearly the same" in heard[-1].text
 
 
 def test_in_a_tsv_a_lone_quote_is_text(tmp_path):

@@ -130,3 +130,36 @@ def test_bccd_keeps_its_splits_and_loses_its_two_boxes_with_no_area(tmp_path):
     about, _ = prepared(BCCD, tmp_path / "out")
     assert about["counts"] == {"train": 205, "val": 87, "test": 72}
     assert [each["reason"].endswith("it has no area") for each in about["changes"]] == [True, True]
+
+
+def test_files_of_one_name_in_subfolders_keep_their_own_pictures_and_splits(tmp_path):
+    stems = ["a/cam/0", "a/cam/1", "b/cam/0", "b/cam/1"]
+    write(tmp_path / "Annotations", {f"{stem}.xml": xml(BOX, filename="", name=stem) for stem in stems})
+    for stem in stems[:3]:
+        (tmp_path / "JPEGImages" / stem).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (100, 50)).save(tmp_path / f"JPEGImages/{stem}.jpg")
+    lists = {"Train.txt": "a/cam/0\na\\cam\\1.jpg", "Validation.txt": "b/cam/0\nb/cam/1", "default.txt": "0"}
+    write(tmp_path / "ImageSets/Main", lists)
+    about, train = prepared(tmp_path, tmp_path / "out")
+    assert sorted(about["classes"][each["labels"][0]] for each in train) == stems[:2]
+    assert about["counts"] == {"train": 2, "val": 1, "test": 0}
+    assert about["unread"] == [str(tmp_path / "ImageSets/Main/default.txt")]
+    write(tmp_path / "ImageSets/Main", {"Train.txt": "0"})
+    assert "Train.txt: 0 may be" in refusal(prepared, tmp_path, tmp_path / "out")
+
+
+def test_a_photo_on_its_side_shows_that_the_tool_did_not_turn_those_upside_down(tmp_path):
+    source = tree(tmp_path, {"side": xml(), "upside down": xml(BOX)})
+    for stem, tag in {"side": 6, "upside down": 3}.items():
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = tag
+        Image.new("RGB", (100, 50)).save(source / f"JPEGImages/{stem}.jpg", exif=exif)
+    boxes = [side for each in prepared(source, tmp_path / "out")[1] for side in each["boxes"]]
+    assert boxes == pytest.approx([0.4, 0.2, 0.9, 0.6])
+
+
+@pytest.mark.parametrize(("head", "encoding"), [('<?xml version="1.0" encoding="GB2312"?>', ""), ("", "gbk")])
+def test_gbk_is_read_if_the_file_declares_it_or_the_option_names_it(tmp_path, head, encoding):
+    source = tree(tmp_path, {"a": ""})
+    (source / "Annotations/a.xml").write_text(head + xml(BOX, name="貓"), "gbk")
+    assert prepared(source, tmp_path / "out", _encoding=encoding)[0]["classes"] == ["貓"]
