@@ -51,6 +51,7 @@ _NO_RECIPE: dict[str, object] = {
 }
 _NO_RECIPE |= dict.fromkeys(("label_smoothing", "color_jitter", "rotation"), 0)
 _LINEAR_CLASSIFIER = 0.898  # on the same features
+_MORE_WORDS = "--more-words=/usr/share/dict/american-english"  # Debian's wamerican
 _MEANS = {"vectors": 0.79}  # targets for the mean of the cases whose names begin so
 _CASES = {
     "sync": Case("fashion-mnist", {}, _SYNC_TARGET),
@@ -66,7 +67,9 @@ _CASES = {
     },
     **{f"textcnn-{seed}": Case("rt-polarity", {}, 0.761, [f"--seed={seed}"]) for seed in (1, 2, 3)},
     **{
-        f"vectors-{seed}": Case("rt-polarity", {}, "in a mean", [f"--seed={seed}"], "rt-polarity-vectors")
+        f"vectors-{seed}": Case(
+            "rt-polarity", {}, "in a mean", [f"--seed={seed}", _MORE_WORDS], "rt-polarity-vectors"
+        )
         for seed in (1, 2, 3)
     },
     "frozen-defaults": Case("vegetables", _NO_RECIPE, _LINEAR_CLASSIFIER - 0.05),

@@ -1,5 +1,5 @@
 ---
-# First: tfherd prepare text YOUR_RT_POLARITY data/rt-polarity --val 0.05 --min-count 1
+# First: tfherd prepare text YOUR_RT_POLARITY data/rt-polarity --val 0.05 --min-count 1 --more-words /usr/share/dict/words
 name: rt-polarity-vectors
 data: ../data/rt-polarity
 args:

@@ -88,6 +88,9 @@ def text(
     val: Val = Shares.val,
     test: Test = Shares.test,
     seed: Seed = Shares.seed,
+    more_words: Annotated[
+        Path | None, typer.Option(help="Words to add to the vocabulary, for use with pretrained vectors.")
+    ] = None,
 ) -> None:
     """From a CSV or TSV file, a folder with train.csv, or a folder with a text file for each class."""
     from tfherd._data.text import prepare
@@ -98,7 +101,13 @@ def text(
             out.expanduser(),
             Shares(val, test, seed),
             Reading(tuple(text_columns or ()), label, encoding),
-            Tokens(by, vocabulary and vocabulary.expanduser(), min_count, max_vocabulary),
+            Tokens(
+                by,
+                vocabulary and vocabulary.expanduser(),
+                min_count,
+                max_vocabulary,
+                more_words and more_words.expanduser(),
+            ),
         )
 
 

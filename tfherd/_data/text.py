@@ -60,6 +60,7 @@ def prepare(
     reading, how = reading or Reading(), how or Tokens()
     found = text_sources.find(source, out, reading, how.own_vocabulary)
     own = how.own_vocabulary and tokens.read_vocabulary(how.own_vocabulary)
+    more = tokens.read_vocabulary(how._more_words) if how._more_words else []
     needed = 2 * sum(path.stat().st_size for _, path, _ in found.parts)
     with data_folder.new(out, needed) as folder, tempfile.TemporaryFile(dir=folder) as file:
         spool = _Spool(file, found)
@@ -70,7 +71,7 @@ def prepare(
         surveyed.write_counts(folder)
         drawing.sheet_of_texts(surveyed.samples(), folder / survey.SHEET)
         seen, lengths = _write_records(folder, spool, rows, numbers, how)
-        vocabulary = own or how.commonest(seen)
+        vocabulary = how._extended(own or how.commonest(seen), more)
         (folder / data_folder.VOCABULARY).write_bytes("".join(f"{each}\n" for each in vocabulary).encode())
         counts, longest = {split: len(each) for split, each in rows.items()}, _usual_longest(lengths)
         about = {"content": "text", "by": how.unit, "token_pattern": how.pattern, "max_tokens": longest}
@@ -89,7 +90,8 @@ def prepare(
 def _unread(source: Path, out: Path, found: text_sources.Source, how: Tokens) -> list[Path]:
     read = [*(path for _, path, _ in found.parts), found.names_file if found.is_numbered else None]
     others = listing.unread(listing.all_but(out, source), filter(None, read))
-    return [path for path in others if not (how.own_vocabulary and path.samefile(how.own_vocabulary))]
+    of_words = [path.resolve() for path in (how.own_vocabulary, how._more_words) if path]
+    return [path for path in others if path.resolve() not in of_words]
 
 
 def _surveyed(

@@ -1,5 +1,6 @@
 """From text to tokens, and the vocabulary. The trainer is given the pattern, so that it splits alike."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
@@ -25,6 +26,7 @@ class Tokens:
     own_vocabulary: Path | None = None
     min_count: int = 2  # so that rarer tokens train the out-of-vocabulary buckets
     most: int = 100_000
+    _more_words: Path | None = None
 
     @property
     def pattern(self) -> str:
@@ -34,6 +36,12 @@ class Tokens:
     def commonest(self, counts: Counter[str]) -> list[str]:
         often = [token for token, count in counts.items() if count >= self.min_count]
         return [PADDING, *sorted(often, key=lambda token: (-counts[token], token))[: self.most]]
+
+    def _extended(self, vocabulary: list[str], more: list[str]) -> list[str]:
+        """Pretrained vectors can then tell the model of words that it was never trained on."""
+        known, is_a_token = set(vocabulary), re.compile(self.pattern).fullmatch
+        new = [word for word in more if word not in known and is_a_token(word)]
+        return vocabulary + new[: max(0, self.most + 1 - len(vocabulary))]
 
 
 def read_vocabulary(path: Path) -> list[str]:

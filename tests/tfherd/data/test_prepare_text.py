@@ -165,3 +165,11 @@ def test_chinese_is_split_by_character_and_words_get_a_warning(tmp_path):
 def test_what_cannot_be_read_is_named_and_leaves_nothing(tmp_path, content, reading, problem):
     assert problem in refusal(prepared, tmp_path, content, reading=reading)
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
+
+
+def test_more_words_follow_the_texts_own_up_to_the_limit(tmp_path):
+    (tmp_path / "train.csv").write_text("label,text\na,good\nb,bad")
+    (tmp_path / "words.txt").write_text("Good\ncat's\nLucid 0.1 0.2\nwaif\nloaf")
+    how = Tokens(min_count=1, most=4, _more_words=tmp_path / "words.txt")
+    text.prepare(tmp_path, tmp_path / "out", Shares(0, 0), how=how)
+    assert (tmp_path / "out/vocabulary.txt").read_text().split() == ["<pad>", "bad", "good", "lucid", "waif"]
