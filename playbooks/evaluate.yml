@@ -14,6 +14,7 @@
         step: evaluate.evaluate
         checkpoint: "{{ tfherd_checkpoint }}"
         split: "{{ tfherd_split }}"
+        examples: "{{ tfherd_examples }}"
         json: "{{ tfherd_json | bool }}"
       delegate_to: "{{ _tfherd_found.chief }}"
       run_once: true

@@ -19,6 +19,7 @@
         examples: "{{ tfherd_examples }}"
         samples: "{{ tfherd_samples }}"
         tolerance: "{{ tfherd_tolerance }}"
+        decode: "{{ tfherd_decode | bool }}"
         json: "{{ tfherd_json | bool }}"
       delegate_to: "{{ _tfherd_found.chief }}"
       run_once: true

@@ -13,6 +13,7 @@ from trainer._evaluation.trained import Source, Trained
 from trainer._kinds import KINDS
 from trainer.export import run as export
 from trainer.export.foreign import Foreign
+from trainer.keras._plain_file import PlainKerasFile
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,8 @@ _FORMAT = 1
 def run(flags: argparse.Namespace) -> None:
     output = make_folder(flags.output_dir, "output_dir")
     source = Source(flags)
-    kind = "script" if flags.by_its_graph or flags.inputs or flags.outputs else source.about()["kind"]
+    by_its_graph = flags.by_its_graph or flags.inputs or flags.outputs
+    kind = "keras" if not source.saved else "script" if by_its_graph else source.about()["kind"]
     about = {"format": _FORMAT, "kind": kind, "checkpoint": source.name, "global_step": source.step}
     with faults.explained(flags.dataset_dir):
         model = _load(kind, flags, source)
@@ -40,6 +42,8 @@ def run(flags: argparse.Namespace) -> None:
 
 
 def _load(kind: str, flags: argparse.Namespace, source: Source) -> Trained:
+    if source._is_a_plain_keras_file():
+        return PlainKerasFile(flags, source)
     if kind == "script":
         return Foreign(flags, source)
     if kind not in KINDS:

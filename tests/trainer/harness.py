@@ -158,7 +158,7 @@ class Run:
             }
             argv = ["-m", "trainer", *(f"--{name}={value}" for name, value in flags.items())]
             given, log = (
-                environment(PYTHONPATH=str(ROOT), **reports, **variables, **env),
+                environment(PYTHONPATH=str(ROOT), **reports, **variables) | dict(env),
                 self.folder / f"{task}.log",
             )
             self._processes[task] = _start(

@@ -102,7 +102,7 @@ def only_tests(given: Given) -> bool:
     return False
 
 
-def build(path: Path, settings: list[str], cuda: bool) -> None:
+def build(path: Path, settings: list[str], cuda: bool, _export: bool = False) -> None:
     from tfherd._data import sample  # here, so that the other commands start sooner
     from tfherd._pretrained import converted
     from tfherd._runtime import layers
@@ -113,6 +113,7 @@ def build(path: Path, settings: list[str], cuda: bool) -> None:
         wanted = [shipped.tools, layers.rsync(), shipped.tfherd, shipped.runtime]
         wanted += [shipped.cuda] if cuda and shipped.cuda else []
         wanted += [layers.optuna()] if job.sweep else []
+        wanted += [layers.export()] if _export else []
         if job.requirements:
             wanted.append(layers.of_requirements(job.requirements, job.runtime))
         if exporting.runtime != job.runtime and job._has_tensorflow:
@@ -142,6 +143,8 @@ def python(arguments: list[str]) -> None:
         first = [("PYTHONPATH", ours), ("TERMINFO_DIRS", f"{runtime}/share/terminfo")]
         if shipped.cuda and layers.is_built(shipped.cuda):
             first.append(("LD_LIBRARY_PATH", f"{layers.unpacked(shipped.cuda)}/lib"))
+        if layers.is_built(layers.export()) and any(word.endswith("exporting") for word in arguments):
+            first.append(("PYTHONPATH", f"{layers.unpacked(layers.export())}/{catalog.EXPORT_PACKAGES}"))
         if rules := by_hand.rules(arguments, environment):
             environment["TFHERD_PEERS"] = by_hand.kept_open(rules)
             first += catalog.preloading_the_guard(ours).items()

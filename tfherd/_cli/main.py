@@ -288,10 +288,13 @@ def evaluate(
     split: Annotated[str, typer.Option(metavar="NAME", help="test (the default), val or train.")] = "",
     as_json: AsJson = False,
     verbosity: Verbosity = 0,
+    examples: Annotated[
+        str, typer.Option(metavar="FILE", help="For your own .h5 file: an .npz file of inputs and labels.")
+    ] = "",
 ) -> None:
     """Score the model on the test set."""
     given = Given(job, inventory, settings, for_ansible, verbosity)
-    play("evaluate", given, checkpoint=checkpoint, split=split, json=as_json)
+    play("evaluate", given, checkpoint=checkpoint, split=split, examples=examples, json=as_json)
 
 
 @app.command()
@@ -318,19 +321,30 @@ def export(
     settings: Settings = None,
     formats: Annotated[
         list[str] | None,
-        typer.Option("--format", metavar="F", help="pb (the default), saved_model, tflite, tflite-int8."),
+        typer.Option(
+            "--format",
+            metavar="F",
+            help="pb (the default), saved_model, onnx, tflite, tflite-int8, tflite-int8-io, tflite-uint8-io.",
+        ),
     ] = None,
     checkpoint: Checkpoint = "",
     inputs: Annotated[
         list[str] | None,
         typer.Option(metavar="NAMES", help="Your script's input tensors, and switches, as in x,keep_prob=1."),
     ] = None,
-    outputs: Annotated[list[str] | None, typer.Option(metavar="NAMES", help="Its output tensors.")] = None,
-    examples: Annotated[str, typer.Option(metavar="FILE", help="Real inputs for it, as .npy or .npz.")] = "",
+    outputs: Annotated[
+        list[str] | None, typer.Option(metavar="NAMES", help="Your script's output tensors.")
+    ] = None,
+    examples: Annotated[
+        str, typer.Option(metavar="FILE", help="Real inputs for your own model, as .npy or .npz.")
+    ] = "",
     samples: Annotated[int, typer.Option(min=1, help="Examples to calibrate on, and to compare on.")] = 200,
     tolerance: Annotated[float, typer.Option(min=0, max=1, help="What int8 may lose of its score.")] = 0.05,
     as_json: AsJson = False,
     verbosity: Verbosity = 0,
+    decode: Annotated[
+        bool, typer.Option("--decode", help="Let a detector's TFLite files give finished boxes.")
+    ] = False,
 ) -> None:
     """Write the model for other tools, and check each file against the checkpoint."""
     play(
@@ -343,6 +357,7 @@ def export(
         examples=examples,
         samples=samples,
         tolerance=tolerance,
+        decode=decode,
         json=as_json,
     )
 
@@ -388,9 +403,12 @@ def build(
     settings: Settings = None,
     cuda: Annotated[bool, typer.Option("--cuda", help="Also the layer for GPU hosts.")] = False,
     verbosity: Annotated[int, typer.Option("--verbose", "-v", count=True, hidden=True)] = 0,
+    for_export: Annotated[
+        bool, typer.Option("--export", help="Also what `export` needs for ONNX and --decode.")
+    ] = False,
 ) -> None:
     """Fill the cache, so that deploying needs no internet."""
-    commands.build(job, settings or [], cuda)
+    commands.build(job, settings or [], cuda, for_export)
 
 
 @app.command(

@@ -25,6 +25,9 @@ Settings = Annotated[
 Verbosity = Annotated[int, typer.Option("--verbose", "-v", count=True, help="Show Ansible's own output.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Checkpoint = Annotated[
-    str, typer.Option(metavar="PATH", help="best (the default), latest, or a checkpoint or run folder here.")
+    str,
+    typer.Option(
+        metavar="PATH", help="best (the default), latest, or a checkpoint, run folder or .h5 file here."
+    ),
 ]
 ForAnsible = Annotated[list[str] | None, typer.Argument(metavar="[-- ANSIBLE_OPTIONS]", hidden=True)]

@@ -15,7 +15,7 @@ ROLE_VARIABLES = [
         "wait",
         *("task", "tail", "follow", "events_only", "all", "allow_failure", "force", "runtimes", "train"),
         *("checkpoint", "split", "files"),
-        *("format", "inputs", "outputs", "examples", "samples", "tolerance"),
+        *("format", "inputs", "outputs", "examples", "samples", "tolerance", "decode"),
     )
 ]
 FACTS = ["tfherd_plan", "tfherd_run", "tfherd_results", "tfherd_interpreter"]
@@ -63,6 +63,7 @@ class Options:
     examples: str = ""
     samples: str = "200"
     tolerance: str = "0.05"
+    decode: bool = False
 
     kind: str = ""  # of what to ship
     needs: str = "preflight"

@@ -222,9 +222,10 @@ class Job(BaseModel):
     def only_tests(self) -> bool:
         return self.built_in and self.args.get("mode") == "testing"
 
-    def for_export(self) -> Self:
+    def for_export(self, _of_a_keras_file: bool = False) -> Self:
         """Requirements are for the user's functions. A script's checkpoint is exported by its graph."""
-        changes: dict[str, object] = {} if self.built_in and self.code else {"requirements": None}
+        runs_own_code = self.built_in or (_of_a_keras_file and self.runtime == EXPORTING)
+        changes: dict[str, object] = {} if runs_own_code and self.code else {"requirements": None}
         if self.runtime != EXPORTING:
             changes |= {"runtime": EXPORTING, "gpus_per_worker": 0, "compat_v1": False}
         return self.model_copy(update=changes)

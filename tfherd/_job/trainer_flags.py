@@ -16,8 +16,15 @@ from tfherd._job import placeholders, pretrained
 from tfherd._job.sweep import Axis, distinct
 
 CLUSTER_FLAGS = ("ps_hosts", "worker_hosts", "job_name", "task_index")
-FUNCTION_FLAGS = ("net", "model_fn", "input_fn", "read_fn", "callbacks_fn")  # they may name the user's code
-_OF_EXPORT = ("formats", "by_its_graph", "inputs", "outputs", "examples", "samples", "tolerance")
+FUNCTION_FLAGS = (
+    "net",
+    "model_fn",
+    "input_fn",
+    "read_fn",
+    "callbacks_fn",
+    "custom_objects_fn",
+)  # they may name the user's code
+_OF_EXPORT = ("formats", "decode", "by_its_graph", "inputs", "outputs", "examples", "samples", "tolerance")
 _OF_COMMANDS = ("output_dir", "files", *_OF_EXPORT)
 _NETS = {"classifier": "trainer/nets", "ssd": "trainer/detection/nets"}
 _OF_EVERY_KIND = ("loss", "val_loss", "examples_per_second")

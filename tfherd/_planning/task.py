@@ -12,7 +12,10 @@ from tfherd._job import placeholders, trainer_flags
 from tfherd._job.schema import Job
 from tfherd._runtime.catalog import SHIM, preloading_the_guard
 
-_FOR_ONE_OFFS = ("kind", "batch_size", "dataset_dir", "input_fn", "read_fn", "val_batches", "min_score")
+_FOR_ONE_OFFS = (
+    *("kind", "batch_size", "dataset_dir", "val_batches", "min_score"),
+    *("model_fn", "input_fn", "read_fn", "custom_objects_fn"),
+)
 
 
 @dataclass(frozen=True)

@@ -114,13 +114,16 @@ def exports(model: Document) -> str:
         [each["file"], wording.size(each["bytes"]), _check(each["check"])]
         for each in model["exports"].values()
     ]
+    first = next(iter(model["exports"].values()))
     ends = [
         f"{side[:-1].capitalize():8}{end['name']}, {end['dtype']} {str(end['shape']).replace('None', '?')}"
+        + (", scale {scale:.6g}, zero point {zero_point}".format_map(end) if "scale" in end else "")
         for side in ("inputs", "outputs")
-        for end in next(iter(model["exports"].values()))[side]
+        for end in first[side]
     ]
     listed = table(["FILE", "SIZE", f"AGAINST {model['checkpoint']}"], rows)
-    return "\n".join([listed, "", *map(printable, ends)])
+    others = [f"These are of {first['file']}; model.json has those of each file."] * (len(rows) > 1)
+    return "\n".join([listed, "", *map(printable, ends), *others])
 
 
 def _check(check: Document) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from tfherd._results import best_trial, checkpoint_files
 
 _ABOUT = "trainer.json"
 _BESIDE = (_ABOUT, "vocabulary.txt")
+_MAY_FILL_A_TABLE = re.compile(r"vocab|\.(txt|tsv)$", re.IGNORECASE)
 _KERAS_SUFFIXES = (".h5", ".hdf5")
 
 
@@ -26,7 +28,7 @@ class Checkpoint:
 
     @property
     def is_keras_file(self) -> bool:
-        return self.prefix.suffix.lower() in _KERAS_SUFFIXES and self.prefix.is_file()
+        return names_a_keras_file(self.prefix.name) and self.prefix.is_file()
 
     def files(self, with_graph: bool = False) -> list[str]:
         """In its folder. The built-in trainer builds its own graph."""
@@ -35,8 +37,22 @@ class Checkpoint:
         parts = [name for name in parts if with_graph or not name.endswith(".meta")]
         v1 = [self.prefix.name] * checkpoint_files.is_v1(self.prefix)
         beside = [name for name in _BESIDE if name in names]
+        if with_graph and not self.is_keras_file:  # a script may have saved its graph with an earlier one
+            metas = [name for name in names if name.endswith(".meta")]
+            beside += [] if f"{self.prefix.name}.meta" in metas else metas[-1:]
+            beside += [
+                name
+                for name in names
+                if _MAY_FILL_A_TABLE.search(name)
+                and name not in beside
+                and self.prefix.with_name(name).is_file()
+            ]
         is_one_file = self.is_keras_file or self.prefix.suffix == ".npz"  # as pretrained weights are
         return ([self.prefix.name] if is_one_file else v1 + parts) + beside
+
+
+def names_a_keras_file(path: str) -> bool:
+    return path.lower().endswith(_KERAS_SUFFIXES)
 
 
 def find(path: Path, setting: str, best: bool = True) -> Checkpoint:

@@ -42,6 +42,9 @@ def layer_name(runtime: str) -> str:
 # In the optuna layer: what the tools Python needs on its path.
 OPTUNA_PACKAGES = "lib/python3.11/site-packages"
 
+# In the export layer: the same, for the Python of TensorFlow 1.14.
+EXPORT_PACKAGES = "lib/python3.7/site-packages"
+
 # In the tfherd layer.
 GUARD_LIBRARY = "launcher/guard/libtfherd-guard.so"
 SHIM = "launcher/shim"

@@ -29,6 +29,7 @@ _MEGABYTES_ON_A_HOST = {
     "tools": 150,
     "tfherd": 3,
     "optuna": 100,
+    "export": 45,
     "python3.11": 250,
     "tf1.14": 1900,
     "tf1.14-cuda": 1600,
@@ -99,6 +100,11 @@ def rsync() -> Layer:
 def optuna() -> Layer:
     """For the tools Python on the host of a sweep's keeper."""
     return _shipped("optuna")
+
+
+def export() -> Layer:
+    """For TensorFlow 1.14's Python, on a host that exports to ONNX or with --decode."""
+    return _shipped("export")
 
 
 def of_requirements(path: Path, runtime: str) -> Layer:

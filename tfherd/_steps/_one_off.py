@@ -17,6 +17,8 @@ from tfherd._context.step import HostStep
 from tfherd._hosts import facts
 from tfherd._hosts.layout import layer_folder
 from tfherd._planning import plan, render
+from tfherd._results import checkpoint_choice
+from tfherd._runtime import catalog, layers
 from tfherd._steps import folders, runtime
 from tfherd._steps.naming import Named
 from tfherd._transport import calls as _calls
@@ -27,6 +29,13 @@ from tfherd._transport.link import script
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_WITHOUT_LAPTOP = 30
 _LAST_LINES = 15
+_CRASHES = {
+    "137": "the trainer was killed, most likely for lack of memory. Lower args.batch_size or --samples.",
+    **dict.fromkeys(
+        ("132", "134", "139"),
+        "TensorFlow crashed on this model. If it has a Lambda layer from another Python, save it with 3.7.",
+    ),
+}
 _LOOK = """
 cd "$one_off"; : >heard; show_file exit_code exit_code; show_file status status
 section taken; [ ! -e taken ] || echo yes
@@ -55,13 +64,18 @@ def deployed(step: HostStep, kind: str) -> str | None:
 
 
 class OneOff:
-    def __init__(self, step: HostStep, with_code: bool = True) -> None:
+    def __init__(self, step: HostStep, with_code: bool = True, _with_the_export_layer: bool = False) -> None:
         """Ships the runtime and the code, if the host lacks them."""
         self._step = step
         self._folder = f"runs/{step.job.name}/errands/{secrets.token_hex(4)}"
         self.path = step.layout.path(self._folder)
         runtime.make_sound(step)
-        self._code = self.send("code") if with_code and step.job.code and step.job.built_in else ""
+        self._packages = []
+        if _with_the_export_layer and not step.cluster.hosts[step.host].settings.python:
+            runtime.make_sound(step, [layers.export()])
+            self._packages = [f"{step.layout.layer(layers.export().id)}/{catalog.EXPORT_PACKAGES}"]
+        is_needed = step.job.built_in or checkpoint_choice.names_a_keras_file(step.options.checkpoint)
+        self._code = self.send("code") if with_code and step.job.code and is_needed else ""
 
     def send(self, kind: str) -> str:
         """Returns the folder on the host."""
@@ -117,7 +131,12 @@ class OneOff:
         flags = {**flags, "output_dir": f"{self.path}/out"}
         task = plan.one_off_task(step.job, host, step.layout, self._versions(), gpus, flags)
         env = task.env | {task_status.VARIABLE: f"{self.path}/status", "TMPDIR": f"{self.path}/tmp"}
-        launch = render.launch_script(step.job, replace(task, cwd=f"{self.path}/work", env=env))
+        first = task.search_first | {
+            "PYTHONPATH": ":".join([task.search_first["PYTHONPATH"], *self._packages])
+        }
+        launch = render.launch_script(
+            step.job, replace(task, cwd=f"{self.path}/work", env=env, search_first=first)
+        )
         given = {"code": self._code, "gpu": "".join(map(str, gpus)), "patience": str(_SECONDS_WITHOUT_LAPTOP)}
         step.link.tell(launch.encode(), script("one_off.sh"), one_off=self.path, **given)
         failure = self._wait(label)
@@ -156,7 +175,7 @@ class OneOff:
     def _last_words(self, code: str) -> str:
         log = self._step.link.run('tail -n 50 "$one_off/log"', one_off=self.path)
         last_words = textwrap.indent(last_lines(log, _LAST_LINES), "  | ")
-        return f"the trainer exited with code {code}. Its last lines:\n{last_words}"
+        return f"{_CRASHES.get(code, f'the trainer exited with code {code}.')} Its last lines:\n{last_words}"
 
 
 def _ignore(share: float) -> None:

@@ -18,6 +18,8 @@ from tfherd._steps._one_off import OneOff, deployed
 from tfherd._steps.naming import OF_THE_RUN, Named
 from tfherd._transport import snapshot
 
+_PLAIN_KERAS = {"kind": "keras"}
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -29,12 +31,20 @@ class Choice:
     def kind(self) -> str:
         return str(self.about.get("kind", "classifier"))
 
+    @property
+    def is_the_users_own(self) -> bool:
+        """A script's checkpoint or a plain Keras file, for which tfherd knows no data."""
+        return self.about in ({}, _PLAIN_KERAS)
+
 
 def choose(step: HostStep, by_its_graph: bool = False) -> Choice:
     job, given, found = step.job, step.options.checkpoint, step.found
     wanted = given or trainer_flags.value(job.args if job.built_in else {}, "checkpoint")
 
     def on_laptop(checkpoint: Checkpoint) -> Choice:
+        if checkpoint.is_keras_file:  # the user's own has no trainer.json
+            about = checkpoint_choice._described(checkpoint.prefix.parent)
+            return Choice(wanted, checkpoint, about if about.get("kind") == "keras" else _PLAIN_KERAS)
         return Choice(wanted, checkpoint, {} if by_its_graph else _about(checkpoint))
 
     if wanted not in OF_THE_RUN:
@@ -72,7 +82,9 @@ def _about(checkpoint: Checkpoint) -> Document:
 
 def select_data(step: HostStep, choice: Choice, splits: list[str]) -> bool:
     """Of prepared data, only these splits need to be on the host. Returns whether there is any to send."""
-    if "dataset_dir" in step.job.args:
+    if "dataset_dir" in step.job.args or not choice.about:
+        return False
+    if choice.is_the_users_own and not (step.job.built_in and step.job.args.get("input_fn")):
         return False
     if deployed(step, "data"):
         return True
@@ -97,6 +109,26 @@ def _records(root: Path, split: str) -> str:
     raise UserError(
         f"{shown(root)} has no examples in {' or '.join(names)}. Choose another --split, or other data."
     )
+
+
+def examples(step: Step, choice: Choice) -> Path | None:
+    if not step.options.examples:
+        return None
+    path = Path(step.options.examples).expanduser()
+    if not choice.is_the_users_own:
+        raise UserError(
+            "--examples is for your own .h5 file, or goes with --inputs and --outputs. "
+            "This job's own data is used; leave it out."
+        )
+    if not path.is_file():
+        raise UserError(
+            f"--examples: there is no file {path}. Name an .npy or .npz file of the model's inputs."
+        )
+    return path
+
+
+def examples_flag(one_off: OneOff, file: Path | None) -> dict[str, str]:
+    return {"examples": f"{one_off.put({'examples': file})}/examples"} if file else {}
 
 
 def only_checks(step: HostStep) -> bool:

@@ -23,10 +23,12 @@ def evaluate(step: HostStep) -> bool:
         flags = trainer_flags.checked({"mode": "testing", "split": split})
     except InvalidKey as error:
         raise UserError(f"--split: {error.problem}") from None
+    examples = _trained.examples(step, choice)
     ships_data = _trained.select_data(step, choice, [flags["split"]])
     if _trained.only_checks(step):
         return False
     one_off = OneOff(step)
+    flags |= _trained.examples_flag(one_off, examples)
     if ships_data:
         flags["dataset_dir"] = one_off.send("data")
     with tempfile.TemporaryDirectory() as scratch:

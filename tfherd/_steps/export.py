@@ -10,41 +10,46 @@ from pathlib import Path
 
 from _tfherd_shared.records import Document
 from tfherd._base import events
+from tfherd._base.cache import write_whole
 from tfherd._base.errors import UserError, suggest
 from tfherd._base.paths import shown
-from tfherd._context.step import HostStep, Step
+from tfherd._context.step import HostStep
+from tfherd._planning import render
 from tfherd._report import model_results
 from tfherd._results.folder import move_aside
 from tfherd._steps import _trained
 from tfherd._steps._one_off import OneOff
 
-FORMATS = ("pb", "saved_model", "tflite", "tflite-int8")
+FORMATS = ("pb", "saved_model", "tflite", "tflite-int8", "tflite-int8-io", "tflite-uint8-io", "onnx")
+_SAMPLES = "samples"  # it has a folder for each format
 
 
 def export(step: HostStep) -> bool:
     options, formats = step.options, named(step.options.formats)
     flags = {"inputs": ",".join(options.inputs), "outputs": ",".join(options.outputs)}
     by_its_graph = any(flags.values()) or not step.job.built_in
-    examples = _examples(step, by_its_graph)
     choice = _trained.choose(step, by_its_graph)
-    splits = ["auto", "train"] if "tflite-int8" in formats else ["auto"]
-    ships_data = not by_its_graph and _trained.select_data(step, choice, splits)
+    examples = _trained.examples(step, choice)
+    needs_train = any("int8" in name for name in formats) or _has_train(step)
+    splits = ["auto", "train"] if needs_train else ["auto"]
+    ships_data = _trained.select_data(step, choice, splits)
     if _trained.only_checks(step):
         return False
-    one_off = OneOff(step)
-    flags |= {"samples": options.samples, "tolerance": options.tolerance}
+    one_off = OneOff(step, _with_the_export_layer="onnx" in formats or options.decode)
+    flags |= {"samples": options.samples, "tolerance": options.tolerance, "decode": str(options.decode)}
     flags |= {"mode": "exporting", "formats": ",".join(formats), "by_its_graph": str(by_its_graph)}
     if ships_data:
         flags["dataset_dir"] = one_off.send("data")
-    if examples:
-        flags["examples"] = f"{one_off.put({'examples': examples})}/examples"
+    flags |= _trained.examples_flag(one_off, examples)
     with tempfile.TemporaryDirectory() as scratch:
         out, failure = one_off.attempt(flags | _trained.checkpoint_flag(step, one_off, choice), Path(scratch))
         if failure and not (out / "model.json").exists():
             raise failure
         made, folder = _trained.results(step, choice, out / "model.json"), step.results.folder / "export"
         whole = place(made, out, folder)
+    _with_a_readme(whole, folder)
     _trained.deliver(step, whole, folder / "model.json", model_results.exports(made))
+    events.say("", f"{shown(folder / 'README.md')}  how to run it, and the commands for chip makers' tools")
     if failure:
         raise failure
     return True
@@ -75,26 +80,25 @@ def place(made: Document, out: Path, folder: Path) -> Document:
             events.say("Export", f"Moved the exports of another checkpoint to {shown(aside)}/")
         earlier = {}
     folder.mkdir(parents=True, exist_ok=True)
-    for new in out.iterdir():
-        if new.name != "model.json":
-            shutil.rmtree(folder / new.name, ignore_errors=True)
-            shutil.move(new, folder / new.name)
+    for new in [*out.iterdir(), *out.glob(f"{_SAMPLES}/*")]:
+        if new.name not in ("model.json", _SAMPLES):
+            target = folder / new.relative_to(out)
+            shutil.rmtree(target, ignore_errors=True)
+            target.parent.mkdir(exist_ok=True)
+            shutil.move(new, target)
     kept = {
         name: each for name, each in earlier.get("exports", {}).items() if (folder / each["file"]).exists()
     }
     return {**made, "exports": kept | made["exports"]}
 
 
-def _examples(step: Step, by_its_graph: bool) -> Path | None:
-    if not step.options.examples:
-        return None
-    path = Path(step.options.examples).expanduser()
-    if not by_its_graph:
-        raise UserError(
-            "--examples goes with --inputs and --outputs. This job's own data is used; leave it out."
-        )
-    if not path.is_file():
-        raise UserError(
-            f"--examples: there is no file {path}. Name an .npy or .npz file of the model's inputs."
-        )
-    return path
+def _with_a_readme(model: Document, folder: Path) -> None:
+    files = [each["file"] for each in model["exports"].values()]
+    page = render.templates().get_template("export.md.j2").render(model=model, files=files)
+    write_whole(folder / "README.md", page.encode())
+
+
+def _has_train(step: HostStep) -> bool:
+    """For the calibration examples of a float export, if sending them costs nothing."""
+    root = step.data_folder() if step.found.run.record and step.job.built_in else None
+    return bool(root and (root / "train.tfrecords").is_file())

@@ -12,6 +12,7 @@ from tfherd._job.schema import Job
 from tfherd._planning import whereabouts
 from tfherd._report import trials as report
 from tfherd._results import recorded_job
+from tfherd._results.checkpoint_choice import names_a_keras_file
 from tfherd._results.history.placing import OF_THE_KEEPER
 
 OF_THE_RUN = ("best", "latest")  # checkpoints
@@ -42,11 +43,11 @@ def resolve(step: Step) -> dict[str, object]:
     return {"again": True}
 
 
-def refuse_a_script(job: Job, place: str, command: str) -> None:
-    if not job.built_in:
+def refuse_a_script(job: Job, place: str, command: str, checkpoint: str = "") -> None:
+    if not (job.built_in or names_a_keras_file(checkpoint)):
         raise UserError(
             f"{place}: {command} is for the built-in trainer, and this job has a command. "
-            "Use your script's own way to test."
+            "Use your script's own way to test, or name a Keras .h5 file with --checkpoint."
         )
 
 
@@ -67,7 +68,7 @@ def _for_a_one_off(step: Step, record: RunRecord) -> Job:
         job = recorded_job.revised(dumped, step.request.job_file, name, swept, given)
     else:
         return step.job
-    return job.for_export() if step.needs.exports else job
+    return job.for_export(names_a_keras_file(step.options.checkpoint)) if step.needs.exports else job
 
 
 def _take_the_best(step: Step, record: RunRecord) -> tuple[str, Document]:
@@ -82,7 +83,7 @@ def _rebuilt(step: Step, record: RunRecord, name: str, swept: Document) -> Job:
     rebuilt, named = recorded_job.of(record, name, swept, step.options.set), Named(step.state.folder)
     job, versions = rebuilt.job, record["versions"]
     if not step.needs.exports:
-        refuse_a_script(job, record["name"], step.needs.name)
+        refuse_a_script(job, record["name"], step.needs.name, step.options.checkpoint)
     if rebuilt.unknown_env and job.built_in:
         events.warn(
             f"{name}: its job file is not here, and no record has the values of env. The command runs "

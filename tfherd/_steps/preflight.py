@@ -24,6 +24,7 @@ from tfherd._job.schema import Job
 from tfherd._planning import checks, plan, render
 from tfherd._report import status
 from tfherd._results import recorded_job
+from tfherd._results.checkpoint_choice import names_a_keras_file
 from tfherd._steps import _litter, naming
 from tfherd._transport import calls as _calls
 from tfherd._transport import first_contact, selection
@@ -56,7 +57,7 @@ def read(step: Step) -> dict[str, object]:
                 f"{job.name}: the playbook's own tfherd_set takes the place of --set {', '.join(lost)}."
             )
         step.state.earlier_roles(job.name).has_told_of_set.write(True)
-    job = job.for_export() if wanted.exports else job
+    job = job.for_export(names_a_keras_file(options.checkpoint)) if wanted.exports else job
     given = options.inventory
     sources = [Path(source) for source in given["inventory_sources"]]
     source_names = ", ".join(shown(source) for source in sources)
@@ -68,7 +69,7 @@ def read(step: Step) -> dict[str, object]:
         source_names, given["groups"], variables, [*ROLE_VARIABLES, *FACTS], given["origins"]
     )
     cluster = plan.fitted(job, cluster)
-    _check(job, path, cluster, source_names, wanted)
+    _check(job, path, cluster, source_names, wanted, options.checkpoint)
     if strangers := [host for host in step.batch if host not in cluster.hosts]:
         raise UserError(f"{source_names} has no host {strangers[0]}. Run the play on the hosts that train.")
     private = [*selection.inventory_files(sources), *(Path(f).expanduser() for f in given["secret_files"])]
@@ -153,10 +154,10 @@ def _with_those_of_configure(
     return {host: own | configured.get(host, {}) for host, own in given["variables"].items()}
 
 
-def _check(job: Job, path: Path, cluster: Cluster, source_names: str, wanted: Needs) -> None:
+def _check(job: Job, path: Path, cluster: Cluster, source_names: str, wanted: Needs, checkpoint: str) -> None:
     """What is wrong whatever the hosts are like."""
     if wanted.is_one_off and not wanted.exports:
-        naming.refuse_a_script(job, shown(path), wanted.name)
+        naming.refuse_a_script(job, shown(path), wanted.name, checkpoint)
     if wanted.is_one_off:
         job_file.check_folders(job, path, trains=False)
     elif not wanted.only_looks_in:

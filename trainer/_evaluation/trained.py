@@ -47,6 +47,12 @@ class Source:
         index = Path(f"{path}.index")  # it holds a checksum of every tensor
         self.digest = hashlib.sha256((index if index.exists() else path).read_bytes()).hexdigest()[:16]
 
+    def _is_a_plain_keras_file(self) -> bool:
+        """The user's own, and not one that the built-in trainer has saved."""
+        with suppress(CannotTrain):
+            return not self.saved and self.about()["kind"] != "keras"
+        return not self.saved
+
     def about(self) -> dict[str, Any]:
         path = self.path.with_name("trainer.json")
         try:
@@ -68,6 +74,8 @@ class Trained(ABC):
     session: Any
     inputs: dict[str, Any]
     outputs: dict[str, Any]
+    _input_range: tuple[int, int] | None = None  # if its input is a picture's pixels
+    _has_table_files = True  # so that a SavedModel can fill its lookup tables from them
 
     def __init__(self, flags: argparse.Namespace, source: Source) -> None:
         self.flags, self.source = flags, source

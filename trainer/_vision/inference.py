@@ -33,6 +33,8 @@ class Inference:
 
 
 class TrainedClassifier(Trained):
+    _input_range = (0, 255)
+
     def __init__(self, flags: argparse.Namespace, source: Source) -> None:
         super().__init__(flags, source)
         self._recipe = Recipe.of(source.about())

@@ -73,6 +73,8 @@ class Inference:
 
 
 class TrainedDetector(Trained):
+    _input_range = (0, 255)
+
     def __init__(self, flags: argparse.Namespace, source: Source) -> None:
         super().__init__(flags, source)
         self._net = net = Inference(Recipe.of(source.about()), self.config)
@@ -125,7 +127,10 @@ class TrainedDetector(Trained):
         ]
 
     def score(self, outputs: Arrays, truth: list[Any]) -> Metrics:
+        return self._score(self._net.detections(outputs), truth)
+
+    def _score(self, detections: list[boxes.Detections], truth: list[Any]) -> Metrics:
         tally = Tally(self._classes)
-        for found, objects in zip(self._net.detections(outputs), truth):
+        for found, objects in zip(detections, truth):
             tally.add(found, objects)
         return {"mAP": tally.results()["mAP"]}

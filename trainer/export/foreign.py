@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import importlib
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any, Iterator
@@ -13,11 +15,10 @@ import tensorflow.compat.v1 as tf
 from tensorflow.python.framework import op_def_registry
 
 from trainer._base.errors import CannotTrain, users_code
-from trainer._evaluation import arrays
+from trainer._evaluation.given_examples import GivenExamples
 from trainer._evaluation.trained import Batch, Source, Trained
 from trainer.export import graphs
 
-_MADE_UP_EXAMPLES = 16
 _MOST_NAMED = 8
 _OF_TRAINING = re.compile("gradients|Initializer|random_uniform|moments")
 _LIKELY = {
@@ -27,21 +28,20 @@ _LIKELY = {
 
 
 class Foreign(Trained):
+    _has_table_files = False
+
     def __init__(self, flags: argparse.Namespace, source: Source) -> None:
         super().__init__(flags, source)
-        meta = Path(f"{source.path}.meta")
-        if not meta.is_file():
-            raise CannotTrain(
-                f"{meta.name} is missing. Have the script save its graph too, as a Saver does by default."
-            )
         self.session = tf.Session(graph=tf.Graph(), config=self.config)
         with self.session.graph.as_default(), users_code(f"{source.name} cannot be loaded"):
-            saved = tf.MetaGraphDef.FromString(meta.read_bytes())
-            _make_older(saved)
+            saved = _saved_graph(source)
             if "=" not in flags.inputs:  # as in an Estimator's graph, whose dropout has no switch
                 graphs.bypass_dropout(saved.graph_def)
-            tf.train.import_meta_graph(saved, clear_devices=True)
-            tf.train.Saver(_saved_variables(source)).restore(self.session, str(source.path))
+            # Its own saver knows of renamed variables and of tables, which a new one would not.
+            saver = tf.train.import_meta_graph(saved, clear_devices=True)
+            saver = saver if saved.HasField("saver_def") else tf.train.Saver(_saved_variables(source))
+            saver.restore(self.session, str(source.path))
+            self._fill_tables()
         self.inputs = {}
         for word in self._words("inputs"):
             name, is_switch, value = word.partition("=")
@@ -51,21 +51,17 @@ class Foreign(Trained):
             else:
                 self.inputs[_key(name)] = tensor
         self.outputs = {_key(name): self._tensor(name, "outputs") for name in self._words("outputs")}
+        for name, tensor in self.inputs.items():
+            if tensor.shape.ndims == 0:
+                raise CannotTrain(
+                    f"--inputs: {name} is one value, and no batch. If it is a switch, write {name}=VALUE."
+                )
         if not self.inputs:
             raise CannotTrain("--inputs names only switches. Name the model's input too.")
         self.has_real_examples = bool(flags.examples)
 
     def batches(self, split: str) -> Iterator[Batch]:
-        inputs, truth = self._given() if self.flags.examples else (self._made_up(), None)
-        rows, fixed = len(next(iter(inputs.values()))), self._fixed_batch_size()
-        size = fixed or self.flags.batch_size
-        if rows < (fixed or 1):
-            raise CannotTrain(f"--examples has {rows} rows, and the model takes {size} at a time. Give more.")
-        for start in range(0, rows - rows % (fixed or 1), size):
-            part = slice(start, start + size)
-            yield Batch(
-                {name: value[part] for name, value in inputs.items()}, None if truth is None else truth[part]
-            )
+        return GivenExamples(self.flags, self.inputs).batches()
 
     def describe(self, folder: Path) -> dict[str, Any]:
         switches = {tensor.op.name: value.tolist() for tensor, value in self.switches.items()}
@@ -96,34 +92,39 @@ class Foreign(Trained):
         likeliest = named[:_MOST_NAMED] if flag == "inputs" else named[-_MOST_NAMED:]
         return f"It may be among: {', '.join(likeliest)}."
 
-    def _fixed_batch_size(self) -> int | None:
-        sizes = [each.shape.as_list()[0] for each in self.inputs.values() if each.shape.ndims]
-        return next(filter(None, sizes), None)
-
-    def _given(self) -> tuple[dict[str, Any], Any]:
-        try:
-            with users_code("it cannot be read"):
-                loaded = np.load(self.flags.examples)
-                named = dict(loaded) if hasattr(loaded, "keys") else {"": loaded}
-                truth = named.pop("labels", None)
-                return arrays.fitted(named, self.inputs), truth
-        except CannotTrain as problem:
-            raise CannotTrain(f"--examples: {problem}") from None
-
-    def _made_up(self) -> dict[str, Any]:
-        chance, rows = np.random.RandomState(0), self._fixed_batch_size() or _MADE_UP_EXAMPLES
-        made = {}
-        for name, tensor in self.inputs.items():
-            if tensor.dtype == tf.string or not tensor.shape[1:].is_fully_defined():
+    def _fill_tables(self) -> None:
+        """A vocabulary file may since have moved to the checkpoint's side."""
+        graph, fed = self.session.graph, {}
+        for op in (op for op in graph.get_operations() if op.type.startswith("InitializeTableFromTextFile")):
+            named = Path(os.fsdecode(self.session.run(op.inputs[1])))
+            found = next(filter(Path.is_file, (named, self.source.path.with_name(named.name))), None)
+            if not found:
                 raise CannotTrain(
-                    f"{name} is {tensor.dtype.name} {tensor.shape}, so give real inputs with --examples. "
-                    f"If it is a switch, give its value, as in {name}=1."
+                    f"A lookup table is filled from {named}, which this host lacks. Put {named.name} beside "
+                    "the checkpoint."
                 )
-            values = chance.rand(rows, *tensor.shape.as_list()[1:])
-            made[name] = (values if tensor.dtype.is_floating else values.round()).astype(
-                tensor.dtype.as_numpy_dtype
-            )
-        return made
+            fed[op.inputs[1]] = str(found)
+        self.session.run(graph.get_collection(tf.GraphKeys.TABLE_INITIALIZERS), fed)
+
+
+def _saved_graph(source: Source) -> Any:
+    """Many scripts write the graph only with their first checkpoint."""
+    metas = [Path(f"{source.path}.meta"), *sorted(source.path.parent.glob("*.meta"), reverse=True)]
+    meta = next(filter(Path.is_file, metas), None)
+    if not meta:
+        raise CannotTrain(
+            f"{metas[0].name} is missing. Have the script save its graph too, as a Saver does by default."
+        )
+    saved = tf.MetaGraphDef.FromString(meta.read_bytes())
+    known = {
+        *op_def_registry.get_registered_ops(),
+        *(x.signature.name for x in saved.graph_def.library.function),
+    }
+    if any(node.op not in known for node in saved.graph_def.node):
+        contrib = importlib.import_module("tensorflow.contrib")  # which registers its operations
+        dir(contrib.image), dir(contrib.resampler)
+    _make_older(saved)
+    return saved
 
 
 def _make_older(saved: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -9,6 +10,7 @@ import tensorflow.compat.v1 as tf
 from tensorflow.python.grappler import tf_optimizer
 
 from trainer._base.errors import CannotTrain
+from trainer.export import _side_effects, _tables
 
 _VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 _PASS_HANDLES = ("Enter", "Switch", "Identity", "RefEnter", "RefSwitch", "RefIdentity")
@@ -26,7 +28,6 @@ _OF_TRAINING = {
     ),
     "Python code": ("PyFunc", "EagerPyFunc"),
     "chance": ("RandomUniform", "RandomStandardNormal", "TruncatedNormal", "Multinomial"),
-    "a change of a variable": ("Assign", "ResourceScatter"),
 }
 
 
@@ -34,7 +35,9 @@ def node_of(tensor_name: str) -> str:
     return tensor_name.lstrip("^").partition(":")[0]
 
 
-def frozen(session: Any, inputs: list[Any], switches: dict[Any, Any], ends: list[str]) -> Any:
+def frozen(
+    session: Any, inputs: list[Any], switches: dict[Any, Any], ends: list[str], _keeps_tables: bool = False
+) -> Any:
     """What leads from `inputs` to the nodes `ends`. `switches` become constants."""
     whole = session.graph.as_graph_def()
     for node in whole.node:
@@ -48,14 +51,22 @@ def frozen(session: Any, inputs: list[Any], switches: dict[Any, Any], ends: list
     for tensor, value in switches.items():
         _replace(whole, tensor, _constant(input_name(tensor), tf.make_tensor_proto(value, tensor.dtype)))
     bypass_dropout(whole)
+    _spell_out_swish(whole)
+    changes = _side_effects.remove(whole)
     graph = _needed(whole, ends)
+    if not _keeps_tables:
+        _tables.make_constant(graph, session)
+        graph = _needed(graph, ends)
     _freeze_variables(graph, session)
     if has_branches(graph):
         graph = _without_dead_branches(graph, ends)
+    changing = next((node.name for node in graph.node if node.name in changes), None)
     if not has_branches(graph):
         graph = _needed(tf.graph_util.remove_training_nodes(graph, ends), ends, graph)
     variables = {node.name for node in whole.node if node.op in _VARIABLES}
     _refuse_training(graph, [input_name(tensor) for tensor in inputs], variables)
+    if changing:
+        raise _not_for_inference("a change of a variable", changing)
     return graph
 
 
@@ -128,10 +139,21 @@ def bypass_dropout(graph: Any) -> None:
             _become_identity(last, last.attr["T"].type, nodes[node_of(last.input[0])].input[0])
 
 
+def _spell_out_swish(graph: Any) -> None:
+    """tf.nn.swish is a function of the graph's own, which no other tool reads."""
+    for node in [node for node in graph.node if re.fullmatch("swish_f32(_[0-9]+)?", node.op)]:
+        floats = {"T": tf.AttrValue(type=tf.float32.as_datatype_enum)}
+        gate = tf.NodeDef(name=f"{node.name}/gate", op="Sigmoid", input=node.input[:1], attr=floats)
+        node.CopyFrom(tf.NodeDef(name=node.name, op="Mul", input=[node.input[0], gate.name], attr=floats))
+        graph.node.extend([gate])
+
+
 def _needed(graph: Any, ends: list[str], versioned: Any = None) -> Any:
     part = tf.graph_util.extract_sub_graph(graph, ends)
     part.versions.CopyFrom((versioned or graph).versions)
-    part.ClearField("library")
+    part.library.CopyFrom((versioned or graph).library)
+    if not {each.signature.name for each in part.library.function} & {node.op for node in part.node}:
+        part.ClearField("library")
     return part
 
 
@@ -229,7 +251,11 @@ def _refuse_training(graph: Any, inputs: list[str], variables: set[str]) -> None
         if node.attr["is_training"].b if is_fused else of_the_batch and f"{layer}/moving_mean" in variables:
             found = "BatchNorm as in training"
         if found:
-            raise CannotTrain(
-                f"The outputs depend on {found} ({node.name}), so this is no graph for inference. "
-                "Choose inputs after it; or restore the weights into a graph for prediction, and save that."
-            )
+            raise _not_for_inference(found, node.name)
+
+
+def _not_for_inference(cause: str, node: str) -> CannotTrain:
+    return CannotTrain(
+        f"The outputs depend on {cause} ({node}), so this is no graph for inference. "
+        "Choose inputs after it; or restore the weights into a graph for prediction, and save that."
+    )

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import logging
 import shutil
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
 from _tfherd_shared.files import write_json
-from trainer._base.errors import CannotTrain
+from trainer._base.errors import CannotTrain, users_code
 from trainer._evaluation.trained import Arrays, Batch, Progress, Trained
-from trainer.export import comparison
-from trainer.export.formats import FORMATS, Ends, Format
+from trainer.export import _samples, comparison
+from trainer.export._ends import Ends, batch_size
+from trainer.export._tflite import Interpreted
+from trainer.export.formats import FORMATS, Format
 
 log = logging.getLogger(__name__)
 
@@ -28,13 +32,26 @@ def export(model: Trained, folder: Path, about: dict[str, Any]) -> None:
     names = list(dict.fromkeys(model.flags.formats.split(",")))
     for unknown in set(names) - set(FORMATS):
         raise CannotTrain(f"There is no format {unknown!r}. Choose from: {', '.join(FORMATS)}.")
+    if model.flags.decode and about["kind"] != "ssd":
+        raise CannotTrain("--decode is for the built-in detectors, and this model is none. Leave it out.")
+    if model.flags.decode and not any(name.startswith("tflite") for name in names):
+        raise CannotTrain("--decode is for TFLite. Add --format tflite, or one of its int8 forms.")
+    needed = ["tf2onnx", "onnxruntime"] * ("onnx" in names) + ["flatbuffers"] * model.flags.decode
+    for lacking in (package for package in needed if not find_spec(package)):
+        raise CannotTrain(
+            f"This Python lacks {lacking}. Install it; for `tfherd python`, run `tfherd build JOB --export`."
+        )
     batches = list(_first(model, "auto"))
     exports, failures = {}, []
     for name in names:
-        path = folder / FORMATS[name].file
+        form = FORMATS[name]
+        if model.flags.decode and name.startswith("tflite"):
+            name, form = f"{name}-decoded", form._replace(file=form.file.replace(".", "-decoded."))
+        path = folder / form.file
         _remove(path)
         try:
-            exports[name] = _export(model, FORMATS[name], path, batches)
+            with users_code("TensorFlow 1.14 fails on this model"):
+                exports[name] = _export(model, name, form, path, batches)
         except CannotTrain as problem:
             _remove(path)
             failures.append(f"Cannot export as {name}. {problem}")
@@ -42,41 +59,52 @@ def export(model: Trained, folder: Path, about: dict[str, Any]) -> None:
             log.info("wrote %s: %s", path.name, exports[name]["check"])
     if exports:
         origin = {**about, "digest": model.source.digest, "tensorflow": tf.__version__}
-        ends = _described(Ends.of(model, takes_text=False))
-        write_json(folder / "model.json", {**origin, **ends, **model.describe(folder), "exports": exports})
+        ends = Ends.of(model, takes_text=False)
+        examples = _one_by_one(model, ends, _to_calibrate_on(model, batches))
+        files = _samples.write_the_rest(model, folder, batches[0].inputs, examples)
+        described = {**origin, **ends.described(), **model.describe(folder), **files}
+        write_json(folder / "model.json", {**described, "exports": exports})
     if failures:
-        raise CannotTrain(" ".join(failures))
+        raise CannotTrain("\n".join(failures))
 
 
-def _export(model: Trained, form: Format, path: Path, batches: list[Batch]) -> dict[str, Any]:
+def _export(model: Trained, name: str, form: Format, path: Path, batches: list[Batch]) -> dict[str, Any]:
     ends = Ends.of(model, form.takes_text)
-
-    def taken_by_the_export(batch: Batch) -> Arrays:
-        return dict(model.run(batch.inputs, ends.inputs))
-
-    def calibration() -> Iterator[Arrays]:
-        progress = Progress(model.flags.samples)
-        size = next(iter(ends.inputs.values())).shape.as_list()[0] or 1
-        for inputs in map(taken_by_the_export, _first(model, "train")):
-            for start in range(0, _rows(inputs), size):
-                yield {name: value[start : start + size] for name, value in inputs.items()}
-                progress.add(size)
-
     if not (form.is_exact or model.has_real_examples):
         raise CannotTrain("It is calibrated on real inputs. Give some with --examples FILE.npy.")
-    run = form.write(model, ends, path, calibration)
+    run = form.write(model, ends, path, lambda: _one_by_one(model, ends, _first(model, "train")))
     progress = Progress(sum(_rows(batch.inputs) for batch in batches))
     expected, found = [], []
     for batch in batches:
         expected.append(model.run(batch.inputs, ends.outputs))
-        found.append(run(taken_by_the_export(batch)))
+        found.append(run(dict(model.run(batch.inputs, ends.inputs))))
         progress.add(_rows(batch.inputs))
     truth = [row for batch in batches if batch.truth is not None for row in batch.truth]
-    compare = comparison.exactly if form.is_exact else comparison.roughly
-    check = compare(model, _joined(expected), _joined(found), truth)
+    if name.endswith("-decoded"):
+        check = comparison._decoded(model, _joined(expected), _joined(found), truth, form.is_exact)
+    else:
+        compare = comparison.exactly if form.is_exact else comparison.roughly
+        check = compare(model, _joined(expected), _joined(found), truth)
     size = sum(each.stat().st_size for each in [path, *path.rglob("*")] if each.is_file())
-    batch_size = 1 if path.suffix == ".tflite" else None
-    return {"file": form.file, "bytes": size, **_described(ends, batch_size), "check": check}
+    described = (run if isinstance(run, Interpreted) else ends).described()
+    sample = next(_one_by_one(model, ends, batches))
+    _samples.write_sample(path.parent, name, described, sample, run(sample))
+    return {"file": form.file, "bytes": size, **described, "check": check}
+
+
+def _one_by_one(model: Trained, ends: Ends, batches: Iterable[Batch]) -> Iterator[Arrays]:
+    """As the export takes them."""
+    size = batch_size(next(iter(ends.inputs.values())))
+    for inputs in (model.run(batch.inputs, ends.inputs) for batch in batches):
+        for start in range(0, _rows(inputs), size):
+            yield {name: value[start : start + size] for name, value in inputs.items()}
+
+
+def _to_calibrate_on(model: Trained, tested: list[Batch]) -> list[Batch]:
+    """A float export does not need the training data to be here."""
+    with suppress(CannotTrain):
+        return list(_first(model, "train"))
+    return tested
 
 
 def _first(model: Trained, split: str) -> Iterator[Batch]:
@@ -104,25 +132,6 @@ def _joined(parts: list[Arrays]) -> Arrays:
         return np.concatenate(arrays if alike else [each.ravel() for each in arrays])
 
     return {name: join([np.atleast_1d(part[name]) for part in parts]) for name in parts[0]}
-
-
-def _described(ends: Ends, batch_size: int | None = None) -> dict[str, Any]:
-    def shape(tensor: Any) -> Any:
-        sizes = tensor.shape.as_list() if tensor.shape.ndims is not None else None
-        return sizes and [sizes[0] or batch_size, *sizes[1:]]
-
-    return {
-        side: [
-            {
-                "key": key,
-                "name": names[key].rpartition(":0")[0] or names[key],
-                "shape": shape(each),
-                "dtype": each.dtype.name,
-            }
-            for key, each in tensors.items()
-        ]
-        for side, tensors, names in zip(("inputs", "outputs"), ends, ends.exported_names())
-    }
 
 
 def _remove(path: Path) -> None:

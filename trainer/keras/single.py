@@ -58,12 +58,19 @@ def metric_name(name: str) -> str:
 
 
 class Single:
-    def __init__(self, name: str, dataset: dict[str, Any], config: Any, seed: int) -> None:
+    def __init__(
+        self,
+        name: str,
+        dataset: dict[str, Any],
+        config: Any,
+        seed: int,
+        _load: Callable[[], Any] | None = None,
+    ) -> None:
         self.session = tf.Session(graph=tf.Graph(), config=config)
         self._tell: Callable[..., None] = lambda hook, *arguments: None  # the callbacks, of a validation
         with self.current():
             tf.set_random_seed(seed)
-            self.model = build(name, dataset, training=False)
+            self.model = _load() if _load else build(name, dataset, training=False)
             self.weights = weights_of(self.model)
             tf.keras.backend.get_session()  # it initialises what the model_fn has not set
 

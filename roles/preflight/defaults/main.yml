@@ -28,3 +28,4 @@ tfherd_outputs: []
 tfherd_examples: ""
 tfherd_samples: 200
 tfherd_tolerance: 0.05
+tfherd_decode: false

@@ -92,7 +92,7 @@ argument_specs:
         type: raw
         default: []
       tfherd_format:
-        description: For the playbook export. Any of pb, saved_model, tflite and tflite-int8.
+        description: For the playbook export. Any of the formats of `tfherd export`, such as pb, tflite-int8 and onnx.
         type: raw
         default: [pb]
       tfherd_inputs:
@@ -104,9 +104,13 @@ argument_specs:
         type: raw
         default: []
       tfherd_examples:
-        description: For the playbook export. Real inputs for it, as .npy or .npz.
+        description: For the playbooks export and evaluate. Real inputs for your own model, as .npy or .npz.
         type: path
         default: ""
+      tfherd_decode:
+        description: For the playbook export. Include a detector's decoding and suppression in its TFLite files.
+        type: bool
+        default: false
       tfherd_samples:
         description: For the playbook export. Examples to calibrate on, and to compare on.
         type: int

@@ -71,7 +71,8 @@ def test_near_twins(counts, twins):
 
 
 def test_a_name_is_drawn_in_its_own_letters_or_else_as_its_number(monkeypatch):
-    monkeypatch.setattr(fonts, "_installed", lambda shipped=fonts._installed()[:1]: shipped)
+    shipped = fonts._installed()[:1]
+    monkeypatch.setattr(fonts, "_installed", lambda: shipped)
 
     def drawn(name):
         picture = Image.new("L", (60, 20))

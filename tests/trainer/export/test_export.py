@@ -1,5 +1,6 @@
 """The mode `exporting`, and its files in today's OpenCV and LiteRT."""
 
+import sys
 from pathlib import Path
 
 import cv2
@@ -8,19 +9,21 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 from PIL import Image
 
-from tests.trainer.harness import Run, run_script
+from tests.trainer.export.standing_alone import script, with_the_export_layer
+from tests.trainer.harness import Run, interpreter, run_script
 from tfherd._data import annotations, pictures, sample, shapes
 from tfherd._data.records import write_images
 from trainer.detection import boxes
 
-ALL = "pb,saved_model,tflite,tflite-int8"
+ALL = "pb,saved_model,tflite,tflite-int8,tflite-int8-io,tflite-uint8-io,onnx"
 OF_TRAINING = {"Switch", "RandomUniform", "VariableV2", "IteratorGetNext", "Assign", "PlaceholderWithDefault"}
 
 
 def by_litert(path: Path, example: np.ndarray) -> list[np.ndarray]:
     interpreter = Interpreter(str(path))
     interpreter.allocate_tensors()
-    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], np.float32([example]))
+    (detail,) = interpreter.get_input_details()
+    interpreter.set_tensor(detail["index"], np.array([example], detail["dtype"]))
     interpreter.invoke()
     return [interpreter.get_tensor(each["index"])[0] for each in interpreter.get_output_details()]
 
@@ -33,7 +36,7 @@ def by_opencv(run: Run, picture: np.ndarray) -> list[np.ndarray]:
 
 def test_a_classifier_from_a_cluster_answers_alike_everywhere(new_run, tmp_path):
     trained = new_run(ps=1, workers=2, crop_size=6, max_steps=30, moving_average_decay=0.5).complete()
-    run = new_run(after=trained, mode="exporting", formats=ALL).complete()
+    run = with_the_export_layer(new_run(after=trained, mode="exporting", formats=ALL))
     about = run.written("model.json")
     assert about["inputs"] == [
         {"key": "images", "name": "images", "shape": [None, 8, 8, 1], "dtype": "float32"}
@@ -66,6 +69,31 @@ def test_a_classifier_from_a_cluster_answers_alike_everywhere(new_run, tmp_path)
     }
     assert np.int8 in kinds
 
+    for name, zero_point in {"int8": -128, "uint8": 0}.items():
+        ends = about["exports"][f"tflite-{name}-io"]
+        (given,), (taken,) = ends["inputs"], ends["outputs"]
+        assert (given["dtype"], given["scale"], given["zero_point"], taken["dtype"]) == (
+            name,
+            1,
+            zero_point,
+            name,
+        )
+        path, stored = run.output_dir / ends["file"], (np.int16(picture) + zero_point).astype(name)
+        answer = (np.int16(by_litert(path, stored)[0]) - taken["zero_point"]) * taken["scale"]
+        assert answer == pytest.approx(expected, abs=0.05)
+        assert np.float32 not in {each["dtype"] for each in Interpreter(str(path)).get_tensor_details()}
+
+    Image.fromarray(picture[..., 0]).save(tmp_path / "new.png")
+    for file, python in {"model.onnx": sys.executable, "saved_model": interpreter()}.items():
+        best = script(run.output_dir, "--model", file, tmp_path / "new.png", python=python).stdout.split()[:2]
+        assert (float(best[0]), best[1]) == (pytest.approx(max(expected), abs=1e-4), top[0]["name"])
+    assert script(run.output_dir, "--model=model-uint8-io.tflite").returncode == 0
+    np.save(run.output_dir / about["exports"]["onnx"]["outputs"][0]["sample"], [expected[::-1]])
+    assert "the largest error is 0." in (failed := script(run.output_dir)).stdout
+    assert failed.returncode == 1
+    listed = (run.output_dir / about["calibration"]).read_text().split()
+    assert [Image.open(run.output_dir / "calibration" / name).size for name in listed] == [(8, 8)] * 50
+
 
 def test_a_detector_learns_on_a_cluster_and_its_exports_find_the_objects(new_run, tmp_path):
     data = {"dataset_dir": sample.prepared("shapes")}
@@ -83,6 +111,26 @@ def test_a_detector_learns_on_a_cluster_and_its_exports_find_the_objects(new_run
     truth /= Image.open(tmp_path / "JPEGImages/0000.jpg").size * 2
     for outputs in (by_opencv(run, picture), by_litert(run.output_dir / "model-int8.tflite", picture)):
         assert boxes.overlaps(boxes.detections(defaults, *outputs, 0.1).boxes[:1], truth).max() > 0.5
+
+    flags = {"formats": "tflite,tflite-uint8-io", "samples": 30, "decode": True}
+    decoded = with_the_export_layer(new_run(after=trained, mode="exporting", **flags, **data))
+    check = decoded.written("model.json")["exports"]["tflite-decoded"]["check"]
+    assert check["export"] == pytest.approx(check["checkpoint"], abs=0.01)
+    places, *_ = by_litert(decoded.output_dir / "model-uint8-io-decoded.tflite", picture)
+    assert boxes.overlaps(places[:1, [1, 0, 3, 2]], truth).max() > 0.5
+    by_numpy, by_tflite = (
+        script(
+            folder, f"--model={file}", "--min-score=0.1", tmp_path / "JPEGImages/0000.jpg", python=python
+        ).stdout.splitlines()
+        for folder, file, python in [
+            (run.output_dir, "model.pb", interpreter()),
+            (decoded.output_dir, "model-decoded.tflite", sys.executable),
+        ]
+    )
+    assert by_numpy[0].split()[1] == by_tflite[0].split()[1]
+    assert (
+        boxes.overlaps(np.float32([by_numpy[0].split()[2:]]), np.float32([by_tflite[0].split()[2:]])) > 0.98
+    )
 
 
 @pytest.fixture(scope="module")
