@@ -13,7 +13,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 quoted = '$(subst ','\'',$(value $(1)))'
 
 .DEFAULT_GOAL := help
-.PHONY: help setup deploy plan doctor status wait ls gpus compare logs shell fetch tensorboard evaluate predict export stop clean role build accuracy faults sequences schedules simulation bench test lint lock
+.PHONY: help setup deploy plan doctor status wait ls gpus compare logs shell fetch tensorboard evaluate predict export stop clean role build accuracy exports docs faults sequences schedules simulation bench test lint lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | while IFS=: read -r name text; do printf '  %-12s %s\n' "$$name" "$$text"; done
@@ -58,6 +58,9 @@ build: setup ## Fill the cache, so that deploying needs no internet
 accuracy: setup ## Measure test scores on real data; ARGS name its folders
 	@$(BIN)/python -m benchmarks.accuracy -i $(call quoted,INVENTORY) $(value ARGS)
 
+exports: .venv/installed-for-tests ## Export every built-in model, and run the chip makers' tools on the files
+	@$(BIN)/python -m benchmarks.exports -i $(call quoted,INVENTORY) $(value ARGS)
+
 faults: .venv/installed-for-tests ## Run the fault campaign, on SSH hosts that it makes for itself
 	@$(BIN)/python -m tests.faults $(value ARGS)
 
@@ -82,6 +85,9 @@ lint: .venv/installed-for-tests ## Run ruff, mypy, import-linter and ansible-lin
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	PATH="$(CURDIR)/$(BIN):$$PATH" PYTHONWARNINGS=ignore ansible-lint -q playbooks roles examples/playbooks
+
+docs: .venv/installed-for-tests ## Build the manual into site/, strictly
+	$(BIN)/mkdocs build --strict
 
 lock: setup ## Resolve the lock files again from what they want
 	$(BIN)/python -m tfherd._runtime.relock runtimes/*.lock tests/lab/*.lock

@@ -1,52 +1,82 @@
-"""Export every built-in model in every format, and open the files in today's OpenCV and LiteRT."""
+"""Export every built-in model in every format, and try the files in other runtimes and chip makers' tools."""
 
 import argparse
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import cv2
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
+from PIL import Image
 
-from benchmarks.deploying import PROGRAM, Run
+from benchmarks import makers
+from benchmarks.deploying import PROGRAM, Run, tfherd
+from tfherd._data import annotations, shapes
 from tfherd._report.status import table
 from tfherd._steps.export import FORMATS
 
-_BRIEF = {"max_steps": 40, "batch_size": 8}
-_MODELS: dict[str, tuple[str, dict[str, object]]] = {
+_BRIEF = {"max_steps": 60, "batch_size": 8, "steps_to_val": 60}
+_DEEP = {"max_steps": 3, "batch_size": 4, "optimizer": "sgd"}
+_PRETRAINED = {**_BRIEF, "max_steps": 30, "pretrained": "true", "freeze": "backbone"}
+_ONE_STEP = {"epochs": 0, "max_steps": 1, "batch_size": 1, "lr": 1e-4}
+# The example job, changes to it, and the side of the pictures if they are to be of single shapes.
+_MODELS: dict[str, tuple[str, dict[str, object], int]] = {
+    "mnist_cnn": ("mnist", dict(_BRIEF), 0),
     **{
-        net: ("mnist", {**_BRIEF, "net": net})
-        for net in ("mnist_cnn", "squeezenet", "mobilenet", "mobilenetv2", "resnet18", "resnet50")
+        net: ("mnist", {**_BRIEF, "net": net}, 64)
+        for net in ("squeezenet", "mobilenet", "mobilenetv2", "resnet18", "resnet50")
     },
-    **{job: (job, {"epochs": 1}) for job in ("keras-mlp", "keras-autoencoder", "keras-xception")},
-    "textcnn": ("textcnn", {}),
-    "ssd_light": ("ssd", {"epochs": 5}),
+    **{net: ("mnist", {**_DEEP, "net": net}, 64) for net in ("resnet101", "resnet152", "resnet200")},
     **{
-        f"{net}-pretrained": ("mnist", {**_BRIEF, "net": net, "pretrained": "true", "freeze": "backbone"})
+        f"{net}-pretrained": ("mnist", {**_PRETRAINED, "net": net}, 224)
         for net in ("mobilenetv2", "resnet18")
     },
-    "ssd_mobilenetv2": ("ssd-pretrained", {"epochs": 2}),
-    "ssd300": ("ssd", {"net": "ssd300", "epochs": 0, "max_steps": 1, "batch_size": 1, "lr": 1e-4}),
+    **{job: (job, {"epochs": 1}, 0) for job in ("keras-mlp", "keras-autoencoder")},
+    "keras-xception": ("keras-xception", {"epochs": 1, "epoch_batches": 20, "val_batches": 2}, 0),
+    "textcnn": ("textcnn", {"max_steps": 200}, 0),
+    "ssd_light": ("ssd", {"epochs": 5}, 0),
+    "ssd_mobilenetv2": ("ssd-pretrained", {"epochs": 2}, 0),
+    "ssd300": ("ssd", {"net": "ssd300", **_ONE_STEP}, 0),
 }
-_SAMPLES = 20
+_SAMPLES, _PICTURES = 20, 60
+_COLUMNS = ("MODEL", "REFUSED", "OpenCV", "int8 in LiteRT", *makers.TOOLS)
 
 
-def measure(run: Run) -> list[str]:
+def measure(run: Run, is_a_detector: bool) -> list[list[str]]:
+    """A detector has a second row, for its files with --decode."""
     run.do("deploy", "--fresh")
-    cells = []
-    for name in FORMATS:
-        words = run.words("export", f"--format={name}", f"--samples={_SAMPLES}")
-        done = subprocess.run(
-            [PROGRAM, *words], stdout=sys.stderr, stderr=subprocess.PIPE, text=True, check=False
-        )
-        if done.returncode:
-            print(done.stderr, file=sys.stderr)
-            cells.append("refused")
-        else:
-            cells.append(f"{run.read('export/model.json')['exports'][name]['check']['difference']:.0e}")
+    folder, refused = run.results / "export", _export(run, FORMATS)
+    rows = [[refused, *_elsewhere(run), *map(makers.results(folder).__getitem__, makers.TOOLS)]]
+    if is_a_detector:
+        folder.rename(tempfile.mkdtemp(dir=run.results, prefix="export.undecoded-"))
+        refused = _export(run, ("tflite", "tflite-int8-io"), "--decode")
+        rows.append([refused, "-", "-", *map(makers.results(folder).__getitem__, makers.TOOLS)])
     run.do("clean", "--force")
-    return cells + _elsewhere(run)
+    return rows
+
+
+def _export(run: Run, formats: tuple[str, ...], *options: str) -> str:
+    """Returns the formats that were refused."""
+    words = run.words("export", f"--format={','.join(formats)}", f"--samples={_SAMPLES}", *options)
+    subprocess.run([PROGRAM, *words], stdout=sys.stderr, check=False)
+    written = [name.removesuffix("-decoded") for name in run.read("export/model.json")["exports"]]
+    return ", ".join(name for name in formats if name not in written) or "none"
+
+
+def _single_shapes(scratch: Path, side: int) -> Path:
+    """Colour pictures in three classes, as a camera's are."""
+    if not (scratch / "photos").exists():
+        shapes.write(scratch, _PICTURES)
+        for xml in sorted(scratch.glob("Annotations/*.xml")):
+            for number, each in enumerate(annotations.read(xml).objects):
+                (scratch / "photos" / each.name).mkdir(parents=True, exist_ok=True)
+                with Image.open(scratch / f"JPEGImages/{xml.stem}.jpg") as picture:
+                    picture.crop(each.box).save(scratch / f"photos/{each.name}/{xml.stem}-{number}.png")
+    if not (scratch / str(side)).exists():
+        tfherd("prepare", "images", scratch / "photos", scratch / str(side), f"--size={side}")
+    return scratch / str(side)
 
 
 def _elsewhere(run: Run) -> list[str]:
@@ -80,15 +110,19 @@ def _elsewhere(run: Run) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.exports", description=__doc__)
+    parser = argparse.ArgumentParser("make exports", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=_MODELS, default=list(_MODELS), metavar="MODEL")
     parser.add_argument("-i", "--inventory", type=Path, required=True)
     given, rows = parser.parse_args(), []
-    for name in given.only:
-        job, args = _MODELS[name]
-        rows.append([name, *measure(Run(f"exports-{name}", job, given.inventory, None, args))])
-        print(*rows[-1], sep="  ", file=sys.stderr)
-    print(table(("MODEL", *FORMATS, "OpenCV", "int8 in LiteRT"), rows))
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in given.only:
+            job, args, side = _MODELS[name]
+            data = _single_shapes(Path(scratch), side) if side else None
+            found = measure(Run(f"exports-{name}", job, given.inventory, data, args), job.startswith("ssd"))
+            for title, cells in zip((name, f"{name} --decode"), found, strict=False):
+                rows.append([title, *cells])
+                print(*rows[-1], sep=" | ", file=sys.stderr)
+    print(table(_COLUMNS, rows))
 
 
 if __name__ == "__main__":

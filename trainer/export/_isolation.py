@@ -38,6 +38,8 @@ def isolated(work: Callable[[], _T], failure: str) -> _T:
             return found
         said.seek(0)
         lines = said.read().decode(errors="replace").splitlines()
-    reasons = [line.strip(" .") for line in lines if line.strip() and not line.startswith(("INFO", "Note"))][-1:]
+    reasons = [line.strip(" .") for line in lines if line.strip() and not line.startswith(("INFO", "Note"))][
+        -1:
+    ]
     reasons += [f"it ended with {signal.Signals(os.WTERMSIG(status)).name}"] if os.WIFSIGNALED(status) else []
     raise CannotTrain(f"{failure}: {'; '.join(reasons)}. Use another format.")

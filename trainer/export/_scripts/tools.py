@@ -41,7 +41,7 @@ def rknn(export: dict[str, Any], given: argparse.Namespace) -> Model:
     from rknn.api import RKNN
 
     tool = RKNN(verbose=given.verbose)
-    tool.config(target_platform=given.chip)
+    tool.config(target_platform=given.chip, disable_rules=["fuse_pad_into_conv"])  # that rule crashes in 2.5
     examples = str(HERE / ABOUT["calibration"]) if given.int8 else None
     if (
         tool.load_tflite(str(HERE / export["file"]))
