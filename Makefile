@@ -86,7 +86,8 @@ lint: .venv/installed-for-tests ## Run ruff, mypy, import-linter and ansible-lin
 	$(BIN)/lint-imports --no-logo
 	PATH="$(CURDIR)/$(BIN):$$PATH" PYTHONWARNINGS=ignore ansible-lint -q playbooks roles examples/playbooks
 
-docs: .venv/installed-for-tests ## Build the manual into site/, strictly
+docs: .venv/installed-for-tests ## Write the manual's generated pages, and build it into site/
+	$(BIN)/python -m tests.docs.generate
 	$(BIN)/mkdocs build --strict
 
 lock: setup ## Resolve the lock files again from what they want

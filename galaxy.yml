@@ -23,9 +23,11 @@ build_ignore:
   - inventory
   - jobs
   - launcher
+  - mkdocs.yml
   - pyproject.toml
   - runs
   - runtimes
+  - site
   - templates
   - tests
   - tfherd

@@ -3,10 +3,13 @@
 import json
 import shutil
 
+import pytest
 import yaml
 from PIL import Image
 
 from tests.cluster.laptop import ROOT, eventually
+from tests.trainer.harness import run_script
+from tfherd._runtime import layers
 
 
 def example(laptop, name, **args):
@@ -83,3 +86,17 @@ def test_a_scripts_checkpoint_is_exported_by_its_inputs_and_outputs(laptop):
     assert "on 50 examples" in said
     assert "x, float32 [?, 4]" in said
     assert (laptop.results / "export/model.pb").is_file()
+
+
+def test_a_scripts_keras_file_is_scored_and_exported_with_its_custom_objects(laptop):
+    laptop.inventory(ps=[], workers=["node1"])
+    laptop.write("code/train.py", (ROOT / "tests/scripts/own_keras_file.py").read_text())
+    laptop.job(code="code", command="python train.py {{ model_dir }}", cluster="manual")
+    loss = run_script("own_keras_file.py", laptop.folder)["scores"][0]
+    given = ["--checkpoint=mine.h5", "--examples=examples.npz"]
+    assert json.loads(laptop.tfherd("evaluate", "--json", *given).out)["loss"] == pytest.approx(
+        loss, abs=1e-5
+    )
+    layers.archive(layers.export())  # the lab has no internet
+    assert "on 24 examples" in laptop.tfherd("export", "--format=onnx", *given).out
+    assert "python run.py --model model.onnx" in (laptop.results / "export/README.md").read_text()

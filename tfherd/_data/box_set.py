@@ -37,7 +37,7 @@ def write(source: Path, found: Source, out: Path, settings: Settings, unit: str 
     every = [example for split in found.splits.values() for example in split]
     names = Counter(each.name for example in every for each in example.annotation.objects)
     if not names:
-        dropped = ({"file": x.xml, "reason": why} for x in every for why in x.annotation.changes)
+        dropped = ({"file": str(x.xml), "reason": why} for x in every for why in x.annotation.changes)
         why = next((" {file}: {reason}.".format_map(each) for each in [*dropped, *found.skipped]), "")
         raise UserError(f"{source}: no picture has an object with a name and a box.{why} Check the labels.")
     if not found.splits.get("train"):

@@ -20,7 +20,7 @@ class Exif(StrEnum):
 
 
 def of(picture: "Image") -> int:
-    tag = picture.getexif().get(_TAG)
+    tag = picture.getexif().get(_TAG, UPRIGHT)
     return int(tag) if tag in range(2, 9) else UPRIGHT
 
 

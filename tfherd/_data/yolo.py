@@ -35,7 +35,7 @@ def prepare(given: Path, out: Path, settings: box_set.Settings, labels: Path | N
             f"{labels or given}: no .txt file in it has the name of a picture. "
             "Export the labels as YOLO, or name their folder with --annotations."
         )
-    by_split, by_folder = defaultdict(list), defaultdict(list)
+    by_split, by_folder = defaultdict[str, list[Path]](list), defaultdict(list)
     for split, place in ((split, place) for split, own in places.items() for place in own):
         named = (
             listing.within(place, index.pictures)

@@ -134,6 +134,12 @@ def check_folders(job: Job, path: Path, trains: bool = True) -> None:
     if job.built_in:
         raise_all(f"{shown(path)}: {problem}" for problem in _problems_of_code(job))
     args = dict(job._given("args"))
+    needs_both = trains and job.built_in and job.kind == "keras"  # a plain .h5 file needs neither
+    for name, purpose in (("model_fn", "builds the model"), ("input_fn", "yields batches")):
+        if needs_both and not args.get(name):
+            raise UserError(
+                f"{shown(path)}: args.{name}: missing. Name the function that {purpose}, as module:function."
+            )
     for_the_trainer = trains and job.built_in and "dataset_dir" not in args and not args.get("input_fn")
     if for_the_trainer and job.data_folder and not (job.data_folder / "train.tfrecords").is_file():
         raise UserError(

@@ -372,11 +372,6 @@ class Job(BaseModel):
             raise InvalidKey(
                 "gpus_per_worker", "an Estimator's worker uses one GPU. Write 1, and raise tfherd_workers."
             )
-        for name, purpose in (("model_fn", "builds the model"), ("input_fn", "yields batches")):
-            if self.kind == "keras" and not args.get(name):
-                raise InvalidKey(
-                    f"args.{name}", f"missing. Name the function that {purpose}, as module:function."
-                )
         batches = [text for name, text in self._given("args") if name == "batch_size"]
         if min(map(int, batches or [trainer_flags.value(args, "batch_size")])) < self.gpus_per_worker:
             raise InvalidKey(

@@ -47,8 +47,8 @@ def export(step: HostStep) -> bool:
             raise failure
         made, folder = _trained.results(step, choice, out / "model.json"), step.results.folder / "export"
         whole = place(made, out, folder)
-    _with_a_readme(whole, folder)
     _trained.deliver(step, whole, folder / "model.json", model_results.exports(made))
+    write_whole(folder / "README.md", _readme(whole).encode())
     events.say("", f"{shown(folder / 'README.md')}  how to run it, and the commands for chip makers' tools")
     if failure:
         raise failure
@@ -92,10 +92,12 @@ def place(made: Document, out: Path, folder: Path) -> Document:
     return {**made, "exports": kept | made["exports"]}
 
 
-def _with_a_readme(model: Document, folder: Path) -> None:
+def _readme(model: Document) -> str:
     files = [each["file"] for each in model["exports"].values()]
-    page = render.templates().get_template("export.md.j2").render(model=model, files=files)
-    write_whole(folder / "README.md", page.encode())
+    in_int8 = sorted((file for file in files if "int8" in file), key=lambda file: "-int8-io" not in file)
+    sample = model.get("sample") or [*model["exports"].values()][-1]["inputs"][0].get("sample", "FILE")
+    template = render.templates().get_template("export.md.j2")
+    return str(template.render(model=model, files=files, for_a_chip="".join(in_int8[:1]), sample=sample))
 
 
 def _has_train(step: HostStep) -> bool:

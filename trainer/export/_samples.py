@@ -55,7 +55,7 @@ def _saved(model: Trained, batch: Any, stem: Path) -> str:
         return f"{stem.name}.npy"
     from PIL import Image
 
-    pixels = np.uint8(batch[0])
+    pixels = batch[0].astype(np.uint8)
     Image.fromarray(pixels if pixels.shape[2] == 3 else pixels[..., 0]).save(f"{stem}.png")
     return f"{stem.name}.png"
 

@@ -20,7 +20,6 @@ KERAS = {"kind": "keras", "model_fn": "a:model", "input_fn": "a:batches"}
 @pytest.mark.parametrize(
     ("keys", "problem"),
     [
-        ({"args": {"kind": "keras", "model_fn": "a:b"}}, "args.input_fn: missing"),
         (
             {"args": {"model_fn": "a:b"}},
             "this is for the kind keras or estimator, and args.kind is classifier",
@@ -36,6 +35,13 @@ KERAS = {"kind": "keras", "model_fn": "a:model", "input_fn": "a:batches"}
 def test_a_flag_that_does_not_suit_the_kind_is_refused(keys, problem):
     with pytest.raises(ValidationError, match=problem):
         job(**keys)
+
+
+def test_a_keras_job_needs_its_functions_to_train_but_not_to_open_a_file(tmp_path):
+    (tmp_path / "a.py").touch()
+    lacking = job(code=tmp_path, args={"kind": "keras", "model_fn": "a:b"})
+    job_file.check_folders(lacking, tmp_path / "job.yml", trains=False)
+    assert "args.input_fn: missing" in refusal(job_file.check_folders, lacking, tmp_path / "job.yml")
 
 
 def test_each_kind_has_its_own_sample_and_defaults():

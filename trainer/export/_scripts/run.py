@@ -76,7 +76,7 @@ def check(export: dict[str, Any], model: Model, is_rough: bool = False) -> None:
         nearest = np.abs(found["boxes"][0] - expected["boxes"][0, 0]).max(axis=1).argmin()
         found = {key: found[key][0, nearest] for key in ("boxes", "classes", "scores")}
         expected = {key: expected[key][0, 0] for key in found}
-    errors = [0.0]
+    errors: list[Any] = [0.0]
     for key, value in expected.items():
         given = np.asarray(found[key]).astype(value.dtype).reshape(value.shape)
         is_float = value.dtype.kind == "f"
@@ -101,7 +101,9 @@ def read(path: Path, export: dict[str, Any]) -> list[Any]:
         picture = (
             ImageOps.exif_transpose(Image.open(path)).convert("RGB").resize(how["resize"], 2)
         )  # bilinear
-        return [np.atleast_3d(picture.convert("RGB" if how["channels"] == "RGB" else "L"))[None] * 1.0]
+        return [
+            np.atleast_3d(np.array(picture.convert("RGB" if how["channels"] == "RGB" else "L"), "f"))[None]
+        ]
     if ends[0]["dtype"] == "string":
         return [[path.read_text("utf-8-sig")]]
     if "vocabulary" not in how:
