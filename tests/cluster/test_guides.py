@@ -15,7 +15,7 @@ set -ex
 PATH='{BIN}':$PATH
 pip() {{ :; }}
 tfherd() {{
-    if [ "$1" = deploy ]; then set -- deploy --set args.epochs=0 --set args.max_steps=2 --set args.batch_size=2 "${{@:2}}"; fi
+    [ "$1" != deploy ] || set -- deploy --set=args.{{epochs=0,max_steps=2,batch_size=2}} "${{@:2}}"
     command tfherd "$@"
 }}
 """

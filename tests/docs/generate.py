@@ -6,6 +6,7 @@ from pathlib import Path
 import typer
 
 from tfherd._cli.main import app
+from tfherd._job import trainer_flags
 
 ROOT = Path(__file__).parents[2]
 NOTICE = "<!-- `make docs` writes this page from the code. -->"
@@ -14,7 +15,7 @@ COMMON = ("--inventory", "--set", "--verbose")
 
 def table(header, rows):
     lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
 
 
 def value(default):
@@ -24,8 +25,6 @@ def value(default):
 
 
 def flags():
-    from tfherd._job import trainer_flags
-
     def row(name, flag):
         others = [f"{kind}: {value(own) or 'its own'}" for kind, own in flag.get("defaults", {}).items()]
         choices = f". One of {', '.join(map(value, flag['choices']))}" if "choices" in flag else ""
@@ -44,7 +43,8 @@ def flags():
 
 {NOTICE}
 
-Set these in the `args` of a job for [the built-in trainer](trainer.md). A flag that does not suit the job's `kind` is refused.
+Set these in the `args` of a job for [the built-in trainer](trainer.md).
+A flag that does not suit the job's `kind` is refused.
 
 {of_jobs}
 
@@ -65,7 +65,7 @@ def leaves(command, path):
 
 def commands():
     def row(option):
-        kind = "|".join(getattr(option.type, "choices", ())) or option.metavar or "VALUE"
+        kind = option.metavar or "VALUE"
         spelt = ", ".join(f"`{name}`" for name in option.opts) + (
             "" if option.is_flag or option.count else f" {kind}"
         )
@@ -74,13 +74,13 @@ def commands():
     header, shared, sections = ["Option", "Default", "Meaning"], {}, []
     for path, command in leaves(typer.main.get_command(app), "tfherd"):
         shown = [each for each in command.params if not getattr(each, "hidden", False)]
-        arguments = [each.metavar or "ARGS..." for each in shown if each.param_type_name == "argument"]
+        arguments = [(each.metavar or "ARGS...") for each in shown if each.param_type_name == "argument"]
         options = [each for each in shown if each.param_type_name == "option"]
         shared |= {each.opts[0]: row(each) for each in options if each.opts[0] in COMMON}
         own = [row(each) for each in options if each.opts[0] not in COMMON]
         usage = " ".join([path, *arguments, *(f"[{x.opts[0]}]" for x in options if x.opts[0] in COMMON)])
         sections += [f"## {path}", f"`{usage}`", command.help, *([table(header, own)] if own else [])]
-    intro = "[The reference](reference.md#commands) says more of what each command does. Many commands share three options:"
+    intro = "[The reference](reference.md#commands) explains each command. Many share these options:"
     return (
         "\n\n".join(["# Commands and options", NOTICE, intro, table(header, shared.values()), *sections])
         + "\n"

@@ -52,7 +52,7 @@ def _options(
 def init(
     photos: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="Prepare its class folders of photos, and write a job for them."),
+        typer.Option(metavar="FOLDER", help="Prepare this folder of class folders, and write a job for it."),
     ] = None,
 ) -> None:
     """Write a job.yml and an inventory.yml to begin with, in this folder."""
@@ -72,7 +72,7 @@ def deploy(
     settings: Settings = None,
     detach: Annotated[bool, typer.Option("--detach", help="Return once the run has started.")] = False,
     restart: Annotated[
-        bool, typer.Option("--restart", help="Apply a change to a run that is under way.")
+        bool, typer.Option("--restart", help="Restart a running job, to apply your changes.")
     ] = False,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Start at step 0; earlier results are kept.")
@@ -82,14 +82,15 @@ def deploy(
         str, typer.Option(metavar="PATH", help="Start from the checkpoint in this run folder.")
     ] = "",
     adopt: Annotated[
-        bool, typer.Option("--adopt", help="Go on with a run that this project started from another place.")
+        bool,
+        typer.Option("--adopt", help="Take over a run that was started from another copy of the project."),
     ] = False,
     playbook: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Run your own playbook in place of tfherd's.")
     ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Queue the run if its GPUs are not free.")] = False,
 ) -> None:
-    """Check, ship, start, watch and collect."""
+    """Train: check the hosts, send the job, start it, show its progress and fetch the results."""
     given = Given(job, inventory, settings, for_ansible, verbosity, playbook)
     if not playbook and commands.only_tests(given):
         play("evaluate", given)
@@ -152,7 +153,7 @@ def doctor(
         bool, typer.Option("--train", help="Also train a few steps on each device, and compare with the CPU.")
     ] = False,
 ) -> None:
-    """Check every host, and tell all problems with their cures."""
+    """Check every host, and list each problem with its fix."""
     play("doctor", Given(job, inventory, settings, for_ansible, verbosity), json=as_json, train=train)
 
 
@@ -165,7 +166,7 @@ def status(
     as_json: AsJson = False,
     verbosity: Verbosity = 0,
 ) -> None:
-    """Show where the run stands."""
+    """Show the state of the run and its tasks."""
     play("status", Given(job, inventory, settings, for_ansible, verbosity), json=as_json)
 
 
@@ -210,7 +211,7 @@ def logs(
     for_ansible: ForAnsible = None,
     inventory: Inventory = None,
     settings: Settings = None,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Continue until the run ends.")] = False,
     tail: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="Only the last N lines of each task.")
     ] = None,
@@ -251,13 +252,13 @@ def fetch(
     inventory: Inventory = None,
     settings: Settings = None,
     events_only: Annotated[bool, typer.Option("--events-only", help="Only what TensorBoard reads.")] = False,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the run ends.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Continue until the run ends.")] = False,
     verbosity: Verbosity = 0,
     everything: Annotated[
-        bool, typer.Option("--all", help="Also what tasks wrote elsewhere, to runs/NAME/hosts/HOST/.")
+        bool, typer.Option("--all", help="Also fetch files outside model_dir, to runs/NAME/hosts/HOST/.")
     ] = False,
 ) -> None:
-    """Bring the results home, while the run is under way or after it."""
+    """Copy the results to this machine, during the run or after it."""
     given = Given(job, inventory, settings, for_ansible, verbosity)
     play("fetch", given, events_only=events_only, follow=follow, all=everything)
 
@@ -339,7 +340,9 @@ def export(
         str, typer.Option(metavar="FILE", help="Real inputs for your own model, as .npy or .npz.")
     ] = "",
     samples: Annotated[int, typer.Option(min=1, help="Examples to calibrate on, and to compare on.")] = 200,
-    tolerance: Annotated[float, typer.Option(min=0, max=1, help="What int8 may lose of its score.")] = 0.05,
+    tolerance: Annotated[
+        float, typer.Option(min=0, max=1, help="How much accuracy or mAP int8 may lose.")
+    ] = 0.05,
     as_json: AsJson = False,
     verbosity: Verbosity = 0,
     decode: Annotated[
@@ -384,10 +387,10 @@ def clean(
     inventory: Inventory = None,
     settings: Settings = None,
     force: Annotated[
-        bool, typer.Option("--force", help="Even if it is running, or no laptop holds its results.")
+        bool, typer.Option("--force", help="Even if it is running, or its results were not fetched.")
     ] = False,
     runtimes: Annotated[
-        bool, typer.Option("--runtimes", help="Also the runtimes that no other run uses.")
+        bool, typer.Option("--runtimes", help="Also remove the runtimes that no other run uses.")
     ] = False,
     verbosity: Verbosity = 0,
 ) -> None:
@@ -401,10 +404,10 @@ def clean(
 def build(
     job: JobFile,
     settings: Settings = None,
-    cuda: Annotated[bool, typer.Option("--cuda", help="Also the layer for GPU hosts.")] = False,
+    cuda: Annotated[bool, typer.Option("--cuda", help="Also build CUDA, for hosts with GPUs.")] = False,
     verbosity: Annotated[int, typer.Option("--verbose", "-v", count=True, hidden=True)] = 0,
     for_export: Annotated[
-        bool, typer.Option("--export", help="Also what `export` needs for ONNX and --decode.")
+        bool, typer.Option("--export", help="Also build what export needs for ONNX and --decode.")
     ] = False,
 ) -> None:
     """Fill the cache, so that deploying needs no internet."""

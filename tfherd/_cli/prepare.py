@@ -29,10 +29,12 @@ Test = Annotated[
 Seed = Annotated[int, typer.Option(help="Sets the split and the order.")]
 _Labels = Annotated[Path | None, typer.Option(help="Where the label files are, if not in SOURCE.")]
 _Size = Annotated[int, typer.Option(min=32, max=4096, help="The side of the square pictures.")]
-_Encoding = Annotated[str, typer.Option(help="Of the label files, as in gbk. The default is UTF-8.")]
+_Encoding = Annotated[str, typer.Option(help="The label files' encoding, if it is not UTF-8.")]
 _Exif = Annotated[
     Exif,
-    typer.Option(case_sensitive=False, help="Whether the labelling tool turned photos by their EXIF tag."),
+    typer.Option(
+        case_sensitive=False, help="What the labelling tool did with EXIF turns: apply, ignore or auto."
+    ),
 ]
 
 
@@ -74,8 +76,10 @@ def text(
         list[str] | None, typer.Option("--text", metavar="COLUMN", help="The text's column; may be repeated.")
     ] = None,
     label: Annotated[str, typer.Option(metavar="COLUMN", help="The label's column.")] = "",
-    by: Annotated[Unit, typer.Option(case_sensitive=False, help="What a token is.")] = Unit.WORD,
-    encoding: Annotated[str, typer.Option(help="Of the files, as in latin-1 or gb18030.")] = Reading.encoding,
+    by: Annotated[
+        Unit, typer.Option(case_sensitive=False, help="What a token is: word or character.")
+    ] = Unit.WORD,
+    encoding: Annotated[str, typer.Option(help="The files' encoding, such as gb18030.")] = Reading.encoding,
     vocabulary: Annotated[
         Path | None, typer.Option(help="Your own vocabulary, with a token on each line.")
     ] = None,

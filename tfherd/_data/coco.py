@@ -17,7 +17,14 @@ from tfherd._data.picture_index import PictureIndex
 
 _LARGEST_FILE = 1_000_000_000
 _PARTS = ("images", "annotations", "categories")
-_OF_OTHER_TASKS = ("captions", "person_keypoints", "stuff", "panoptic", "labels")  # beside instances_*.json
+_OF_OTHER_TASKS = (
+    "captions",
+    "image_info",
+    "person_keypoints",
+    "stuff",
+    "panoptic",
+    "labels",
+)  # beside instances_*.json
 
 _Entry = dict[str, Any]
 
@@ -148,7 +155,7 @@ def _id(entry: _Entry, key: str) -> str:
 
 
 def _name(category: _Entry) -> str:
-    return " ".join(str(category.get("name", "")).split())
+    return " ".join(str("" if category.get("name") is None else category["name"]).split())
 
 
 def _side(image: _Entry, key: str) -> float:

@@ -56,7 +56,7 @@ def sheet_of_pictures(tiles: list[Tile], in_a_row: int, path: Path) -> None:
         fonts.write(pen, (0, side + 1), tile.title, _LETTER, "black")
         fonts.write(pen, (0, side + _LINE), _ending(tile.file, side), _LETTER - 2, _GREY)
         sheet.paste(cell, (_GAP + place % in_a_row * wide, _GAP + place // in_a_row * high))
-    sheet.save(path, quality=90)
+    sheet.save(path)
 
 
 def sheet_of_texts(rows: list[tuple[int, str, str]], path: Path) -> None:
@@ -69,7 +69,7 @@ def sheet_of_texts(rows: list[tuple[int, str, str]], path: Path) -> None:
         fonts.write(pen, (_GAP, top), name, _LETTER, _colour(label))
         pen.rectangle((_LABEL_COLUMN - _GAP, top, _SHEET_WIDTH, top + high), "white")
         fonts.write(pen, (_LABEL_COLUMN, top), " ".join(text[:_MOST_LETTERS].split()), _LETTER, "black")
-    sheet.save(path, quality=90)
+    sheet.save(path)
 
 
 def _ending(file: str, room: int) -> str:

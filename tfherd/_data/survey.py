@@ -16,7 +16,7 @@ from rich.cells import cell_len
 from tfherd._base import events, wording
 from tfherd._data import fonts, listing, splits
 
-SHEET, COUNTS = "contact-sheet.jpg", "counts.csv"
+SHEET, COUNTS = "contact-sheet.png", "counts.csv"
 FIRST = -1  # in place of a label: for samples that most need a look
 
 _MOST_CLASSES_LISTED = 200

@@ -37,6 +37,8 @@ def described(files: list[Path], encoding: str) -> Description:
     if not found:
         events.warn("There is no data.yaml, classes.txt or obj.names, so classes are named by their numbers.")
         return Description()
+    if not (found[0].names and all(found[0].names.values())):
+        raise UserError(f"{found[0].files[0]}: a class in it has no name. Write a name for each class.")
     for other in found[1:]:
         if (other.names, other.places) != (found[0].names, found[0].places):
             raise UserError(f"{found[0].files[0]} and {other.files[0]} do not agree. Keep the right one.")
@@ -56,8 +58,8 @@ def read(path: Path, about: Description, encoding: str) -> Annotation:
             continue
         if about.names and label not in about.names:
             raise UserError(
-                f"{path}, line {line}: it has class {label:g}, but {about.files[0]} names only classes "
-                f"{min(about.names)} to {max(about.names)}. Use the list of names that was exported with it."
+                f"{path}, line {line}: it has class {label:g}, but {about.files[0]} has no name for that "
+                "number. Classes count from 0. Use the list of names that was exported with the labels."
             )
         x, y, width, height = rest[:4]
         is_polygon = len(rest) >= 6 and len(rest) % 2 == 0 and not about.has_keypoints

@@ -193,6 +193,7 @@ def test_coco_that_cannot_be_trusted_is_refused(tmp_path, files, problem):
         ({"a.txt": "1 .5 .5 .2 .2"}, "a.txt, line 1: it has class 1, but"),
         ({"a.txt": "0 50 30 20 20"}, "Give coordinates in shares of the picture"),
         ({"a.txt": "cat .5 .5 .2 .2"}, "dropped line 1"),
+        ({"classes.txt": ""}, "a class in it has no name"),
         ({"obj.names": "dog"}, "do not agree"),
         ({"data.yaml": "names: [cat]\ntrain: gone"}, "train is gone, which is not in"),
         ({"data.yaml": "names: [cat"}, "this is not YAML"),
