@@ -17,8 +17,9 @@ from tfherd._data import annotations, shapes
 from tfherd._report.status import table
 from tfherd._steps.export import FORMATS
 
-_BRIEF = {"max_steps": 60, "batch_size": 8, "steps_to_val": 60}
-_DEEP = {"max_steps": 3, "batch_size": 4, "optimizer": "sgd"}
+# With smoothing, no answer is so near 1 that any error would vanish in it.
+_BRIEF = {"max_steps": 150, "batch_size": 8, "steps_to_val": 150, "label_smoothing": 0.3}
+_DEEP = {**_BRIEF, "max_steps": 3, "batch_size": 4, "optimizer": "sgd"}
 _PRETRAINED = {**_BRIEF, "max_steps": 30, "pretrained": "true", "freeze": "backbone"}
 _ONE_STEP = {"epochs": 0, "max_steps": 1, "batch_size": 1, "lr": 1e-4}
 # The example job, changes to it, and the side of the pictures if they are to be of single shapes.
@@ -26,8 +27,9 @@ _MODELS: dict[str, tuple[str, dict[str, object], int]] = {
     "mnist_cnn": ("mnist", dict(_BRIEF), 0),
     **{
         net: ("mnist", {**_BRIEF, "net": net}, 64)
-        for net in ("squeezenet", "mobilenet", "mobilenetv2", "resnet18", "resnet50")
+        for net in ("squeezenet", "mobilenet", "mobilenetv2", "resnet18")
     },
+    "resnet50": ("mnist", {**_BRIEF, "net": "resnet50", "max_steps": 50}, 64),
     **{net: ("mnist", {**_DEEP, "net": net}, 64) for net in ("resnet101", "resnet152", "resnet200")},
     **{
         f"{net}-pretrained": ("mnist", {**_PRETRAINED, "net": net}, 224)
@@ -35,7 +37,7 @@ _MODELS: dict[str, tuple[str, dict[str, object], int]] = {
     },
     **{job: (job, {"epochs": 1}, 0) for job in ("keras-mlp", "keras-autoencoder")},
     "keras-xception": ("keras-xception", {"epochs": 1, "epoch_batches": 20, "val_batches": 2}, 0),
-    "textcnn": ("textcnn", {"max_steps": 200}, 0),
+    "textcnn": ("textcnn", {"max_steps": 200, "label_smoothing": 0.3}, 0),
     "ssd_light": ("ssd", {"epochs": 5}, 0),
     "ssd_mobilenetv2": ("ssd-pretrained", {"epochs": 2}, 0),
     "ssd300": ("ssd", {"net": "ssd300", **_ONE_STEP}, 0),

@@ -48,6 +48,17 @@ def folder_of_pictures(given: Path, files: list[Path], cure: str) -> PictureInde
     return index
 
 
+def contents(given: Path, labels: Path | None, out: Path) -> tuple[list[Path], PictureIndex]:
+    """All files of a labelling tool's export, and its pictures."""
+    listing.require(given, labels)
+    if not given.is_dir():
+        raise UserError(
+            f"{given}: this is a file. Name the unzipped folder that holds the pictures and labels."
+        )
+    files = listing.all_but(out, given, labels)
+    return files, folder_of_pictures(given, listing.within(given, files), "Export them with the labels.")
+
+
 def listed_in(path: Path, split: str, index: PictureIndex, source: Source, encoding: str) -> list[Path]:
     """The pictures that a split's list names."""
     names = (row.text.strip(" \t\"',;") for row in text_tables.lines(path, "", encoding or "utf-8"))

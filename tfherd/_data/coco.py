@@ -30,13 +30,7 @@ _Entry = dict[str, Any]
 
 
 def prepare(given: Path, out: Path, settings: box_set.Settings, labels: Path | None, encoding: str) -> None:
-    listing.require(given, labels)
-    if not given.is_dir():
-        raise UserError(f"{given}: this is a file. Name the folder of pictures, and this with --annotations.")
-    files, source = listing.all_but(out, given, labels), Source()
-    index = box_sources.folder_of_pictures(
-        given, listing.within(given, files), "Export them with the labels."
-    )
+    (files, index), source = box_sources.contents(given, labels, out), Source()
     examples, by_split, declared, read = dict[Path, Example](), defaultdict(list), [], []
     for path in _candidates(listing.within(labels or given, files)):
         if not (document := _load(path, encoding)):

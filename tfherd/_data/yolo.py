@@ -16,13 +16,7 @@ _BYTES_LOOKED_AT = 4096
 
 
 def prepare(given: Path, out: Path, settings: box_set.Settings, labels: Path | None, encoding: str) -> None:
-    listing.require(given, labels)
-    if not given.is_dir():
-        raise UserError(f"{given}: this is a file. Name the folder that holds the pictures and labels.")
-    files, source = listing.all_but(out, given, labels), Source()
-    index = box_sources.folder_of_pictures(
-        given, listing.within(given, files), "Export them with the labels."
-    )
+    (files, index), source = box_sources.contents(given, labels, out), Source()
     about = yolo_files.described(files, encoding)
     places = _described_places(about, given) or _lists(files)
     read = {*about.files, *(place for own in places.values() for place in own)}

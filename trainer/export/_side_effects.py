@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-_CHANGES = ("Assign", "Scatter", "ResourceScatter", "Apply", "ResourceApply", "CountUpTo")
+_CHANGES = re.compile("Assign|CountUpTo|(Resource)?(Apply|Scatter(?!Nd$|NdNonAliasing))")
 _REPORTS = ("Assert", "PrintV2")
 
 
 def remove(graph: Any) -> set[str]:
     """Returns the nodes that changed a variable and gave its value. Now they only give it."""
-    changes = {node.name for node in graph.node if node.op.startswith(_CHANGES)}
+    changes = {node.name for node in graph.node if _CHANGES.match(node.op)}
     readers = defaultdict(list)
     for node in graph.node:
         for name in node.input:
