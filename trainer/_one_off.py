@@ -7,7 +7,7 @@ import logging
 
 from _tfherd_shared.files import write_json
 from trainer._base import faults
-from trainer._base.errors import CannotTrain
+from trainer._base.errors import CannotTrain, users_code
 from trainer._base.files import make_folder
 from trainer._evaluation.trained import Source, Trained
 from trainer._kinds import KINDS
@@ -26,7 +26,12 @@ def run(flags: argparse.Namespace) -> None:
     by_its_graph = flags.by_its_graph or flags.inputs or flags.outputs
     kind = "keras" if not source.saved else "script" if by_its_graph else source.about()["kind"]
     about = {"format": _FORMAT, "kind": kind, "checkpoint": source.name, "global_step": source.step}
-    with faults.explained(flags.dataset_dir):
+    is_the_users_own = kind == "script" or source._is_a_plain_keras_file()  # so it may hold anything
+    with (
+        users_code(f"TensorFlow fails on {source.name}")
+        if is_the_users_own
+        else faults.explained(flags.dataset_dir)
+    ):
         model = _load(kind, flags, source)
         if flags.mode == "testing":
             results = model.test()

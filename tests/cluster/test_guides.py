@@ -41,7 +41,7 @@ def test_a_first_cluster(laptop):
 
 def test_my_photos_to_a_chip(laptop):
     converted.weights_for(
-        Job.model_validate({"name": "a", "args": {"net": "mobilenetv2", "pretrained": True}}), None
+        Job.model_validate({"name": "a", "args": {"net": "mobilenetv2", "pretrained": "true"}}), None
     )
     for colour, number in ((colour, number) for colour in ("red", "blue") for number in range(4)):
         (laptop.folder / "photos" / colour).mkdir(parents=True, exist_ok=True)

@@ -27,6 +27,8 @@ def test_a_keras_job_brings_home_its_best_file_which_serves_after_clean(laptop):
     tested = json.loads(laptop.tfherd("evaluate", "--json", f"--checkpoint={best}").out)
     assert (tested["examples"], f"{tested['loss']:.4f}") == (1000, best.stem.partition("-")[2])
     assert tested["metrics"]["accuracy"] > 0.8
+    assert [each["true"] != each["given"] for each in tested["mistakes"]] == [True] * 24
+    assert Image.open(laptop.results / "evaluation/mistakes.png").width > 900
 
     one = Image.new("L", (28, 28))
     one.paste(255, (13, 4, 16, 24))

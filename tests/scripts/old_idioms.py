@@ -75,6 +75,13 @@ def recurrent():
     return x, PICTURES.reshape(6, 8, 24), state
 
 
+def bytes_and_other_dropout():
+    x, keep = tf.placeholder(tf.uint8, [None, 4], "x"), tf.placeholder_with_default(1.0, [], "keep")
+    hidden = tf.layers.dense(tf.cast(x, tf.float32) / 255, 3)
+    mask = tf.floor(keep + tf.random_uniform(tf.shape(hidden)))
+    return x, chance.randint(256, size=(6, 4)).astype(np.uint8), hidden * mask / keep
+
+
 def python_code():
     x = tf.placeholder(tf.float32, [None, 8, 8, 3], "x")
     return (

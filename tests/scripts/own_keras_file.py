@@ -13,19 +13,29 @@ except ImportError:
 
 K = keras.backend
 GAIN = np.sqrt(2.0)
+GAIN *= 1.5
 
 
-class Scale(keras.layers.Layer):
+class LayerNormalization(keras.layers.Layer):
+    """Not the one that tf.keras has by this name."""
+
     def build(self, input_shape):
-        self.factor = self.add_weight("factor", (int(input_shape[-1]),), initializer="ones")
+        if keras.__version__ == "2.2.4":
+            self.factor = self.add_weight((input_shape[-1], 1), name="factor", initializer="glorot_uniform")
+        else:
+            self.factor = self.add_weight("factor", (int(input_shape[-1]), 1), initializer="ones")
         super().build(input_shape)
 
     def call(self, x):
-        return x * self.factor * GAIN
+        return x * self.factor[:, 0] * GAIN
 
 
 def bent(x):
     return K.relu(x) + 0.1 * x
+
+
+def softmax(scores):
+    raise AssertionError("a helper that the model does not use")
 
 
 def stern(wanted, given):
@@ -38,7 +48,7 @@ model = keras.Sequential(
     [
         keras.layers.Conv2D(4, 3, input_shape=(6, 6, 1), activation=bent),
         keras.layers.BatchNormalization(momentum=0.5),
-        Scale(),
+        LayerNormalization(),
         keras.layers.Lambda(lambda maps: K.mean(maps, [1, 2]) * GAIN),
         keras.layers.Dropout(0.5),
         keras.layers.Dense(3, activation="softmax"),

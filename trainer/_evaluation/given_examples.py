@@ -41,7 +41,11 @@ class GivenExamples:
                 loaded = np.load(self.flags.examples)
                 named = dict(loaded) if hasattr(loaded, "keys") else {"": loaded}
                 truth = named.pop("labels", None)
-                return arrays.fitted(named, self.inputs), truth
+                inputs = arrays.fitted(named, self.inputs)
+                rows = len(next(iter(inputs.values())))
+                if truth is not None and len(truth) != rows:
+                    raise CannotTrain(f"it has {rows} inputs and {len(truth)} labels. Give a label for each.")
+                return inputs, truth
         except CannotTrain as problem:
             raise CannotTrain(f"--examples: {problem}") from None
 

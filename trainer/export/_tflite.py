@@ -79,6 +79,9 @@ def _converted(model: Trained, ends: Ends, frozen: Any) -> bytes:
     converter = tf.lite.TFLiteConverter(
         frozen, *([graph.get_tensor_by_name(x) for x in side.values()] for side in names)
     )
+    if all(tensor.dtype == tf.uint8 for tensor in ends.inputs.values()):  # they stand for themselves
+        converter.inference_input_type = tf.uint8
+        converter.quantized_input_stats = dict.fromkeys(shapes, (0, 1))
     with mock.patch.object(convert, "_toco_from_proto_bin", _TOCO):  # in a process of its own
         try:
             return bytes(converter.convert())

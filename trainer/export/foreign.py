@@ -116,6 +116,8 @@ def _saved_graph(source: Source) -> Any:
             f"{metas[0].name} is missing. Have the script save its graph too, as a Saver does by default."
         )
     saved = tf.MetaGraphDef.FromString(meta.read_bytes())
+    if not saved.graph_def.node:
+        raise CannotTrain(f"{meta.name} is empty or damaged. Copy it again.")
     known = {
         *op_def_registry.get_registered_ops(),
         *(x.signature.name for x in saved.graph_def.library.function),

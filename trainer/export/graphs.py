@@ -54,6 +54,8 @@ def frozen(
     _spell_out_swish(whole)
     changes = _side_effects.remove(whole)
     graph = _needed(whole, ends)
+    if any(tensor.dtype.is_floating for tensor in switches):
+        _without_chance(graph)
     if not _keeps_tables:
         _tables.make_constant(graph, session)
         graph = _needed(graph, ends)
@@ -136,7 +138,19 @@ def bypass_dropout(graph: Any) -> None:
         scope, found, _ = name.rpartition("/random_uniform/RandomUniform")
         last = nodes.get(f"{scope}/mul_1") or nodes.get(f"{scope}/mul")  # before 1.14, it is the second
         if found and last and last.op == "Mul" and "dropout" in scope.lower():
-            _become_identity(last, last.attr["T"].type, nodes[node_of(last.input[0])].input[0])
+            for source in nodes[node_of(last.input[0])].input[:1]:
+                _become_identity(last, last.attr["T"].type, source)
+
+
+def _without_chance(graph: Any) -> None:
+    """Other kinds of dropout, which a switch has turned off. If it has not, the comparison tells."""
+    for node in [node for node in graph.node if node.op == "RandomUniform"]:
+        half = _constant(f"{node.name}/half", tf.make_tensor_proto(0.5, node.attr["dtype"].type))
+        types = {"T": node.attr["dtype"], "index_type": node.attr["T"]}
+        inputs = [node.input[0], half.name, *node.input[1:]]
+        half.input.append(f"^{node_of(node.input[0])}")  # so that it is in the same loop or branch
+        node.CopyFrom(tf.NodeDef(name=node.name, op="Fill", input=inputs, attr=types))
+        graph.node.extend([half])
 
 
 def _spell_out_swish(graph: Any) -> None:
@@ -257,5 +271,6 @@ def _refuse_training(graph: Any, inputs: list[str], variables: set[str]) -> None
 def _not_for_inference(cause: str, node: str) -> CannotTrain:
     return CannotTrain(
         f"The outputs depend on {cause} ({node}), so this is no graph for inference. "
-        "Choose inputs after it; or restore the weights into a graph for prediction, and save that."
+        "If the graph has a switch for training, add it to --inputs, as in is_training=false. Otherwise "
+        "choose inputs after that operation, or restore the weights into a graph for prediction, and save."
     )

@@ -15,46 +15,51 @@ import tensorflow as tf
 
 from trainer._base.errors import CannotTrain, users_code
 
-_INTERNAL = "tensorflow.python.keras"
 _USUAL = {"tf": tf, "np": np, "K": tf.keras.backend, "keras": tf.keras, "backend": tf.keras.backend}
-
-
-def let_keras_mean_tf_keras() -> None:
-    """Code for Keras 2.2 then gives layers that tf.keras can load."""
-    inner = {name[len(_INTERNAL) :]: each for name, each in sys.modules.items() if name.startswith(_INTERNAL)}
-    public = {f".{name}": each for name, each in vars(tf.keras).items() if f".{name}" in inner}
-    named = {**inner, **public, "": tf.keras, ".engine.topology": inner[".engine.base_layer"]}
-    sys.modules.update({f"keras{ending}": module for ending, module in named.items()})
+_DEFINITIONS, _IMPORTS = (ast.ClassDef, ast.FunctionDef), (ast.Import, ast.ImportFrom)
+_SAY_WHICH = "Give the job an args.custom_objects_fn that returns the right one."
 
 
 class Definitions:
     """Those of the Python files in a folder."""
 
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._modules: dict[Path, list[ast.stmt]] = {}
         self._made: dict[Path, tuple[dict[str, Any], set[ast.stmt]]] = {}
         for file in sorted(folder.rglob("*.py"), key=lambda path: (len(path.parts), path)):
             with suppress(SyntaxError, ValueError):
                 self._modules[file] = ast.parse(file.read_bytes()).body
-        self._folder = folder
+
+    def own(self) -> set[str]:
+        """Names that are meant even if Keras has them too: layers, and functions handed to a call."""
+        statements = [each for body in self._modules.values() for each in body]
+        calls = (node for each in statements for node in ast.walk(each) if isinstance(node, ast.Call))
+        arguments = (x for call in calls for x in [*call.args, *(each.value for each in call.keywords)])
+        handed = {getattr(x, "id", "") for each in arguments for x in getattr(each, "elts", [each])}
+        functions = {each.name for each in statements if isinstance(each, ast.FunctionDef)}
+        classes = (each for each in statements if isinstance(each, ast.ClassDef))
+        layers = {each.name for each in classes if any("call" in _bound(method) for method in each.body)}
+        return (functions & handed) | (layers - {"Model", "Sequential"})
 
     def find(self, name: str) -> Any:
         """None if the code has no such name."""
         if name in _USUAL:
             return _USUAL[name]
-        binding = [
-            (file, each) for file, body in self._modules.items() for each in body if name in _bound(each)
-        ]
-        own = [(file, each) for file, each in binding if isinstance(each, (ast.ClassDef, ast.FunctionDef))]
-        texts = {file: ast.dump(each) for file, each in own or binding[:1]}
+        binding = [(file, x) for file, body in self._modules.items() for x in body if name in _bound(x)]
+        defined = [(file, each) for file, each in binding if isinstance(each, _DEFINITIONS)]
+        # Only a Lambda needs a constant, and takes that of its own file.
+        beside_a_lambda = [(file, each) for file, each in binding if b"Lambda" in file.read_bytes()]
+        assigned = [(file, each) for file, each in binding if not isinstance(each, _IMPORTS)]
+        texts = {file: ast.dump(each) for file, each in defined or beside_a_lambda or assigned or binding[:1]}
         if len(set(texts.values())) > 1:
             files = " and ".join(str(file.relative_to(self._folder)) for file in texts)
-            raise CannotTrain(f"{files} each define {name}. Say which is meant, with args.custom_objects_fn.")
+            raise CannotTrain(f"{files} each define {name}. {_SAY_WHICH}")
         return next((self._value(file, name) for file in texts), None)
 
     def _value(self, file: Path, name: str) -> Any:
         """Only the statements that it depends on are run, since a script may train as it is imported."""
-        body, names = self._modules[file], {name}
+        body, names, shown = self._modules[file], {name}, file.relative_to(self._folder)
         needed: set[ast.stmt] = set()
         while True:
             more = {each for each in body if names & {*_bound(each)}} - needed
@@ -62,29 +67,47 @@ class Definitions:
                 break
             needed |= more
             names |= {used for each in more for used in _used(each)}
-        package = ".".join(file.relative_to(self._folder).parent.parts)
-        fresh = {"__name__": file.stem, "__package__": package, "__file__": str(file)}
+        values = {x for each in needed if isinstance(each, (ast.Assign, ast.AnnAssign)) for x in _bound(each)}
+        for each in (each for each in body if each not in needed or isinstance(each, _DEFINITIONS)):
+            for changed in values & {*_changed(each)}:
+                raise CannotTrain(
+                    f"{shown} changes {changed} as it runs (line {each.lineno}), so the value of {name} is "
+                    f"not certain. {_SAY_WHICH}"
+                )
+        fresh = {"__name__": file.stem, "__package__": ".".join(shown.parent.parts), "__file__": str(file)}
         scope, done = self._made.setdefault(file, (fresh, set()))
         sys.path.append(str(file.parent))  # as when the script is run
-        with users_code(f"{name} cannot be taken from {file.relative_to(self._folder)}"):
-            for each in (
-                each for each in body if (each in needed or _imports_all(each)) and each not in done
-            ):
+        with users_code(f"{name} cannot be taken from {shown}"):
+            for each in (x for x in body if (x in needed or _imports_all(x)) and x not in done):
                 exec(_compiled(each, str(file)), scope)
                 done.add(each)
         return scope.get(name)
 
 
 def _bound(statement: ast.stmt) -> Iterator[str]:
-    if isinstance(statement, (ast.ClassDef, ast.FunctionDef)):
+    """The names that a plain statement sets, or sets an item of."""
+    if isinstance(statement, _DEFINITIONS):
         yield statement.name
-    elif isinstance(statement, (ast.Import, ast.ImportFrom)):
+    elif isinstance(statement, _IMPORTS):
         yield from (each.asname or each.name.partition(".")[0] for each in statement.names)
-    elif isinstance(statement, (ast.Assign, ast.AnnAssign)):
-        names = (each for each in ast.walk(statement) if isinstance(each, ast.Name))
-        yield from (each.id for each in names if isinstance(each.ctx, ast.Store))
-    elif isinstance(statement, ast.Try) and isinstance(statement.body[0], (ast.Import, ast.ImportFrom)):
+    elif isinstance(statement, (ast.Assign, ast.AnnAssign, ast.AugAssign)):
+        yield from _changed(statement)
+    elif isinstance(statement, (ast.Try, ast.If)) and all(isinstance(x, _IMPORTS) for x in statement.body):
         yield from (name for each in statement.body for name in _bound(each))
+
+
+def _changed(statement: ast.stmt) -> Iterator[str]:
+    """The module's names that it may change, in any way."""
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Global):
+            yield from node.names
+        elif isinstance(statement, _DEFINITIONS):
+            continue
+        elif isinstance(getattr(node, "ctx", None), ast.Store):
+            target: Any = node.value if isinstance(node, ast.Subscript) else node
+            yield from [target.id] if isinstance(target, ast.Name) else ()
+        elif isinstance(node, ast.Attribute) and node.attr in ("update", "append", "extend", "insert", "pop"):
+            yield getattr(node.value, "id", "")
 
 
 def _used(statement: ast.stmt) -> set[str]:
@@ -93,9 +116,7 @@ def _used(statement: ast.stmt) -> set[str]:
     while waiting:
         code = waiting.pop()
         waiting += [each for each in code.co_consts if isinstance(each, CodeType)]
-        names |= {
-            each.argval for each in dis.get_instructions(code) if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")
-        }
+        names |= {x.argval for x in dis.get_instructions(code) if x.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
     return names
 
 

@@ -16,8 +16,8 @@ from trainer._data import dataset
 from trainer._evaluation import arrays
 from trainer._evaluation.given_examples import GivenExamples
 from trainer._evaluation.trained import Batch, Source, Trained
-from trainer.keras import single
-from trainer.keras._definitions import Definitions, let_keras_mean_tf_keras
+from trainer.keras import _keras_2_2, single
+from trainer.keras._definitions import Definitions
 from trainer.keras.batches import Batches, Rows
 from trainer.keras.trained import TrainedKeras
 
@@ -56,8 +56,21 @@ class PlainKerasFile(TrainedKeras):
                 f"There is no data to score {self.source.name} on. Add --examples FILE.npz, with the "
                 "model's inputs and an array named labels; or give the job an input_fn."
             )
-        rows = [Rows(inputs, arrays.by_name(truth, list(self.outputs)), {}) for inputs, truth in batches]
+        rows = [Rows(inputs, self._targets(truth), {}) for inputs, truth in batches]
         return self._scored("given", rows, sum(each.size for each in rows))
+
+    def _targets(self, labels: Any) -> dict[str, Any]:
+        """Class numbers will do for a loss that wants them one-hot."""
+        output, *others = self.outputs.values()
+        if others:
+            raise CannotTrain(
+                f"{self.source.name} has several outputs. To score it, give the job an input_fn."
+            )
+        loss = self._single.model.loss_functions[0]
+        wants_one_hot = "categorical_crossentropy" in (getattr(loss, "name", ""), self._single.model.loss)
+        one_hot = wants_one_hot and labels.size == len(labels)
+        given = tf.keras.utils.to_categorical(labels, int(output.shape[-1])) if one_hot else labels
+        return arrays.by_name(given, list(self.outputs))
 
     def _load(self) -> Any:
         import h5py  # a Python of the user's own may lack it, and other kinds do without
@@ -77,11 +90,16 @@ class PlainKerasFile(TrainedKeras):
             raise CannotTrain(
                 f"{name} has only weights. Save it with model.save, or give the job a model_fn to build it."
             )
-        let_keras_mean_tf_keras()
+        _keras_2_2.let_keras_mean_tf_keras()
+        self._is_of_keras_2_2 = _keras_2_2.wrote(version)
         if self.flags.custom_objects_fn:
             function = own_code.function(self.flags.custom_objects_fn, "custom_objects_fn")
             with users_code("The custom_objects_fn failed"):
                 self._objects.update(function())
+        named = set(re.findall(r'"(?:class_name|\w*activation)": "(\w+)"', json.dumps(config)))
+        named |= set(re.findall(r"\w+", json.dumps(training))) if self.flags.mode == "testing" else set()
+        for own in sorted((named & self._definitions.own()) - self._objects.keys()):
+            self._objects[own] = self._definitions.find(own)
         with tf.keras.backend.learning_phase_scope(0):
             if not config:
                 model = single.build(self.flags.model_fn, self._about["dataset"], training=False)
@@ -114,7 +132,8 @@ class PlainKerasFile(TrainedKeras):
         with users_code(f"Keras 1.14 cannot load {self.source.name}"):
             while True:
                 try:
-                    with tf.keras.utils.custom_object_scope(self._objects):
+                    adapt = _keras_2_2.adapted if self._is_of_keras_2_2 else lambda each: each
+                    with tf.keras.utils.custom_object_scope({x: adapt(y) for x, y in self._objects.items()}):
                         return work()
                 except (ValueError, NameError) as error:
                     unknown = _UNKNOWN.search(str(error))

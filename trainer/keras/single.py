@@ -90,7 +90,7 @@ class Single:
             self.model.reset_metrics()
             for count, rows in enumerate(batches, 1):
                 self._tell("on_test_batch_begin", count - 1, {"batch": count - 1, "size": rows.size})
-                with users_code("Keras cannot use a batch of the input_fn"):
+                with users_code("Keras cannot use a batch of the data"):
                     results = tf.nest.flatten(
                         self.model.test_on_batch(
                             rows.inputs, rows.targets or None, rows.weights or None, reset_metrics=False

@@ -9,6 +9,7 @@
     resume_from: "{{ tfherd_resume_from | default(omit) }}"
     detach: "{{ tfherd_detach | default(false) | bool }}"
     wait: "{{ tfherd_wait | default(false) | bool }}"
+    checkpoint: "{{ tfherd_checkpoint | default(omit) }}"
     needs: "{{ _tfherd_needs | default('preflight') }}"
     set_by_the_command: "{{ _tfherd_set | default(omit) }}"
     limit: "{{ ansible_limit | default(omit) }}"

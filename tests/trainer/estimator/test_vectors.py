@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.tfherd.builders import job
+from tests.trainer.harness import run_script
 from tfherd._data import sample
 from tfherd._pretrained import converted
 
@@ -38,6 +39,9 @@ def test_fixed_vectors_stay_on_a_cluster_and_a_run_stops_early(new_run, reviews,
     assert f"{len(given[0])} of {len(given[0]) + 1} tokens have a vector" in run.log()
     assert "val_accuracy has been no better" in run.progress()["stopped_early"]
     assert "ran out" not in run.log()
+    crossing = run_script("read_crossings.py", next(run.model_dir.glob("events*")))
+    assert list(run.results.values["textcnn/embedding"].shape) in crossing  # once, into the worker's copy
+    assert [-1, given[0].shape[1]] not in crossing  # a batch's rows
 
     tested = new_run(after=run, mode="testing", dataset_dir=reviews).complete().written("evaluation.json")
     worst = tested["mistakes"]

@@ -21,6 +21,7 @@ IDIOMS = {
     "vocabulary": "pb,saved_model",
     "contrib_operation": "pb",
     "recurrent": "pb,onnx",
+    "bytes_and_other_dropout": "pb,tflite",
 }
 
 
@@ -31,7 +32,9 @@ def export(tmp_path_factory, new_run):
 
     def make(idiom, formats):
         given = {"checkpoint": folder / idiom, "examples": folder / idiom / "x.npy", "outputs": "y"}
-        inputs = "x,training=false" if idiom == "updated_in_place" else "x"
+        inputs = "x" + {"updated_in_place": ",training=false", "bytes_and_other_dropout": ",keep=1"}.get(
+            idiom, ""
+        )
         return new_run(mode="exporting", formats=formats, inputs=inputs, **given), np.load(
             folder / idiom / "y.npy"
         )
@@ -106,6 +109,10 @@ def test_a_plain_keras_file_predicts_and_names_what_it_lacks(keras_file, tmp_pat
     np.save(tmp_path / "x.npy", np.load(folder / "examples.npz")["x"][0])
     (found,) = make(mode="predicting", files=tmp_path).complete().written("predictions.json")["predictions"]
     assert list(found["outputs"].values()) == [pytest.approx(said["answers"][0], abs=1e-5)]
+    unsure = make(mode="exporting")
+    with (unsure.folder / CHIEF / "train.py").open("a") as script:
+        script.write("if len(sys.argv) > 2:\n    GAIN = 5")
+    assert "train.py changes GAIN as it runs" in unsure.refusal()
     without_code = make(mode="exporting")
     (without_code.folder / CHIEF / "train.py").unlink()
     assert "mine.h5 uses bent, which is neither in Keras 1.14 nor" in without_code.refusal()

@@ -89,11 +89,14 @@ def check(export: dict[str, Any], model: Model, is_rough: bool = False) -> None:
 
 
 def read(path: Path, export: dict[str, Any]) -> list[Any]:
-    """The inputs for one example."""
+    """The inputs, with a row for each example."""
     how, ends = ABOUT["preprocessing"], export["inputs"]
     if path.suffix in (".npy", ".npz"):
         loaded = np.load(path)
-        values = [loaded[end["key"]] for end in ends] if path.suffix == ".npz" else [loaded]
+        named = (
+            {key: loaded[key] for key in loaded if key != "labels"} if path.suffix == ".npz" else {"": loaded}
+        )
+        values = [named[end["key"]] for end in ends] if len(named) > 1 else list(named.values())
         return [x[None] if len(end["shape"] or ()) > x.ndim else x for end, x in zip(ends, values)]
     if "resize" in how:
         from PIL import Image, ImageOps
@@ -148,6 +151,17 @@ def overlap(one: Any, other: Any) -> float:
     return float(common / (np.prod(one[2:] - one[:2]) + np.prod(other[2:] - other[:2]) - common + 1e-12))
 
 
+def show(found: dict[str, Any], least: float) -> None:
+    labels = ABOUT["labels"] or []
+    for score, label, box in objects(found, least) if ABOUT["kind"] == "ssd" else ():
+        print(f"{score:6.1%}  {labels[label]}  {' '.join(f'{side:.3f}' for side in box.clip(0, 1))}")
+    for key, value in found.items() if ABOUT["kind"] != "ssd" else ():
+        if value.shape == (1, len(labels)):
+            print("\n".join(f"{value[0, x]:7.4f}  {labels[x]}" for x in np.argsort(-value[0])[:5]))
+        else:
+            print(key, value[0])
+
+
 def chosen(file: str) -> dict[str, Any]:
     by_file = {export["file"]: export for export in ABOUT["exports"].values()}
     if Path(file).name not in by_file:
@@ -161,19 +175,14 @@ def main() -> None:
     parser.add_argument("--model", default=list(ABOUT["exports"].values())[-1]["file"])
     parser.add_argument("--min-score", type=float, default=0.5, help="of a detector's boxes")
     given = parser.parse_args()
-    export, labels = chosen(given.model), ABOUT["labels"] or []
+    export = chosen(given.model)
     if not given.file:
         check(export, load(export))
-    found = answer(export, load(export), read(given.file, export))
-    if ABOUT["kind"] == "ssd":
-        for score, label, box in objects(found, given.min_score):
-            print(f"{score:6.1%}  {labels[label]}  {' '.join(f'{side:.3f}' for side in box.clip(0, 1))}")
-        return
-    for key, value in found.items():
-        if np.shape(value) == (1, len(labels)):
-            print("\n".join(f"{value[0, x]:7.4f}  {labels[x]}" for x in np.argsort(-value[0])[:5]))
-        else:
-            print(key, value)
+    model, values = load(export), [np.asarray(each) for each in read(given.file, export)]
+    size = (export["inputs"][0]["shape"] or [1])[0] or 1  # a fixed batch is filled with copies
+    for row in range(len(values[0])):
+        found = answer(export, model, [each[[row] * size] for each in values])
+        show({key: np.atleast_1d(value)[:1] for key, value in found.items()}, given.min_score)
 
 
 if __name__ == "__main__":
