@@ -16,7 +16,7 @@ from tfherd._steps.export import FORMATS
 
 def first_column(page, header):
     (rows,) = re.findall(rf"^\| {header} \|.*?\n\n", (ROOT / "docs" / page).read_text(), re.M | re.S)
-    return set(re.findall(r"^\| `([^`]+)`", rows, re.M))
+    return set(re.findall(r"\n\| `([^`]+)`", rows))
 
 
 def test_it_builds_strictly_and_has_every_heading_that_the_readme_links_to(tmp_path):

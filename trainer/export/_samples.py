@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -50,7 +51,7 @@ def write_the_rest(model: Trained, folder: Path, first: Arrays, examples: Iterat
 
 def _saved(model: Trained, batch: Any, stem: Path) -> str:
     """Returns the file's name. Pixels are a picture, which is what the makers' tools read."""
-    if not model._input_range:
+    if not (model._input_range and find_spec("PIL")):  # a Python of the user's own may lack it
         np.save(stem, _without_objects(batch))
         return f"{stem.name}.npy"
     from PIL import Image

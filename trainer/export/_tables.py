@@ -8,6 +8,7 @@ import tensorflow.compat.v1 as tf
 from tensorflow.python.ops import gen_lookup_ops
 
 _READERS = ("LookupTableFind", "LookupTableSize")
+_MOST_COMPARED = 1000  # keys, each of which is compared with each input
 
 
 def make_constant(graph: Any, session: Any) -> None:
@@ -49,8 +50,13 @@ def _contents(handle: Any, session: Any) -> tuple[Any, Any]:
 
 
 def _looked_up(keys: Any, values: Any, wanted: Any, default: Any) -> Any:
-    """`unique` numbers things in the order that it meets them, so a known key gets its own row."""
-    _, numbers = tf.unique(tf.concat([tf.constant(keys, wanted.dtype), tf.reshape(wanted, [-1])], 0))
-    rows = tf.reshape(tf.minimum(numbers[len(keys) :], len(keys)), tf.shape(wanted))
+    known, flat = tf.constant(keys, wanted.dtype), tf.reshape(wanted, [-1])
+    if wanted.dtype.is_integer and len(keys) <= _MOST_COMPARED:  # TFLite 1.14 cannot run `unique`
+        hits = tf.cast(tf.equal(tf.reshape(flat, [-1, 1]), known), tf.float32)
+        rows = tf.cast(len(keys) - tf.reduce_sum(hits * list(range(len(keys), 0, -1)), 1), tf.int32)
+    else:  # it numbers things in the order that it meets them, so a known key gets its own row
+        rows = tf.minimum(tf.unique(tf.concat([known, flat], 0))[1][len(keys) :], len(keys))
     last = tf.reshape(default, [1, *values.shape[1:]])
-    return tf.gather(tf.concat([tf.constant(values, default.dtype), last], 0), rows)
+    return tf.gather(
+        tf.concat([tf.constant(values, default.dtype), last], 0), tf.reshape(rows, tf.shape(wanted))
+    )

@@ -40,14 +40,16 @@ def write_int8(
     frozen, decodes = ends.frozen(model), model.flags.decode
     graphs.for_int8(frozen)
     in_float = _converted(model, ends, frozen)
-    examples = [[np.float32(each[name]) for name in ends.inputs] for each in calibration()]
+    kept_as = np.uint8 if model._input_range else np.float32
+    examples = [[each[name].astype(kept_as) for name in ends.inputs] for each in calibration()]
     if model._input_range:  # so that a pixel's int8 is its value less 128, however dark the examples are
         examples[0][0].flat[:2] = model._input_range
 
     def quantized() -> bytes:
         """All of it, since accelerators take no float operation."""
         types = (_at_the_ends, tf.float32 if decodes else _at_the_ends)
-        return bytes(Calibrator(in_float).calibrate_and_quantize(lambda: examples, *types, allow_float=False))
+        in_turn = ([value.astype(np.float32) for value in each] for each in examples)
+        return bytes(Calibrator(in_float).calibrate_and_quantize(lambda: in_turn, *types, allow_float=False))
 
     content = isolated(quantized, "TFLite 1.14 cannot quantise the model")
     return _written(flatbuffer.with_sound_biases(content), model, ends, path)

@@ -102,7 +102,7 @@ def _one_by_one(model: Trained, ends: Ends, batches: Iterable[Batch]) -> Iterato
 
 def _to_calibrate_on(model: Trained, tested: list[Batch]) -> list[Batch]:
     """A float export does not need the training data to be here."""
-    with suppress(CannotTrain):
+    with suppress(CannotTrain, tf.errors.OpError):
         return list(_first(model, "train"))
     return tested
 

@@ -30,7 +30,7 @@ def wrote(version: str) -> bool:
 
 def adapted(custom: Any) -> Any:
     """Its layers get shapes as tuples, may give add_weight the shape first, and may list their weights."""
-    if not (isinstance(custom, type) and issubclass(custom, tf.keras.layers.Layer)):
+    if tf.keras.layers.Layer not in getattr(custom, "__mro__", ()):
         return custom
 
     def build(self: Any, shape: Any) -> None:

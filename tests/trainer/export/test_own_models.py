@@ -16,7 +16,7 @@ IDIOMS = {
     "updated_in_place": "pb,saved_model,tflite",
     "any_size": "pb,tflite,tflite-int8-io",
     "any_rank": "pb,tflite",
-    "static_table": "pb,saved_model",
+    "static_table": "pb,saved_model,tflite",
     "learnt_table": "pb",
     "vocabulary": "pb,saved_model",
     "contrib_operation": "pb",
@@ -56,7 +56,10 @@ def test_an_old_scripts_checkpoint_gives_its_own_answers(export, idiom):
 
 @pytest.mark.parametrize(
     ("idiom", "problem"),
-    [("python_code", "The outputs depend on Python code"), ("learnt_table", "TFLite 1.14 cannot")],
+    [
+        ("python_code", "The outputs depend on Python code"),
+        ("contrib_operation", "TFLite 1.14 cannot convert"),
+    ],
 )
 def test_what_cannot_be_exported_is_refused_in_words(export, idiom, problem):
     assert problem in export(idiom, "tflite")[0].refusal()
