@@ -92,8 +92,8 @@ def test_a_scripts_checkpoint_is_exported_by_its_inputs_and_outputs(laptop):
 
 def test_a_scripts_keras_file_is_scored_and_exported_with_its_custom_objects(laptop):
     laptop.inventory(ps=[], workers=["node1"])
-    laptop.write("code/train.py", (ROOT / "tests/scripts/own_keras_file.py").read_text())
-    laptop.job(code="code", command="python train.py {{ model_dir }}", cluster="manual")
+    laptop.write("code/trainer.py", (ROOT / "tests/scripts/own_keras_file.py").read_text())  # named as ours
+    laptop.job(code="code", command="python trainer.py {{ model_dir }}", cluster="manual")
     loss = run_script("own_keras_file.py", laptop.folder)["scores"][0]
     given = ["--checkpoint=mine.h5", "--examples=examples.npz"]
     assert json.loads(laptop.tfherd("evaluate", "--json", *given).out)["loss"] == pytest.approx(

@@ -2,6 +2,8 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 from tfherd._base import events, wording
@@ -29,19 +31,10 @@ def prepare(given: Path, out: Path, settings: box_set.Settings, labels: Path | N
             f"{labels or given}: no .txt file in it has the name of a picture. "
             "Export the labels as YOLO, or name their folder with --annotations."
         )
-    by_split, by_folder = defaultdict[str, list[Path]](list), defaultdict(list)
-    for split, place in ((split, place) for split, own in places.items() for place in own):
-        named = (
-            listing.within(place, index.pictures)
-            if place.is_dir()
-            else box_sources.listed_in(place, split, index, source, encoding)
-        )
-        by_split[split] += named if any(picture in paired for picture in named) else []
-    for picture in [] if places else index.pictures:
-        by_folder[picture.parent].append(picture)
-    for folder, named in by_folder.items():
-        if any(picture in paired for picture in named):
-            by_split[splits.of_folders(folder.relative_to(given).parts) or "train"] += named
+    by_split = defaultdict[str, list[Path]](list)
+    for split, group in _groups(places, index, source, encoding):
+        # Where no picture has labels, they were not made yet.
+        by_split[split] += group if any(picture in paired for picture in group) else []
     listed, examples = box_sources.one_split_each(by_split), []
     for picture in index.pictures:
         if picture in paired:
@@ -60,6 +53,20 @@ def prepare(given: Path, out: Path, settings: box_set.Settings, labels: Path | N
     source.share_out(examples, listed, "for a picture that is in no split's folder or list")
     box_sources.tell_unused(about.names.values(), source)
     box_set.write(given, source, out, settings, "shares of the picture, from 0 to 1")
+
+
+def _groups(
+    places: dict[str, list[Path]], index: PictureIndex, source: Source, encoding: str
+) -> Iterator[tuple[str, list[Path]]]:
+    """The pictures of each list or folder, with their split."""
+    for split, own in places.items():
+        for place in own:
+            if place.is_dir():
+                yield split, listing.within(place, index.pictures)
+            else:
+                yield split, box_sources.listed_in(place, split, index, source, encoding)
+    for folder, group in groupby([] if places else index.pictures, lambda picture: picture.parent):
+        yield splits.of_folders(folder.relative_to(index.root).parts) or "train", list(group)
 
 
 def _described_places(about: Description, given: Path) -> dict[str, list[Path]]:

@@ -380,7 +380,7 @@ class Job(BaseModel):
                 f"Write at least {self.gpus_per_worker}.",
             )
         if not (self.data or self.data_on_hosts or "dataset_dir" in args or args.get("input_fn")):
-            self.data = _SAMPLES[trainer_flags.value(self.args, "kind")]
+            self.data = _SAMPLES.get(trainer_flags.value(self.args, "kind"))
         trainer_flags._check_together(args)
         known = trainer_flags.metrics(args)
         if self.sweep and known and self.sweep.metric not in known:

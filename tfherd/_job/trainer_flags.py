@@ -25,7 +25,7 @@ FUNCTION_FLAGS = (
     "custom_objects_fn",
 )  # they may name the user's code
 _OF_EXPORT = ("formats", "decode", "by_its_graph", "inputs", "outputs", "examples", "samples", "tolerance")
-_OF_COMMANDS = ("output_dir", "files", *_OF_EXPORT)
+_OF_COMMANDS = ("output_dir", "code_dir", "files", *_OF_EXPORT)
 _NETS = {"classifier": "trainer/nets", "ssd": "trainer/detection/nets"}
 _OF_EVERY_KIND = ("loss", "val_loss", "examples_per_second")
 _OF_OUR_LOOP = ("learning_rate", "thawed_learning_rate", "loss_scale")

@@ -37,18 +37,18 @@ class Checkpoint:
         parts = [name for name in parts if with_graph or not name.endswith(".meta")]
         v1 = [self.prefix.name] * checkpoint_files.is_v1(self.prefix)
         beside = [name for name in _BESIDE if name in names]
-        if with_graph and not self.is_keras_file:  # a script may have saved its graph with an earlier one
-            metas = [name for name in names if name.endswith(".meta")]
-            beside += [] if f"{self.prefix.name}.meta" in metas else metas[-1:]
-            beside += [
-                name
-                for name in names
-                if _MAY_FILL_A_TABLE.search(name)
-                and name not in beside
-                and self.prefix.with_name(name).is_file()
-            ]
+        if with_graph and not self.is_keras_file:
+            beside += [name for name in self._of_the_graph(names) if name not in parts + beside]
         is_one_file = self.is_keras_file or self.prefix.suffix == ".npz"  # as pretrained weights are
         return ([self.prefix.name] if is_one_file else v1 + parts) + beside
+
+    def _of_the_graph(self, names: list[str]) -> list[str]:
+        """A script may have saved it with another checkpoint, and it may fill a lookup table from a file."""
+        own, metas = f"{self.prefix.name}.meta", [name for name in names if name.endswith(".meta")]
+        chosen = [own] if own in metas else metas[-1:]
+        graph = b"".join(self.prefix.with_name(name).read_bytes() for name in chosen)
+        texts = (name for name in names if _MAY_FILL_A_TABLE.search(name) and os.fsencode(name) in graph)
+        return chosen + [name for name in texts if self.prefix.with_name(name).is_file()]
 
 
 def names_a_keras_file(path: str) -> bool:

@@ -74,8 +74,10 @@ class OneOff:
         if _with_the_export_layer and not step.cluster.hosts[step.host].settings.python:
             runtime.make_sound(step, [layers.export()])
             self._packages = [f"{step.layout.layer(layers.export().id)}/{catalog.EXPORT_PACKAGES}"]
-        is_needed = step.job.built_in or checkpoint_choice.names_a_keras_file(step.options.checkpoint)
-        self._code = self.send("code") if with_code and step.job.code and is_needed else ""
+        self._code = self.send("code") if with_code and step.job.code and step.job.built_in else ""
+        # A script's code stays out of the working folder, since its own `trainer` would hide ours.
+        has_objects = checkpoint_choice.names_a_keras_file(step.options.checkpoint) and not step.job.built_in
+        self._flags = {"code_dir": self.send("code")} if has_objects and step.job.code else {}
 
     def send(self, kind: str) -> str:
         """Returns the folder on the host."""
@@ -128,7 +130,7 @@ class OneOff:
         """On one GPU, which it claims as a run does; or on the CPU. Also returns why it failed, if it did."""
         step = self._step
         host = step.cluster.hosts[step.host]
-        flags = {**flags, "output_dir": f"{self.path}/out"}
+        flags = {**flags, **self._flags, "output_dir": f"{self.path}/out"}
         task = plan.one_off_task(step.job, host, step.layout, self._versions(), gpus, flags)
         env = task.env | {task_status.VARIABLE: f"{self.path}/status", "TMPDIR": f"{self.path}/tmp"}
         first = task.search_first | {

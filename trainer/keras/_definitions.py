@@ -76,7 +76,7 @@ class Definitions:
                 )
         fresh = {"__name__": file.stem, "__package__": ".".join(shown.parent.parts), "__file__": str(file)}
         scope, done = self._made.setdefault(file, (fresh, set()))
-        sys.path.append(str(file.parent))  # as when the script is run
+        sys.path += [str(file.parent), str(self._folder)]  # as when the script is run
         with users_code(f"{name} cannot be taken from {shown}"):
             for each in (x for x in body if (x in needed or _imports_all(x)) and x not in done):
                 exec(_compiled(each, str(file)), scope)

@@ -33,7 +33,7 @@ class PlainKerasFile(TrainedKeras):
         Trained.__init__(self, flags, source)
         self._about = {"dataset": (flags.dataset_dir and dataset.described(self.folder)) or {}}
         self._objects: dict[str, Any] = {}
-        self._definitions = Definitions(Path.cwd())
+        self._definitions = Definitions(Path(flags.code_dir).absolute())
         self._use(single.Single("", self._about["dataset"], self.config, flags.seed, self._load))
         self._given = GivenExamples(flags, self.inputs)
         self._input_fn = "" if flags.examples else flags.input_fn

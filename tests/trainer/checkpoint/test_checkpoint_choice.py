@@ -42,3 +42,14 @@ def test_a_folder_with_no_list_will_do_only_if_it_holds_one_checkpoint(run_folde
 def test_a_damaged_checkpoint_is_refused(run_folder):
     (run_folder / "model/model.ckpt-3.data-00000-of-00001").write_text("cut")
     assert "is damaged" in refusal(checkpoint_choice.find, run_folder / "model/model.ckpt-3", "it")
+
+
+def test_a_scripts_checkpoint_takes_an_earlier_graph_and_only_the_text_files_that_it_names(tmp_path):
+    files = {"m-1.meta": "graph of /old/words.txt", "m-2.index": "", "words.txt": "", "diary.txt": ""}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert checkpoint_choice.Checkpoint(tmp_path / "m-2").files(with_graph=True) == [
+        "m-2.index",
+        "m-1.meta",
+        "words.txt",
+    ]
