@@ -61,7 +61,8 @@ def measure(run: Run, is_a_detector: bool) -> list[list[str]]:
 
 def _export(run: Run, formats: tuple[str, ...], *options: str) -> str:
     """Returns the formats that were refused."""
-    words = run.words("export", f"--format={','.join(formats)}", f"--samples={_SAMPLES}", *options)
+    samples = 1 if run.args.get("net") == "ssd300" else _SAMPLES  # its int8 takes minutes for each
+    words = run.words("export", f"--format={','.join(formats)}", f"--samples={samples}", *options)
     subprocess.run([PROGRAM, *words], stdout=sys.stderr, check=False)
     written = [name.removesuffix("-decoded") for name in run.read("export/model.json")["exports"]]
     return ", ".join(name for name in formats if name not in written) or "none"

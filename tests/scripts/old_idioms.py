@@ -29,7 +29,7 @@ def any_size():
     x = tf.placeholder(tf.float32, [None, None, None, 3], "x")
     with tf.control_dependencies([tf.assert_non_negative(x)]):
         maps = tf.nn.swish(tf.layers.conv2d(tf.Print(x, [], first_n=0), 3, 3))
-    return x, PICTURES, tf.reduce_mean(maps, [1, 2])
+    return x, PICTURES, tf.reduce_mean(tf.nn.l2_normalize(maps, 3) * [1.0, 2.0, 3.0], [1, 2])  # as in SSD300
 
 
 def any_rank():

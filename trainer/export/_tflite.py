@@ -74,6 +74,7 @@ def _converted(model: Trained, ends: Ends, frozen: Any) -> bytes:
     shapes = {without_port(names[0][key]): shape for key, shape in example_shapes(model, ends).items()}
     for node in (node for node in frozen.node if node.name in shapes):
         node.attr["shape"].shape.CopyFrom(tf.TensorShape(shapes[node.name]).as_proto())
+    _keep_l2_normalisations(frozen)
     if model.flags.decode:
         _detection.put_y_first(frozen)
     with tf.Graph().as_default() as graph:
@@ -94,6 +95,16 @@ def _converted(model: Trained, ends: Ends, frozen: Any) -> bytes:
             raise CannotTrain(
                 f"TFLite 1.14 cannot convert the model: {reason}. Use another format."
             ) from None
+
+
+def _keep_l2_normalisations(frozen: Any) -> None:
+    """Each can be one operation with an int8 form, unless the converter folds a later factor into it."""
+    roots = {node.name for node in frozen.node if node.op == "Rsqrt"}
+    for node in [node for node in frozen.node if node.op == "Mul" and f"{node.name}/Rsqrt" in roots]:
+        whole = frozen.node.add()
+        whole.CopyFrom(node)
+        whole.name += "/whole"
+        graphs._become_identity(node, node.attr["T"].type, whole.name)
 
 
 class Interpreted:

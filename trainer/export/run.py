@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import shutil
+import time
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,6 +22,8 @@ from trainer.export._tflite import Interpreted
 from trainer.export.formats import FORMATS, Format
 
 log = logging.getLogger(__name__)
+
+_MOST_SECONDS_COMPARING = 600  # 1.14 has slow int8 kernels: SSD300 takes two minutes for a picture
 
 
 def export(model: Trained, folder: Path, about: dict[str, Any]) -> None:
@@ -74,30 +77,39 @@ def _export(model: Trained, name: str, form: Format, path: Path, batches: list[B
         raise CannotTrain("It is calibrated on real inputs. Give some with --examples FILE.npy.")
     run = form.write(model, ends, path, lambda: _one_by_one(model, ends, _first(model, "train")))
     progress = Progress(sum(_rows(batch.inputs) for batch in batches))
-    expected, found = [], []
-    for batch in batches:
+    size = batch_size(next(iter(ends.inputs.values())))
+    expected, found, began = [], [], time.monotonic()
+    truth: list[Any] = []
+    for batch in _split(batches, size) if isinstance(run, Interpreted) else batches:
         expected.append(model.run(batch.inputs, ends.outputs))
         found.append(run(dict(model.run(batch.inputs, ends.inputs))))
+        truth += [] if batch.truth is None else list(batch.truth)
         progress.add(_rows(batch.inputs))
-    truth = [row for batch in batches if batch.truth is not None for row in batch.truth]
+        if time.monotonic() - began > _MOST_SECONDS_COMPARING:
+            break
     if name.endswith("-decoded"):
         check = comparison._decoded(model, _joined(expected), _joined(found), truth, form.is_exact)
     else:
         compare = comparison.exactly if form.is_exact else comparison.roughly
         check = compare(model, _joined(expected), _joined(found), truth)
-    size = sum(each.stat().st_size for each in [path, *path.rglob("*")] if each.is_file())
+    stored = sum(each.stat().st_size for each in [path, *path.rglob("*")] if each.is_file())
     described = (run if isinstance(run, Interpreted) else ends).described()
     sample = next(_one_by_one(model, ends, batches))
-    _samples.write_sample(path.parent, name, described, sample, run(sample))
-    return {"file": form.file, "bytes": size, **described, "check": check}
+    answer = found[0] if isinstance(run, Interpreted) else run(sample)
+    _samples.write_sample(path.parent, name, described, sample, answer)
+    return {"file": form.file, "bytes": stored, **described, "check": check}
+
+
+def _split(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
+    for inputs, truth in batches:
+        for rows in (slice(start, start + size) for start in range(0, _rows(inputs), size)):
+            yield Batch({name: x[rows] for name, x in inputs.items()}, None if truth is None else truth[rows])
 
 
 def _one_by_one(model: Trained, ends: Ends, batches: Iterable[Batch]) -> Iterator[Arrays]:
     """As the export takes them."""
     size = batch_size(next(iter(ends.inputs.values())))
-    for inputs in (model.run(batch.inputs, ends.inputs) for batch in batches):
-        for start in range(0, _rows(inputs), size):
-            yield {name: value[start : start + size] for name, value in inputs.items()}
+    return (model.run(batch.inputs, ends.inputs) for batch in _split(batches, size))
 
 
 def _to_calibrate_on(model: Trained, tested: list[Batch]) -> list[Batch]:
