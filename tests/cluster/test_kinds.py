@@ -2,13 +2,15 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 import yaml
 from PIL import Image
 
 from tests.cluster.laptop import ROOT, eventually
-from tests.trainer.harness import run_script
+from tests.trainer.export.standing_alone import script
+from tests.trainer.harness import interpreter, run_script
 from tfherd._runtime import layers
 
 
@@ -58,11 +60,18 @@ def test_the_textcnn_trains_with_an_evaluator_and_is_exported(laptop):
         "on 200 examples"
         in laptop.tfherd("export", "--format=saved_model", "--checkpoint", str(laptop.results)).out
     )
-    assert "calibrates only float32" in laptop.tfherd("export", "--format=tflite-int8,pb", code=1).err
+    assert "calibrates only float32" in laptop.tfherd("export", "--format=tflite-int8,tflite", code=1).err
     assert list(json.loads((laptop.results / "export/model.json").read_text())["exports"]) == [
         "saved_model",
-        "pb",
+        "tflite",
     ]
+    unknown = laptop.write("unknown.txt", "Zorblat, so quuxy!")  # run.py must hash these as TensorFlow does
+    by_ids, by_text = (
+        script(laptop.results / "export", f"--model={file}", unknown, python=python).stdout.splitlines()
+        for file, python in {"model.tflite": sys.executable, "saved_model": interpreter()}.items()
+    )
+    assert len(by_ids) == 2
+    assert set(by_ids) < set(by_text)
 
 
 def test_a_detector_is_evaluated_and_draws_its_boxes(laptop):
