@@ -3,7 +3,9 @@
 What only one module needs is a `Store` of that module's own.
 """
 
+import secrets
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -99,8 +101,12 @@ class State(Store):
     collected = Field[RunRecord]()
 
     def begin(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
-        self.folder.mkdir(mode=0o700, parents=True)
+        """The old folder is first moved away whole, in case the last role still writes in it."""
+        old = self.folder.with_name(f"{self.folder.name}-{secrets.token_hex(4)}")
+        with suppress(FileNotFoundError):
+            self.folder.rename(old)
+        shutil.rmtree(old, ignore_errors=True)
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def failures(self) -> Failures:
         return Failures(self.folder)

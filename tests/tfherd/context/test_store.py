@@ -31,3 +31,12 @@ def test_a_new_role_forgets_all_but_what_earlier_roles_did(tmp_path):
     state.begin()
     assert not state.results_name.exists
     assert [state.earlier_roles(name).launch.get() for name in "ab"] == ["l1", None]
+
+
+def test_a_role_begins_with_no_state_even_if_the_last_ones_cannot_be_removed(tmp_path, monkeypatch):
+    state = State(tmp_path / "state")
+    state.begin()
+    state.left_out.write(["a"])
+    monkeypatch.setattr("shutil.rmtree", lambda *_, **__: None)
+    state.begin()
+    assert not state.left_out.exists
