@@ -20,7 +20,7 @@ SHEET, COUNTS = "contact-sheet.png", "counts.csv"
 FIRST = -1  # in place of a label: for samples that most need a look
 
 _MOST_CLASSES_LISTED = 200
-_MOST_NAMED = 5
+_MOST_NAMED, _BYTES_NAMED = 5, 40
 _MOST_DUPLICATES_KEPT = 1000
 _TYPO_SHARE, _TYPO_LIKENESS = 0.05, 0.85  # of the class that it is a typo of
 _MARKS = re.compile(r"(?![-.]\d)[\W_]")  # but for a number's own
@@ -33,19 +33,25 @@ class Survey(Generic[_T]):
     def __init__(self, classes: list[str], noun: str, most: int, unread: Sequence[Path] = ()) -> None:
         self._classes, self._noun, self._most, self._unread = classes, noun, most, unread
         self._counts = {split: Counter[int]() for split in splits.NAMES}
-        self._first_seen: dict[bytes, tuple[str, str]] = {}
+        self._first_split: dict[int, str] = {}  # by the content's hash
+        self._first_name: dict[int, str] = {}
         self._duplicates: list[list[str]] = []
         self._duplicate_count = 0
         self._samples: dict[int, list[_T]] = defaultdict(list)
 
     def add(self, split: str, name: str, content: bytes, labels: Sequence[int]) -> None:
+        """A text has no `name`, and is told by its beginning."""
         self._counts[split].update(labels)
-        digest = hashlib.blake2b(content, digest_size=12).digest()
-        first_split, first = self._first_seen.setdefault(digest, (split, name))
-        if first_split != split:
+        digest = int.from_bytes(hashlib.blake2b(content, digest_size=8).digest())
+        first = (
+            self._first_name.setdefault(digest, name)
+            if name
+            else repr(content[:_BYTES_NAMED].decode(errors="ignore"))
+        )
+        if (first_split := self._first_split.setdefault(digest, split)) != split:
             self._duplicate_count += 1
             if len(self._duplicates) < _MOST_DUPLICATES_KEPT:
-                self._duplicates.append([f"{first} ({first_split})", f"{name} ({split})"])
+                self._duplicates.append([f"{first} ({first_split})", f"{name or first} ({split})"])
 
     def wants(self, group: int) -> bool:
         """Each group, which is usually a label, gets an even share of the sheet."""

@@ -19,7 +19,7 @@ _MOST_SKIPPED_LISTED = 1000
 _SHARE_LEFT_WHOLE = 0.99
 _MOST_TOKENS = 1000
 _FEWEST_ROWS_JUDGED = 20
-_TEXTS_ON_A_SHEET, _LETTERS_NAMED = 32, 30
+_TEXTS_ON_A_SHEET = 32
 _UNSPACED = re.compile("[\u3040-\u30ff\u4e00-\u9fff]{5}")  # Chinese or Japanese
 
 
@@ -100,7 +100,7 @@ def _surveyed(
     surveyed = survey.Survey[tuple[int, str, str]](classes, "text", _TEXTS_ON_A_SHEET, unread)
     for split, row in ((name, row) for name in splits.NAMES for row in rows[name]):
         text, label = spool[row], numbers[spool.labels[row]]
-        surveyed.add(split, repr(text.decode()[:_LETTERS_NAMED]), text, [label])
+        surveyed.add(split, "", text, [label])
         if surveyed.wants(label):
             surveyed.keep(label, (label, fonts.name_or_number(classes, label), text.decode()))
     return surveyed
