@@ -18,6 +18,7 @@ from trainer._base.errors import CannotTrain, users_code
 from trainer._evaluation.given_examples import GivenExamples
 from trainer._evaluation.trained import Batch, Source, Trained
 from trainer.export import graphs
+from trainer.export._ends import without_port
 
 _MOST_NAMED = 8
 _OF_TRAINING = re.compile("gradients|Initializer|random_uniform|moments")
@@ -148,8 +149,7 @@ def _saved_variables(source: Source) -> list[Any]:
 
 
 def _key(name: str) -> str:
-    name = name.strip()
-    return name[:-2] if name.endswith(":0") else name
+    return without_port(name.strip())
 
 
 def _value(word: str, text: str, tensor: Any) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import re
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Callable, Iterator, TypeVar
 
@@ -104,7 +105,8 @@ class PlainKerasFile(TrainedKeras):
             if not config:
                 model = single.build(self.flags.model_fn, self._about["dataset"], training=False)
             else:
-                model = self._with_custom_objects(lambda: tf.keras.models.model_from_config(_copy(config)))
+                # A copy for each try, since Keras takes a config apart as it reads it.
+                model = self._with_custom_objects(lambda: tf.keras.models.model_from_config(deepcopy(config)))
             if not model.inputs:
                 raise CannotTrain(
                     f"{name} does not give its input's shape. Give its first layer an input_shape."
@@ -167,8 +169,3 @@ def _callable(named: Any) -> Any:
     if isinstance(named, dict):
         return (tf.keras.losses if "reduction" in named["config"] else tf.keras.metrics).get(named)
     return named
-
-
-def _copy(config: Any) -> Any:
-    """Keras takes a config apart as it reads it."""
-    return json.loads(json.dumps(config))
