@@ -59,7 +59,7 @@ def vocabulary():
     x, table = tf.placeholder(tf.string, [None], "x"), tf.contrib.lookup.index_table_from_file("words.txt", 2)
     return (
         x,
-        np.array(["bad", "good", "new", "a", "b", "c"]),
+        np.array(["bad", "good", "né", "a", "b", "c"]),
         tf.gather(tf.get_variable("rows", [4, 3]), table.lookup(x)),
     )
 

@@ -63,4 +63,7 @@ def _saved(model: Trained, batch: Any, stem: Path) -> str:
 
 def _without_objects(values: Any) -> Any:
     """So that reading it needs no pickle."""
-    return np.asarray(values).astype(bytes) if np.asarray(values).dtype == object else values
+    array = np.asarray(values)
+    if array.dtype != object:
+        return array
+    return np.reshape([x.encode() if isinstance(x, str) else x for x in array.flat], array.shape)
