@@ -17,6 +17,7 @@ if [ "$TASK" = worker-0 ]; then
         rm -f "$MODEL/step-$step.pt"
         step=$((step + 1))
         echo "weights of $step" >"$MODEL/step-$step.pt"
+        sleep 0.05  # or the two files may have the same time
         echo "$step" >last.pt
     done
 fi

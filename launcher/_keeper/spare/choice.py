@@ -40,17 +40,23 @@ class Choice:
 
     def newest(self) -> tuple[str | None, int | None]:
         """The checkpoint to resume from, and the step in its name."""
-        weights = [name for name in self.files if spares.is_weights(name)]
-        if not weights:
-            return None, None
-        name = max(
-            weights,
-            key=lambda name: ("best" not in name.lower(), name.endswith(".index"), self.files[name][1]),
+        return next(map(_checkpoint_and_step, self._newest_first()), (None, None))
+
+    def step(self, reported: int) -> int | None:
+        """Scripts often save last.pt just after step-100.pt, so an earlier name may have to tell."""
+        if (step := self.newest()[1]) is not None:
+            return step
+        if reported and not all(map(GROWS.search, self.files)):
+            return reported
+        steps = (_checkpoint_and_step(name)[1] for name in self._newest_first() if not _is_best(name))
+        return next(filter(None, steps), None)
+
+    def _newest_first(self) -> list[str]:
+        return sorted(
+            filter(spares.is_weights, self.files),
+            key=lambda name: (not _is_best(name), name.endswith(".index"), self.files[name][1]),
+            reverse=True,
         )
-        name = part[1] if (part := PART.fullmatch(name)) else name
-        numbers = [] if "epoch" in name and "step" not in name else spares.numbers(name)
-        step = (numbers[-1] if part or "step" in name else numbers[0]) if numbers else None
-        return name, step if step is None or step < _LARGEST_STEP else None
 
 
 class Chooser:
@@ -151,6 +157,17 @@ class Chooser:
 
     def _saved_at(self, names: Iterable[str]) -> int:
         return max(self._found[name][1] for name in names)
+
+
+def _is_best(name: str) -> bool:
+    return "best" in name.lower()
+
+
+def _checkpoint_and_step(name: str) -> tuple[str, int | None]:
+    name = part[1] if (part := PART.fullmatch(name)) else name
+    numbers = [] if "epoch" in name and "step" not in name else spares.numbers(name)
+    step = (numbers[-1] if part or "step" in name else numbers[0]) if numbers else None
+    return name, step if step is None or step < _LARGEST_STEP else None
 
 
 def _by_series(names: Iterable[str], within: str) -> dict[str, dict[str, list[str]]]:

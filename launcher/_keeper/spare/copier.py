@@ -221,16 +221,13 @@ class Copier:
                 file["checkpoint_list"] = choice.lists[name].decode(errors="surrogateescape")
             elif stat.S_ISLNK(stamp[2]):
                 file["link"] = os.readlink(self._run.root / name)
-        checkpoint, step = choice.newest()
-        if step is None and not all(map(GROWS.search, files)):
-            step = record["global_step"] or None
         return {
             "format": spares.FORMAT,
             "folder": "",
             "chief": self._run.host,
             "taken_at": round(time.time(), 3),
-            "checkpoint": checkpoint,
-            "step": step,
+            "checkpoint": choice.newest()[0],
+            "step": choice.step(record["global_step"]),
             "record": record,
             "files": files,
         }

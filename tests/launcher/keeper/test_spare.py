@@ -178,6 +178,24 @@ def test_a_new_save_replaces_the_spare_and_only_it_travels(hosts):
     assert (hosts.written, spares.held(hosts.runs["b"])[0]["step"]) == (["model/step-2.pt"], 2)
 
 
+@pytest.mark.parametrize(
+    ("saved", "reported", "step"),
+    [
+        (["model/step-3.pt", "work/last.pt"], 0, 3),
+        (["work/last.pt", "model/step-3.pt"], 0, 3),
+        (["model/step-3.pt", "model/best-2.pt", "model/final.h5"], 0, 3),
+        (["model/step-3.pt", "work/last.pt"], 7, 7),
+        (["model/best_acc95.pt", "work/last.pt"], 0, None),
+        (["work/last.pt", "model/step-3.pt"], 7, 3),
+        (["model/epoch-3.pt", "work/last.pt"], 0, None),
+    ],
+)
+def test_a_save_with_no_step_in_its_name_has_the_reported_one_or_that_of_the_save_before(hosts, saved, reported, step):
+    hosts.copy(dict.fromkeys(saved, "weights"), global_step=reported)
+    (spare,) = spares.held(hosts.runs["b"])
+    assert (spare["checkpoint"], spare["step"]) == (saved[-1], step)
+
+
 @pytest.mark.parametrize("cut_at", ["write", "commit"])
 def test_a_cut_copy_leaves_the_last_spare_and_another_host_takes_over(hosts, cut_at):
     hosts.copy({"model/w.pt": "1"})
