@@ -39,10 +39,14 @@ def prepared(folder: Path, content: str) -> dict[str, Any] | None:
     return about
 
 
-def check_classes(folder: Path, classes: list[str]) -> None:
-    """Other classes in the same number would give scores that mean nothing."""
+def has_other_classes(folder: Path, classes: list[str]) -> bool:
+    """Scores on such data mean nothing, even if the number of classes is the same."""
     about = described(folder)
-    if about and about.get("classes") != classes:
+    return bool(about and about.get("classes") != classes)
+
+
+def check_classes(folder: Path, classes: list[str]) -> None:
+    if has_other_classes(folder, classes):
         raise CannotTrain(
             f"{folder / 'dataset.json'} lists other classes than the checkpoint was trained on "
             f"({', '.join(map(str, classes[:5]))}{', ...' if classes[5:] else ''}). Use data with the "

@@ -85,6 +85,7 @@ class Trained(ABC):
         self.switches: dict[Any, Any] = {}  # tensors that are fed the same value every time
         self.numeric_inputs: dict[str, Any] = {}  # if its inputs are text: where formats without text begin
         self.has_real_examples = True
+        self._classes: list[str] = []  # if the checkpoint knows them
 
     @abstractmethod
     def batches(self, split: str) -> Iterator[Batch]:

@@ -38,6 +38,7 @@ class TrainedClassifier(Trained):
     def __init__(self, flags: argparse.Namespace, source: Source) -> None:
         super().__init__(flags, source)
         self._recipe = Recipe.of(source.about())
+        self._classes = self._recipe.classes
         self._net = net = Inference(self._recipe, self.config)
         source.load(net.session, net.weights)
         self.session = net.session

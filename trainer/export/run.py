@@ -15,6 +15,7 @@ import tensorflow.compat.v1 as tf
 
 from _tfherd_shared.files import write_json
 from trainer._base.errors import CannotTrain, users_code
+from trainer._data import dataset
 from trainer._evaluation.trained import Arrays, Batch, Progress, Trained
 from trainer.export import _samples, comparison
 from trainer.export._ends import Ends, batch_size
@@ -44,7 +45,7 @@ def export(model: Trained, folder: Path, about: dict[str, Any]) -> None:
         raise CannotTrain(
             f"This Python lacks {lacking}. Install it; for `tfherd python`, run `tfherd build JOB --export`."
         )
-    batches = list(_first(model, "auto"))
+    batches = _to_check_on(model)
     exports, failures = {}, []
     for name in names:
         form = FORMATS[name]
@@ -110,6 +111,14 @@ def _one_by_one(model: Trained, ends: Ends, batches: Iterable[Batch]) -> Iterato
     """As the export takes them."""
     size = batch_size(next(iter(ends.inputs.values())))
     return (model.run(batch.inputs, ends.inputs) for batch in _split(batches, size))
+
+
+def _to_check_on(model: Trained) -> list[Batch]:
+    """By the labels of other classes, checkpoint and export would both guess, and any export would pass."""
+    if model.flags.decode:  # only mAP can judge it
+        dataset.check_classes(model.folder, model._classes)
+    is_unlabelled = model._classes and dataset.has_other_classes(model.folder, model._classes)
+    return [Batch(inputs, None if is_unlabelled else truth) for inputs, truth in _first(model, "auto")]
 
 
 def _to_calibrate_on(model: Trained, tested: list[Batch]) -> list[Batch]:

@@ -20,6 +20,7 @@ class TrainedKeras(Trained):
     def __init__(self, flags: argparse.Namespace, source: Source) -> None:
         super().__init__(flags, source)
         self._about = about = source.about()
+        self._classes = about["dataset"].get("classes", [])
         single = Single(about["model_fn"], about["dataset"], self.config, flags.seed)
         if source.saved:
             source.load(single.session, single.weights)

@@ -190,7 +190,9 @@ def test_a_new_save_replaces_the_spare_and_only_it_travels(hosts):
         (["model/epoch-3.pt", "work/last.pt"], 0, None),
     ],
 )
-def test_a_save_with_no_step_in_its_name_has_the_reported_one_or_that_of_the_save_before(hosts, saved, reported, step):
+def test_a_save_with_no_step_in_its_name_has_the_reported_one_or_that_of_the_save_before(
+    hosts, saved, reported, step
+):
     hosts.copy(dict.fromkeys(saved, "weights"), global_step=reported)
     (spare,) = spares.held(hosts.runs["b"])
     assert (spare["checkpoint"], spare["step"]) == (saved[-1], step)

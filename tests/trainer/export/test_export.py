@@ -1,5 +1,7 @@
 """The mode `exporting`, and its files in today's OpenCV and LiteRT."""
 
+import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -34,7 +36,7 @@ def by_opencv(run: Run, picture: np.ndarray) -> list[np.ndarray]:
     return [each[0] for each in net.forward([each["name"] for each in run.written("model.json")["outputs"]])]
 
 
-def test_a_classifier_from_a_cluster_answers_alike_everywhere(new_run, tmp_path):
+def test_a_classifier_from_a_cluster_answers_alike_everywhere(new_run, data, tmp_path):
     trained = new_run(ps=1, workers=2, crop_size=6, max_steps=30, moving_average_decay=0.5).complete()
     run = with_the_export_layer(new_run(after=trained, mode="exporting", formats=ALL))
     about = run.written("model.json")
@@ -93,6 +95,17 @@ def test_a_classifier_from_a_cluster_answers_alike_everywhere(new_run, tmp_path)
     assert failed.returncode == 1
     listed = (run.output_dir / about["calibration"]).read_text().split()
     assert [Image.open(run.output_dir / "calibration" / name).size for name in listed] == [(8, 8)] * 50
+
+    del about["exports"]["onnx"]["inputs"][0]["sample"]  # as in what older releases wrote
+    (run.output_dir / "model.json").write_text(json.dumps(about))
+    assert "Export that format again" in script(run.output_dir).stderr
+
+    renamed = shutil.copytree(data, tmp_path / "renamed")
+    (renamed / "dataset.json").write_text(json.dumps({"classes": ["c", "b", "a"], "size": 8}))
+    other = new_run(after=trained, mode="exporting", formats="tflite-int8", dataset_dir=renamed).complete()
+    about = other.written("model.json")
+    assert about["labels"] == ["a", "b", "c"]
+    assert about["exports"]["tflite-int8"]["check"].keys() == {"examples", "real", "difference", "mean_error"}
 
 
 def test_a_detector_learns_on_a_cluster_and_its_exports_find_the_objects(new_run, tmp_path):

@@ -70,6 +70,8 @@ def answer(export: dict[str, Any], model: Model, values: list[Any]) -> dict[str,
 
 def check(export: dict[str, Any], model: Model, is_rough: bool = False) -> None:
     """Float must match closely. In int8 and float16, each runtime rounds in its own way."""
+    if "sample" not in export["inputs"][0]:
+        sys.exit(f"{export['file']} has no sample, as an older tfherd wrote it. Export that format again.")
     found = answer(export, model, [np.load(HERE / end["sample"]) for end in export["inputs"]])
     expected = {end["key"]: np.load(HERE / end["sample"]) for end in export["outputs"]}
     if "count" in found and ABOUT["kind"] == "ssd":  # boxes of nearly the same score may change places
