@@ -50,15 +50,15 @@ class TrainedClassifier(Trained):
             yield Batch({"images": pixels}, labels)
 
     def describe(self, folder: Path) -> dict[str, Any]:
-        return {"preprocessing": self._recipe.preprocessing(), "labels": self._recipe.classes}
+        return {"preprocessing": self._recipe.preprocessing(), "labels": self._classes}
 
     def test(self) -> dict[str, Any]:
-        return labelling.test(self, self._net.logarithms, self._recipe.classes)
+        return labelling.test(self, self._net.logarithms, self._classes)
 
     def predict(self) -> list[Any]:
         found, progress = [], Progress(len(records.of_split(self.folder, self.flags.split)))
         for inputs, labels in self.batches(self.flags.split):
             rows = self.run(inputs)["probabilities"]
-            found += [labelling.likeliest(row, self._recipe.classes) for row in rows]
+            found += [labelling.likeliest(row, self._classes) for row in rows]
             progress.add(len(labels))
         return found

@@ -20,7 +20,6 @@ class TrainedKeras(Trained):
     def __init__(self, flags: argparse.Namespace, source: Source) -> None:
         super().__init__(flags, source)
         self._about = about = source.about()
-        self._classes = about["dataset"].get("classes", [])
         single = Single(about["model_fn"], about["dataset"], self.config, flags.seed)
         if source.saved:
             source.load(single.session, single.weights)
@@ -45,16 +44,17 @@ class TrainedKeras(Trained):
         return self._scored(split, self._batches.once(split, count), count * self.flags.batch_size)
 
     def predict(self) -> list[Any]:
-        return given_files.predict(self, self._about["dataset"].get("classes", []))
+        return given_files.predict(self, self._classes)
 
     def _use(self, single: Single) -> None:
         self._single, self.session = single, single.session
+        self._classes = self._about["dataset"].get("classes", [])
         self.inputs = dict(zip(single.model.input_names, single.model.inputs))
         self.outputs = dict(zip(single.model.output_names, single.model.outputs))
 
     def _scored(self, split: str, batches: Iterable[Rows], total: int) -> dict[str, Any]:
         """Mistakes are found for a model with one output, with a score for each of the data's classes."""
-        classes, (output, *others) = self._about["dataset"].get("classes", []), self.outputs.values()
+        classes, (output, *others) = self._classes, self.outputs.values()
         wrong = None if others or output.shape.as_list()[1:] != [len(classes)] else Mislabelled(classes)
 
         def watched() -> Iterator[Rows]:
